@@ -3,8 +3,10 @@
 from importlib import import_module
 from types import ModuleType
 
+from guardrails.errors import GuardrailsError
 
-class MissingExtraError(ImportError):
+
+class MissingExtraError(GuardrailsError, ImportError):
     """A feature needs a package that is not installed."""
 
 

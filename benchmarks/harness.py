@@ -1,0 +1,57 @@
+"""Timing and reporting for every benchmark.
+
+Contenders run in turn, round after round, and each keeps its best round, so that a busy machine slows all alike.
+"""
+
+import gzip
+import json
+import sys
+import timeit
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+DATA = ROOT.parent / "shared" / "data"
+
+
+def race(contenders, rounds=15, round_seconds=0.02):
+    """Seconds per call for each function in the mapping `contenders`."""
+    timers = {name: timeit.Timer(function) for name, function in contenders.items()}
+    calls = {name: _calls_per_round(timer, round_seconds) for name, timer in timers.items()}
+    best = dict.fromkeys(timers, float("inf"))
+    for _ in range(rounds):
+        for name, timer in timers.items():
+            best[name] = min(best[name], timer.timeit(calls[name]) / calls[name])
+    return best
+
+
+def _calls_per_round(timer, round_seconds):
+    timer.timeit(1)
+    return max(1, int(round_seconds / max(timer.timeit(3) / 3, 1e-7)))
+
+
+def duration(seconds):
+    for unit, scale in (("s", 1), ("ms", 1e3), ("µs", 1e6)):
+        if seconds * scale >= 1 or unit == "µs":
+            value = seconds * scale
+            return f"{value:,.0f} {unit}" if value >= 100 else f"{value:.3g} {unit}"
+    raise AssertionError
+
+
+def table(title, header, rows):
+    """Print a Markdown table, ready for docs/performance.md."""
+    print(f"\n### {title}\n")
+    for row in (header, ["---"] * len(header), *rows):
+        print("| " + " | ".join(map(str, row)) + " |")
+    sys.stdout.flush()
+
+
+def data_file(name):
+    if not (DATA / name).exists():
+        print(f"skipped: public test data is not at ../shared/data/{name}")
+        sys.exit(0)
+    return DATA / name
+
+
+def agentdojo_traces():
+    with gzip.open(data_file("agentdojo-traces.jsonl.gz"), "rt", encoding="utf-8") as lines:
+        return [json.loads(line) for line in lines]

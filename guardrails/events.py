@@ -1,0 +1,172 @@
+"""The hook table, events and decisions: the words that every layer shares."""
+
+import os
+from collections.abc import Mapping
+from enum import StrEnum
+from functools import cached_property
+from typing import Any, NamedTuple, TypeAlias
+
+Event: TypeAlias = dict[str, Any]
+"""The variables of one hook call by name: `context`, `session` and those of its `Hook`. Never changed in place."""
+
+
+class Effect(StrEnum):
+    """What a decision does, weakest first."""
+
+    ALLOW = "allow"
+    REWRITE = "rewrite"
+    ASK = "ask"
+    DENY = "deny"
+
+
+class Hook(NamedTuple):
+    """A place in the agent loop where a guard stands."""
+
+    name: str
+    variables: Mapping[str, Any]
+    """The hook's own variables, each with the JSON Schema of its value."""
+    writable: tuple[str, ...]
+    """The variables that a rewrite may change."""
+    refusal_status: str | None
+    """The `status` of the refusal at a tool hook. Elsewhere the refusal is the reason itself."""
+
+    @property
+    def has_tool(self) -> bool:
+        return "tool" in self.variables
+
+    def refusal(self, reason: str) -> Any:
+        """The standard substitute for a refused event."""
+        return reason if self.refusal_status is None else {"status": self.refusal_status, "reason": reason}
+
+
+def _record(**fields: Any) -> dict[str, Any]:
+    return {"type": "object", "properties": fields, "required": list(fields), "additionalProperties": False}
+
+
+def _list_of(item: Any) -> dict[str, Any]:
+    return {"type": "array", "items": item}
+
+
+_TEXT = {"type": "string"}
+_COUNT = {"type": "integer"}
+_OBJECT = {"type": "object"}
+_ERROR = _record(type=_TEXT, message=_TEXT)
+_CALL = {"tool": _record(name=_TEXT), "args": _OBJECT}
+_REQUEST = {
+    "messages": _list_of(_record(role=_TEXT, text=_TEXT)),
+    "system": _TEXT,
+    "tools": _list_of(_TEXT),
+    "model": _TEXT,
+}
+_REPLY = {
+    "text": _TEXT,
+    "tool_calls": _list_of(_record(name=_TEXT, args=_OBJECT)),
+    "usage": _record(input_tokens=_COUNT, output_tokens=_COUNT, total_tokens=_COUNT),
+    "model": _TEXT,
+}
+
+HOOKS: Mapping[str, Hook] = {
+    hook.name: hook
+    for hook in (
+        Hook("before_agent", {"text": _TEXT}, ("text",), None),
+        Hook("after_agent", {"text": _TEXT}, ("text",), None),
+        Hook("before_model", _REQUEST, ("messages", "system", "tools"), None),
+        Hook("after_model", _REPLY, ("text",), None),
+        Hook("on_model_error", {"error": _ERROR}, (), None),
+        Hook("before_tool", _CALL, ("args",), "refused"),
+        Hook("after_tool", {**_CALL, "result": {}}, ("result",), "withheld"),
+        Hook("on_tool_error", {**_CALL, "error": _ERROR}, (), "error"),
+    )
+}
+
+
+class RuleFailure(NamedTuple):
+    """A rule or tracker that could not be evaluated. `cause` never quotes a value."""
+
+    rule: str
+    cause: str
+
+
+class Answer(NamedTuple):
+    """A person's reply to the `ask` decision whose id is `question`."""
+
+    question: str
+    approved: bool
+    by: str | None
+
+
+class Decision:
+    """What a guard made of one event. When `response` is `None`, the loop goes on with the values given here."""
+
+    # There is no `__init__`, and defaults live on the class: an allow then costs only the fields that it sets.
+    hook: str
+    event: Event
+    """The variables as the caller gave them."""
+    outcome: Event
+    """The variables after argument conversion and rewrites; `event` itself if neither changed anything."""
+    rules: list[str]
+    """Every enforced rule that matched or failed, as `policy/id`."""
+    effect: Effect = Effect.ALLOW
+    reason: str = ""
+    response: Any = None
+    """The substitute for the tool's or model's answer."""
+    changed: tuple[str, ...] = ()
+    """The variables that rewrite rules changed."""
+    failures: tuple[RuleFailure, ...] = ()
+    shadow: "Decision | None" = None
+    """What would have been decided with shadow rules enforced; set only if they matched, failed or made a difference."""
+    answer: Answer | None = None
+    """Set on the decision that `Guard.resolve` returns."""
+    call_id: str | None = None
+
+    @cached_property
+    def id(self) -> str:
+        return os.urandom(16).hex()
+
+    @property
+    def tool(self) -> Any:
+        """The tool's name, or `None` at a hook that has no tool."""
+        tool = self.event.get("tool")
+        return None if tool is None else tool["name"]
+
+    @property
+    def session(self) -> Any:
+        return self.event.get("session")
+
+    @property
+    def context(self) -> Any:
+        return self.event.get("context")
+
+    @property
+    def args(self) -> Any:
+        return self.outcome.get("args")
+
+    @property
+    def result(self) -> Any:
+        """The result to go on with. A withheld result is out of reach here: this gives its substitute."""
+        return self._unless_replaced("result")
+
+    @property
+    def text(self) -> Any:
+        """The text to go on with, or its substitute."""
+        return self._unless_replaced("text")
+
+    @property
+    def messages(self) -> Any:
+        return self.outcome.get("messages")
+
+    @property
+    def system(self) -> Any:
+        return self.outcome.get("system")
+
+    @property
+    def tools(self) -> Any:
+        return self.outcome.get("tools")
+
+    def _unless_replaced(self, variable: str) -> Any:
+        if variable in self.outcome and self.response is not None:
+            return self.response
+        return self.outcome.get(variable)
+
+    def __repr__(self) -> str:
+        return f"Decision(hook={self.hook!r}, effect={self.effect.value!r}, rules={self.rules}, reason={self.reason!r})"
