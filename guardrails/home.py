@@ -1,0 +1,30 @@
+"""The folder that holds the default log and state."""
+
+import os
+from pathlib import Path
+
+from guardrails.errors import GuardrailsError
+
+
+class HomeError(GuardrailsError):
+    """The folder for the log and state cannot be written."""
+
+
+def home_path() -> Path:
+    """Where the folder is: `GUARDRAILS_HOME`, or `.guardrails` in the working directory."""
+    return Path(os.environ.get("GUARDRAILS_HOME") or ".guardrails").expanduser().absolute()
+
+
+def home_folder(path: Path | None = None) -> Path:
+    """The folder. If it is new, it is made private to its owner and ignores itself in git."""
+    folder = path or home_path()
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        # A folder that already holds other things may be a project, which must not vanish from git.
+        if not any(folder.iterdir()):
+            (folder / ".gitignore").write_text("*\n", encoding="utf-8")
+    except OSError as error:
+        raise HomeError(
+            f"cannot write to `{folder}` ({error.strerror}); set GUARDRAILS_HOME to a folder for the log and state"
+        ) from error
+    return folder
