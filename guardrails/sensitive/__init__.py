@@ -1,0 +1,29 @@
+"""Finding and masking secrets and personal data in plain data."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from guardrails.sensitive.scanner import KINDS, scanner_for
+from guardrails.sensitive.values import Redaction
+
+__all__ = ["KINDS", "find", "redact", "suspect"]
+
+
+def find(value: object, kinds: Iterable[str] = KINDS) -> list[str]:
+    """The kinds found anywhere in `value`, in the order of `KINDS`."""
+    redaction = Redaction(scanner_for(kinds))
+    redaction.apply(value)
+    return [kind for kind in KINDS if kind in redaction.found]
+
+
+def redact(value: object, kinds: Iterable[str] = KINDS, paths: list[str] | None = None, at: str = "") -> Any:
+    """`value` in the same shape, with `[REDACTED:kind]` for each finding; `value` itself if there is none.
+
+    The path of each change, starting from `at`, is appended to `paths`.
+    """
+    return Redaction(scanner_for(kinds), paths, at).apply(value)
+
+
+def suspect(json_bytes: bytes, kinds: Iterable[str] = KINDS) -> bool:
+    """False only if `redact` would leave alone the value that orjson wrote as `json_bytes`."""
+    return scanner_for(kinds).suspects(json_bytes)

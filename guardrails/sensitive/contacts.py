@@ -1,0 +1,97 @@
+"""Email addresses and phone numbers."""
+
+from guardrails.sensitive.detector import START, Detector, Span, before, digits, nearby
+
+# Letters and digits of the alphabets that put spaces between words; other scripts would swallow the sentence.
+_LETTER = rb"(?:[A-Za-z0-9]|[\xc3-\xdf][\x80-\xbf]|\xe1[\x80-\xbf]{2})"
+_IDEOGRAPH = rb"(?:[\xe0\xe4-\xed][\x80-\xbf]{2})"
+_MAILBOX = rb"""(?:(?:%s|_)(?:%s|[._+-]|'[A-Za-z]|%%2[Bb])*|%s+|"[\w .]+")""" % (_LETTER, _LETTER, _IDEOGRAPH)
+_DOMAIN = rb"(?:(?:%s|%s|-)+\.)+(?:xn--[a-z0-9]+|[A-Za-z]{2,}|(?:[\xd0\xd1][\x80-\xbf]){2,}|%s{2})" % (
+    _LETTER,
+    _IDEOGRAPH,
+    _IDEOGRAPH,
+)
+_FILE_TYPES = (b".png", b".jpg", b".jpeg", b".gif", b".svg", b".webp", b".js", b".css", b".json", b".service")
+_TRUNK_ZERO_REGIONS = ("GB", "FR", "DE", "AU", "NL", "CH", "JP", "IN")
+
+
+def _email(data: bytes, start: int, end: int) -> Span | None:
+    address = data[start:end]
+    if address.endswith(_FILE_TYPES) or address.startswith(b"git@"):
+        return None
+    previous = data[start - 1 : start]
+    if previous in (b":", b"/") and before(rb"://(?:[^\s:/?#@]*:)?", data, start):
+        return None  # the user or password of a URL
+    if escape := nearby(rb"(?<=\\)[nrt]|(?<=%)[0-9A-F]{2}").match(data, start):
+        start = escape.end()
+    return None if data.startswith(b"@", start) else (start, end)
+
+
+def _international(data: bytes, start: int, end: int) -> Span | None:
+    """The longest run of whole groups that is a number: what follows it may be a date or another number."""
+    if nearby(rb"\+\d+\.\d\d?(?![\d.])|\+\d{1,3}\.\d{4,8}(?!\d)|\+\d{4}-\d\d-\d\d\b").match(data, start):
+        return None  # an amount, a coordinate, a date
+    import phonenumbers
+
+    possible = None
+    for group in reversed(list(nearby(rb"\d+(?![0-9A-Za-z])|\d+(?=x\d)").finditer(data, start, end + 2))):
+        number = digits(data[start : group.end()].removeprefix(b"%2B")).lstrip("0")
+        if group.end() > end or not 8 <= len(number) <= 16:
+            continue
+        try:
+            parsed = phonenumbers.parse("+" + number)
+        except phonenumbers.NumberParseException:
+            return None
+        if phonenumbers.is_valid_number(parsed):
+            return start, group.end()
+        fits = phonenumbers.is_possible_number_with_reason(parsed) == phonenumbers.ValidationResult.IS_POSSIBLE
+        if fits and len(number) >= 11 and not possible:
+            possible = start, group.end()
+    return possible
+
+
+def _stands_alone(data: bytes, start: int, end: int) -> bool:
+    return not nearby(rb"[0-9A-WYZa-wyz]|[.-]\d").match(data, end) and not before(rb"\w-|\d\.", data, start, 2)
+
+
+def _north_american(data: bytes, start: int, end: int) -> Span | None:
+    if not _stands_alone(data, start, end):
+        return None
+    if data[start:end].replace(b" ", b"").isdigit():  # three numbers in a row, unless the exchange exists
+        import phonenumbers
+
+        if not phonenumbers.is_valid_number(phonenumbers.parse("+1" + digits(data[start:end])[-10:])):
+            return None
+    return start, end
+
+
+def _national(data: bytes, start: int, end: int) -> Span | None:
+    """A number with a leading 0 and no country code counts only if it is grouped the way its country groups it."""
+    groups = nearby(rb"\d+").findall(data, start, end)
+    if not 10 <= sum(map(len, groups)) <= 12 or not _stands_alone(data, start, end):
+        return None
+    import phonenumbers
+
+    for region in _TRUNK_ZERO_REGIONS:
+        parsed = phonenumbers.parse(b"".join(groups).decode(), region)
+        if phonenumbers.is_valid_number(parsed):
+            usual = phonenumbers.format_number(parsed, phonenumbers.PhoneNumberFormat.NATIONAL)
+            if nearby(rb"\d+").findall(usual.encode()) == groups:
+                return start, end
+    return None
+
+
+_MORE_DIGITS = rb"(?:[ ().\-/]{0,3}\d)"
+_NORTH_AMERICAN = rb"(?:1[ .-]?)?\([2-9]\d\d\)[ -]?\d{3}[ .-]?\d{4}"
+_NORTH_AMERICAN_BARE = rb"(?:1[ .-])?[2-9]\d\d(?:[ /-]\d{3}-|\.\d{3}\.| \d{3} )\d{4}"
+
+DETECTORS = (
+    Detector("email", _MAILBOX + rb"(?:@|%40)" + _DOMAIN, _email, rb"(?:@|%40)[\w\x80-\xff-]+\.[\w\x80-\xff]"),
+    Detector("phone", rb"(?:\A|\D)((?:\+ ?|%%2B)[1-9]%s{7,16})" % _MORE_DIGITS, _international,
+             rb"(?:\+ ?|%%2B)[1-9]%s{7}" % _MORE_DIGITS),
+    Detector("phone", rb"(?:\A|[^\w.-])(00[1-9]\d{0,2} \d%s{6,13})" % _MORE_DIGITS, _international, rb"\b00[1-9]\d{0,2} \d"),
+    Detector("phone", _NORTH_AMERICAN),
+    Detector("phone", b"%s(%s)" % (START, _NORTH_AMERICAN_BARE), _north_american),
+    Detector("phone", rb"(\(0[1-9]\d{0,3}\)(?:[ -]\d{3,8}){1,2}|\b0[1-9]\d{0,3}(?:[ .-]\d{2,8}){1,4})", _national,
+             rb"\b0[1-9]\d{0,3}\)?[ .-]\d(?:[ .-]?\d){4,9}\b"),
+)  # fmt: skip

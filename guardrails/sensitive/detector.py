@@ -1,0 +1,97 @@
+"""What a detector is, and the two regex engines that detectors use.
+
+RE2 searches whole texts, in linear time. Python's `re` only looks around a candidate, always anchored or bounded.
+Both work on UTF-8 bytes, so no text is invalid to them.
+"""
+
+import os
+import re
+from collections.abc import Callable, Iterator
+from functools import cache
+from typing import Any
+
+Span = tuple[int, int]
+Check = Callable[[bytes, int, int], Span | None]
+
+# Where a finding may begin: at a word's edge, or after an escape such as `\n` or `%3D` in text that was encoded.
+START = rb"(?:\b|_|\\[nrt]|%[0-9A-F]{2})"
+
+nearby = cache(re.compile)
+
+
+class Detector:
+    """A pattern for candidates, and a check that turns one into the span to mask, or rejects it.
+
+    The candidate is the pattern's only group if it has one, else the whole match. `trigger` is a cheaper pattern that
+    matches wherever there is a finding; it must still match when the text is put between double quotes.
+    """
+
+    __slots__ = ("check", "kind", "pattern", "trigger")
+
+    def __init__(self, kind: str, pattern: bytes, check: Check | None = None, trigger: bytes | None = None) -> None:
+        self.kind = kind
+        self.pattern = pattern
+        self.check = check
+        self.trigger = trigger or pattern
+
+    def spans(self, data: bytes) -> Iterator[Span]:
+        regex = _searcher(self.pattern)
+        group = regex.groups
+        covered = 0
+        for match in regex.finditer(data):
+            start, end = match.span(group)
+            if end <= covered:
+                continue
+            span = self.check(data, start, end) if self.check else (start, end)
+            if span:
+                covered = span[1]
+                yield span
+
+
+def any_of(patterns: list[bytes]) -> Callable[[bytes], list[int] | None]:
+    """A function that scans once and gives the indexes of the patterns that match."""
+    import re2
+
+    scan = re2.Set.SearchSet(_options())
+    for pattern in patterns:
+        scan.Add(pattern)
+    scan.Compile()
+    return scan.Match  # type: ignore[no-any-return]
+
+
+def before(pattern: bytes, data: bytes, position: int, reach: int = 48) -> re.Match[bytes] | None:
+    """The match of `pattern` that ends at `position` and begins at most `reach` bytes earlier."""
+    return nearby(b"(?:" + pattern + rb")\Z").search(data, max(0, position - reach), position)
+
+
+def digits(data: bytes) -> str:
+    return data.translate(None, _NOT_DIGITS).decode()
+
+
+_NOT_DIGITS = bytes(byte for byte in range(256) if not 0x30 <= byte <= 0x39)
+
+
+@cache
+def _searcher(pattern: bytes) -> Any:
+    import re2
+
+    # `re2.compile` caches by pattern, so each process makes its own spelling: see `forget_after_fork`.
+    return re2.compile(b"%s(?:%d){0}" % (pattern, os.getpid()), _options())
+
+
+def _options() -> Any:
+    import re2
+
+    options = re2.Options()
+    options.encoding = re2.Options.Encoding.LATIN1
+    options.log_errors = False
+    return options
+
+
+def forget_after_fork(clear: Callable[[], None]) -> None:
+    """RE2 matches without the GIL and under its own locks, which a child process could inherit held."""
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=clear)
+
+
+forget_after_fork(_searcher.cache_clear)

@@ -1,0 +1,111 @@
+"""Running the detectors over one text."""
+
+from collections.abc import Iterable
+from functools import cache, lru_cache
+
+from guardrails.sensitive import accounts, contacts, credentials, labels, names, tokens
+from guardrails.sensitive.detector import any_of, forget_after_fork, nearby
+
+KINDS = ("secret", "card", "iban", "email", "phone", "ssn")
+
+# Masking one finding can lay bare a neighbour. Text that is still doing so after this many passes is masked whole.
+MAX_PASSES = 5
+
+_DETECTORS = (*tokens.DETECTORS, *credentials.DETECTORS, *accounts.DETECTORS, *contacts.DETECTORS, *labels.DETECTORS)
+_KEY_ENDINGS = {"secret": names.ENDING} | {kind: label for kind, (label, _) in labels.LABELS.items()}
+
+# Look-alikes are read as the ASCII character, one for one, so that positions stay the same.
+_LOOK_ALIKES = (
+    dict.fromkeys([0xA0, *range(0x2000, 0x200C), 0x202F, 0x2060, 0x3000], 0x20)
+    | dict.fromkeys([0xAD, *range(0x2010, 0x2014), 0x2212], 0x2D)
+    | dict.fromkeys([0x201C, 0x201D], 0x22)
+    | dict.fromkeys([0x2018, 0x2019], 0x27)
+    | {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)}
+)
+_LOOK_ALIKE = "[" + "".join(map(chr, _LOOK_ALIKES)) + "]+"
+
+
+def marker(kind: str) -> str:
+    return f"[REDACTED:{kind}]"
+
+
+def readable(text: str) -> bytes:
+    """`text` as the detectors read it."""
+    if text.isascii():
+        return text.encode()
+    return nearby(_LOOK_ALIKE).sub(lambda run: run[0].translate(_LOOK_ALIKES), text).encode("utf-8", "surrogatepass")
+
+
+class Scanner:
+    """The detectors of some kinds, behind one scan that tells which of them are worth running."""
+
+    def __init__(self, kinds: frozenset[str]) -> None:
+        self.kinds = kinds
+        self._detectors = [detector for detector in _DETECTORS if detector.kind in kinds]
+        # In JSON, a key that gives its value away ends at a quote.
+        keys = [ending + b'"' for kind, ending in _KEY_ENDINGS.items() if kind in kinds]
+        self._triggered = any_of([detector.trigger for detector in self._detectors] + keys)
+
+    def suspects(self, json_bytes: bytes) -> bool:
+        if 0x5C in json_bytes:
+            # Every escape that orjson writes means the same in Python, and this codec keeps other bytes as they are.
+            json_bytes = json_bytes.decode("unicode_escape").encode("latin-1")
+        if not json_bytes.isascii():
+            json_bytes = readable(json_bytes.decode())
+        return self._triggered(json_bytes) is not None
+
+    def mask(self, text: str, found: set[str]) -> str:
+        """`text` with its findings replaced, or `text` itself; their kinds are added to `found`."""
+        for _ in range(MAX_PASSES):
+            data = readable(text)
+            triggered = self._triggered(data)
+            findings = self._findings(data, triggered) if triggered else None
+            if not findings:
+                return text
+            found.update(kind for _, _, kind in findings)
+            text = _replace(text, data, findings)
+            last = findings[0][2]
+        return marker(last)
+
+    def _findings(self, data: bytes, triggered: list[int]) -> list[tuple[int, int, str]]:
+        detectors = [self._detectors[index] for index in sorted(triggered) if index < len(self._detectors)]
+        findings = [(*span, detector.kind) for detector in detectors for span in detector.spans(data)]
+        return sorted(findings, key=lambda finding: (finding[0], -finding[1]))
+
+
+def _replace(text: str, data: bytes, findings: list[tuple[int, int, str]]) -> str:
+    """Findings that overlap become one marker, of the kind that starts first."""
+    pieces = []
+    byte = character = 0
+    for start, end, kind in findings:
+        if start >= byte:
+            kept = _characters(data[byte:start])
+            pieces += [text[character : character + kept], marker(kind)]
+            byte, character = start, character + kept
+        if end > byte:
+            byte, character = end, character + _characters(data[byte:end])
+    return "".join([*pieces, text[character:]])
+
+
+_CONTINUATION_BYTES = bytes(range(0x80, 0xC0))
+
+
+def _characters(data: bytes) -> int:
+    return len(data if data.isascii() else data.translate(None, _CONTINUATION_BYTES))
+
+
+def scanner_for(kinds: Iterable[str]) -> Scanner:
+    return _checked((kinds,) if isinstance(kinds, str) else tuple(kinds))
+
+
+@lru_cache(maxsize=256)
+def _checked(kinds: tuple[str, ...]) -> Scanner:
+    for kind in kinds:
+        if kind not in KINDS:
+            raise ValueError(f"unknown kind `{kind}`; the kinds are {', '.join(KINDS)}")
+    return _shared(frozenset(kinds))
+
+
+_shared = cache(Scanner)
+forget_after_fork(_checked.cache_clear)
+forget_after_fork(_shared.cache_clear)

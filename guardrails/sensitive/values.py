@@ -1,0 +1,177 @@
+"""Walking plain data: every string, number and key, and the values that a key gives away."""
+
+from functools import lru_cache
+from typing import Any
+
+from guardrails.sensitive import labels, names
+from guardrails.sensitive.scanner import Scanner, marker, readable
+
+# What a key says of its value: the kind and, for a secret, how the name ends.
+Hint = tuple[str, bytes]
+
+# Inside a map under a name such as `credentials`, these describe the secret and are not it.
+_DESCRIPTIVE_KEYS = frozenset(
+    {"type", "title", "description", "format", "name", "id", "user", "username", "minLength", "maxLength"}
+)
+_NAMING_KEYS = ("name", "Name", "key", "Key")
+_SHORTEST_CARD = 10**12
+_LONGEST_NUMBER = 10**19
+
+
+class Redaction:
+    """One pass over one value. Containers are copied only where something in them changes."""
+
+    def __init__(self, scanner: Scanner, paths: list[str] | None = None, at: str = "") -> None:
+        self.found: set[str] = set()
+        self._scanner = scanner
+        self._paths = paths
+        self._at = at
+        self._trail: list[object] = []
+
+    def apply(self, value: object, hint: Hint | None = None) -> object:
+        if isinstance(value, dict):
+            return self._map(value, hint)
+        if isinstance(value, list | tuple):
+            return self._sequence(value, hint)
+        masked = self._scalar(value, hint)
+        if masked is not value:
+            self._record()
+        return masked
+
+    def _scalar(self, value: object, hint: Hint | None) -> object:
+        if isinstance(value, str):
+            return self._text(value, hint)
+        if value is None or isinstance(value, bool):
+            return value
+        if isinstance(value, int | float):
+            return self._number(value, hint)
+        if isinstance(value, bytes):
+            text = value.decode("utf-8", "surrogateescape")
+            masked = self._text(text, hint)
+            return value if masked is text else masked.encode("utf-8", "surrogateescape")
+        raise TypeError(f"cannot scan a value of type `{type(value).__name__}`")
+
+    def _text(self, text: str, hint: Hint | None) -> str:
+        masked = self._scanner.mask(text, self.found)
+        if hint and hint[0] in self._scanner.kinds:
+            # What is left after masking is judged too, or a second redaction could find more than the first.
+            return self._given_away(text, hint) or self._given_away(masked, hint) or masked
+        return masked
+
+    def _given_away(self, text: str, hint: Hint) -> str | None:
+        kind, ending = hint
+        data = readable(text)
+        if names.is_secret(ending, data) if kind == "secret" else labels.fits(kind, data):
+            self.found.add(kind)
+            return marker(kind)
+        return None
+
+    def _number(self, number: float, hint: Hint | None) -> object:
+        if not hint and abs(number) < _SHORTEST_CARD:
+            return number
+        # A float of 2**53 or more has lost its last digits, and with them its checksum.
+        is_whole = abs(number) < _LONGEST_NUMBER if isinstance(number, int) else abs(number) < 2**53 and number % 1 == 0
+        if not is_whole:
+            return (
+                hint and hint[0] == "secret" and "secret" in self._scanner.kinds and self._given_away("0.0", hint)
+            ) or number
+        text = str(abs(int(number)))
+        masked = self._text(text, hint)
+        return number if masked is text else masked
+
+    def _sequence(self, items: list[Any] | tuple[Any, ...], hint: Hint | None) -> object:
+        copy = None
+        previous = None
+        for index, item in enumerate(items):
+            self._trail.append([index])
+            masked = self.apply(item, _argument_hint(previous, item, len(items)) or hint)
+            self._trail.pop()
+            if masked is not item:
+                copy = copy or list(items)
+                copy[index] = masked
+            previous = masked
+        if copy is None:
+            return items
+        return tuple(copy) if isinstance(items, tuple) else copy
+
+    def _map(self, mapping: dict[Any, Any], inherited: Hint | None) -> object:
+        entries = []
+        changed = False
+        repeats: dict[object, int] = {}
+        for key, value in mapping.items():
+            name = self._key(key)
+            if name is not key:
+                name = _unused(name, mapping, repeats)
+            hint = _hint(key) if name is key else _hint(key) or _hint(name)
+            if not hint and key in ("value", "Value"):
+                hint = next(filter(None, (_hint(mapping.get(naming)) for naming in _NAMING_KEYS)), None)
+            if not hint and inherited and key not in _DESCRIPTIVE_KEYS:
+                hint = inherited
+            self._trail.append(name)
+            if name is not key:
+                self._record()
+            masked = self.apply(value, hint)
+            self._trail.pop()
+            changed = changed or name is not key or masked is not value
+            entries.append((name, masked))
+        return dict(entries) if changed else mapping
+
+    def _key(self, key: object) -> object:
+        if not isinstance(key, tuple):
+            return self._scalar(key, None)
+        parts = tuple(map(self._key, key))
+        return key if parts == key else parts
+
+    def _record(self) -> None:
+        if self._paths is None:
+            return
+        path = self._at + "".join(map(_step, self._trail))
+        path = path if self._at else path.removeprefix(".")
+        if self._paths[-1:] != [path]:
+            self._paths.append(path)
+
+
+def _step(step: object) -> str:
+    if isinstance(step, list):
+        return f"[{step[0]}]"
+    if not isinstance(step, str):
+        return f"[{step!r}]"
+    if step.isidentifier():
+        return f".{step}"
+    import json
+
+    return f"[{json.dumps(step)}]"
+
+
+def _unused(name: object, mapping: dict[Any, Any], repeats: dict[object, int]) -> object:
+    """A masked key, numbered if need be so that it takes no other key's place."""
+    candidate = name
+    while candidate in mapping or candidate in repeats:
+        count = repeats[name] = repeats.get(name, 1) + 1
+        candidate = b"%s#%d" % (name, count) if isinstance(name, bytes) else f"{name}#{count}"
+    repeats.setdefault(candidate, 1)
+    return candidate
+
+
+def _hint(key: object) -> Hint | None:
+    if isinstance(key, bytes):
+        key = key.decode("utf-8", "surrogateescape")
+    return _named(key[-names.LONGEST_NAME :]) if isinstance(key, str) else None
+
+
+@lru_cache(maxsize=4096)
+def _named(key: str) -> Hint | None:
+    name = readable(key)
+    if ending := names.announces(name):
+        return "secret", ending
+    kind = labels.labelled_kind(name)
+    return (kind, b"") if kind else None
+
+
+def _argument_hint(previous: object, item: object, length: int) -> Hint | None:
+    """The hint in `["--password", x]`, and in a header given as a pair."""
+    if not isinstance(previous, str) or (isinstance(item, str) and item.startswith("-")):
+        return None
+    is_flag = previous.startswith("--") and not previous.startswith(("--no-", "--ask-")) and "=" not in previous
+    is_header = length == 2 and previous.lower().startswith(("authorization", "proxy-", "x-", "cookie", "set-cookie"))
+    return _hint(previous) if is_flag or is_header else None
