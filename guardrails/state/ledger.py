@@ -1,0 +1,165 @@
+"""Atomic steps over a store, and looking after what it holds."""
+
+import time
+from collections.abc import Callable, Iterable
+from contextlib import nullcontext, suppress
+from typing import Any, NamedTuple, TypeVar
+
+from guardrails.state import records, signatures
+from guardrails.state.errors import StateError, TrackerChangedError, UnavailableError, damaged
+from guardrails.state.question import Question, open_question
+from guardrails.state.store import Store, pause
+from guardrails.state.tracker import KINDS, Tracker
+from guardrails.state.transaction import DAMAGE, Transaction, fresh_header, retention
+
+T = TypeVar("T")
+
+DEFAULT_IDLE = 30 * 24 * 3600.0
+HOPEFUL_ATTEMPTS = 3
+"""After losing this many races, a transaction waits for a turn of its own."""
+CONTENTION_SECONDS = 10.0
+PRUNE_EVERY_SECONDS = 3600.0
+REWRITE_BATCH = 200
+
+_ALL: Any = object()
+
+
+class Entry(NamedTuple):
+    """One key of one tracker."""
+
+    tracker: str
+    key: Any
+    """The value of `per`, or `sha256:...` for a long one. `Ledger.reset` takes either."""
+    value: Any
+    """A number, a bool, or a list of a set's items or a text's passages."""
+    type: str
+
+
+class Ledger:
+    """Trackers and questions in one store. A value unused for `idle` seconds, and for its window, is forgotten."""
+
+    def __init__(self, store: Store, clock: Callable[[], float] = time.time, idle: float = DEFAULT_IDLE) -> None:
+        if not idle > 0:
+            raise StateError("the time for which idle state is kept must be positive")
+        self.store = store
+        self.clock = clock
+        self.idle = min(idle, records.FOREVER)
+        self._prune_at = 0.0
+
+    def transact(self, work: Callable[[Transaction], T], keys: Iterable[str] = ()) -> T:
+        """Run `work` as one atomic step. It is run again if others got in first, so it must have no other effects.
+
+        `keys` are fetched together at the first read.
+        """
+        ahead = tuple(keys)
+        transaction = Transaction(self.store, self.clock(), self.idle, ahead)
+        result = work(transaction)
+        if not transaction.commit():
+            return self._contend(work, ahead, transaction)
+        if transaction.now >= self._prune_at and transaction.wrote:
+            self._prune(transaction.now)
+        return result
+
+    def verify(self, trackers: Iterable[Tracker]) -> None:
+        """Raise `TrackerChangedError` if a tracker's stored values meant something else.
+
+        If the store is unavailable this returns, and each tracker is checked when it is used.
+        """
+        by_key = {records.SIGNATURES + tracker.name: tracker for tracker in trackers}
+        with suppress(UnavailableError):
+            for key, record in (self.store.read(list(by_key)) if by_key else {}).items():
+                if record is not None:
+                    self._adopt(by_key[key], key, record)
+
+    def value(self, tracker: Tracker, per_value: Any) -> Any:
+        """What a rule would read now. Looking does not count as use."""
+        return Transaction(self.store, self.clock(), self.idle, ()).read(tracker, tracker.key(per_value))
+
+    def entries(self, tracker_name: str | None = None) -> list[Entry]:
+        """Every key that is kept, of one tracker or of all, in order."""
+        now = self.clock()
+        stored = self.store.scan(records.VALUES if tracker_name is None else records.values_prefix(tracker_name))
+        return [_entry(key, record, now) for key, record in sorted(stored.items()) if records.kept_until(record) > now]
+
+    def reset(self, tracker_name: str, per_value: Any = _ALL) -> int:
+        """Forget one key, or else the whole tracker with its `type` and `per`. Gives the number of keys forgotten."""
+        prefix = records.values_prefix(tracker_name)
+        if per_value is not _ALL:
+            return self._rewrite([prefix + records.label(per_value)], lambda record: None)
+        forgotten = self._rewrite(list(self.store.scan(prefix)), lambda record: None)
+        self._rewrite([records.SIGNATURES + tracker_name], lambda record: None)
+        return forgotten
+
+    def questions(self) -> list[Question]:
+        """The open questions, oldest first."""
+        now = self.clock()
+        found = (open_question(record, now) for record in self.store.scan(records.QUESTIONS).values())
+        return sorted(filter(None, found), key=lambda question: (question.asked, question.id))
+
+    def _contend(self, work: Callable[[Transaction], T], ahead: tuple[str, ...], lost: Transaction) -> T:
+        deadline = time.monotonic() + CONTENTION_SECONDS
+        attempts = 1
+        while time.monotonic() < deadline:
+            contested = [key for key in lost.seen if not key.startswith(records.SIGNATURES)]
+            if 1 < attempts < HOPEFUL_ATTEMPTS:
+                pause()
+            with self.store.turn(contested) if attempts >= HOPEFUL_ATTEMPTS else nullcontext():
+                transaction = Transaction(self.store, self.clock(), self.idle, tuple({*ahead, *contested}))
+                result = work(transaction)
+                if transaction.commit():
+                    return result
+            lost = transaction
+            attempts += 1
+        raise UnavailableError(f"the state store stayed busy for {CONTENTION_SECONDS:g} s")
+
+    def _prune(self, now: float) -> None:
+        self._prune_at = now + PRUNE_EVERY_SECONDS
+        with suppress(StateError):  # the transaction is committed, so its result must reach the caller
+            if not self.store.prune(now):
+                self._prune_at = now
+
+    def _adopt(self, tracker: Tracker, key: str, record: str) -> None:
+        """Bring what is stored for `tracker` in line with its definition, where that loses nothing."""
+        now = self.clock()
+        signature = signatures.parse(record, tracker)
+        needed = retention(tracker, self.idle)
+        try:
+            signature.check(tracker)
+        except TrackerChangedError:
+            if any(records.kept_until(value) > now for value in self.store.scan(tracker.prefix).values()):
+                raise
+            self.store.commit({key: record}, {key: None}, now)
+            return
+        if needed > signature.retention:
+            # Otherwise an idle key would be pruned while still inside its lengthened window.
+            header = fresh_header(tracker, now, self.idle)
+            self._rewrite(
+                list(self.store.scan(tracker.prefix)),
+                lambda value: max(value, header + value[len(header) :]) if records.kept_until(value) > now else None,
+            )
+        if needed != signature.retention:
+            self.store.commit({key: record}, {key: signatures.sign(tracker, needed)}, now)
+
+    def _rewrite(self, keys: list[str], change: Callable[[str], str | None]) -> int:
+        """Apply `change` to each record at `keys`, and count them."""
+        count = 0
+        for start in range(0, len(keys), REWRITE_BATCH):
+            batch = keys[start : start + REWRITE_BATCH]
+            with self.store.turn(batch):
+                stored = self.store.read(batch)
+                writes = {key: change(record) for key, record in stored.items() if record is not None}
+                if not self.store.commit(stored, writes, self.clock()):
+                    raise UnavailableError("the state store is too busy; try again")
+            count += len(writes)
+        return count
+
+
+def _entry(key: str, record: str, now: float) -> Entry:
+    name, per_value = records.split_key(key)
+    try:
+        stamp, body = record[records.HEADER_SIZE :].split("|", 1)
+        kind, _, span = stamp.split(" ")
+        value = KINDS[kind].read(body, round(now * records.MICROSECONDS), int(span))
+        return Entry(name, per_value, value if isinstance(value, int | float) else list(value), kind)
+    except (*DAMAGE, KeyError):
+        raise damaged(f"tracker `{name}`") from None

@@ -1,0 +1,181 @@
+"""One attempt at reading and changing state."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from guardrails.state import records, signatures
+from guardrails.state.errors import StateError, TrackerChangedError, damaged
+from guardrails.state.question import Question, open_question, question_key, to_record
+from guardrails.state.records import HEADER_SIZE, MAX_RECORD_CHARACTERS, MICROSECONDS
+from guardrails.state.store import Store
+from guardrails.state.tracker import Tracker
+
+RETENTION_MARGIN = 1 / 30
+"""A record is kept this much longer than promised, so that few reads have to write to keep it."""
+
+DAMAGE = (ValueError, IndexError, ArithmeticError)
+"""What reading a body that is not in its format raises."""
+
+
+def retention(tracker: Tracker, idle: float) -> float:
+    """The seconds for which an unused value of `tracker` must be kept."""
+    return max(idle, tracker.window or 0)
+
+
+def fresh_header(tracker: Tracker, now: float, idle: float) -> str:
+    return records.header(now + retention(tracker, idle) * (1 + RETENTION_MARGIN))
+
+
+class Transaction:
+    """State as of one moment, and changes to it that are made together or not at all. `Ledger.transact` makes these."""
+
+    __slots__ = (
+        "_adds",
+        "_ahead",
+        "_failure",
+        "_fetched",
+        "_fetches",
+        "_idle",
+        "_opened",
+        "_store",
+        "_time",
+        "_writes",
+        "now",
+        "seen",
+    )
+
+    def __init__(self, store: Store, now: float, idle: float, keys: Sequence[str]) -> None:
+        self.now = now
+        self.seen: dict[str, str | None] = {}
+        """Every record that the work relied on."""
+        self._store = store
+        self._time = round(now * MICROSECONDS)
+        self._idle = idle
+        self._ahead = keys
+        self._fetched: dict[str, str | None] = {}
+        self._fetches = 0
+        self._failure: StateError | None = None
+        self._opened: dict[str, tuple[str, str]] = {}
+        self._adds: dict[str, str | None] = {}
+        self._writes: dict[str, str | None] = {}
+
+    def read(self, tracker: Tracker, key: str) -> Any:
+        """The value at `key` before this transaction's adds: a number, a bool, a `SetView` or a `TextView`."""
+        body = (self._opened.get(key) or self._open(tracker, key))[1]
+        try:
+            return tracker.kind.read(body, self._time, tracker.span)
+        except DAMAGE:
+            raise damaged(f"tracker `{tracker.name}`") from None
+
+    def add(self, tracker: Tracker, key: str, value: Any = None) -> None:
+        """Add one event. Raises `ValueError` if the value does not suit the tracker, or the tracker is full."""
+        accept, add, _ = tracker.kind
+        accepted = accept(value)
+        head, body = self._opened.get(key) or self._open(tracker, key)
+        is_new = not body
+        if key in self._adds:
+            body = (self._adds[key] or "")[len(head) :]
+        try:
+            changed = add(body, accepted, self._time, tracker.span)
+        except DAMAGE:
+            raise damaged(f"tracker `{tracker.name}`") from None
+        if changed == body:
+            return
+        if len(changed) > MAX_RECORD_CHARACTERS:
+            raise ValueError(f"the tracker is full: one key holds at most {MAX_RECORD_CHARACTERS:,} characters")
+        self._adds[key] = head + changed if changed else None
+        if is_new and self._see(signed := records.SIGNATURES + tracker.name) is None:
+            self._adds[signed] = signatures.sign(tracker, retention(tracker, self._idle))
+
+    def discard_adds(self) -> None:
+        """Undo every `add` so far. What was done to questions stands."""
+        self._adds = {}
+
+    def checkpoint(self) -> dict[str, str | None]:
+        """A mark for `rollback`."""
+        return dict(self._adds)
+
+    def rollback(self, mark: dict[str, str | None]) -> None:
+        """Undo every `add` since `checkpoint` gave `mark`."""
+        self._adds = dict(mark)
+
+    def put_question(self, question: Question) -> None:
+        """Raises `ValueError` if the question holds anything but plain data."""
+        key, record = question_key(question.id), to_record(question)
+        self._see(key)
+        self._writes[key] = record
+
+    def peek_question(self, question_id: str) -> Question | None:
+        """The open question with this id; `None` if it is unknown, used or expired."""
+        key = question_key(question_id)
+        return open_question(self._writes[key] if key in self._writes else self._see(key), self.now)
+
+    def take_question(self, question_id: str) -> Question | None:
+        """Like `peek_question`, and the question is used up when the transaction commits."""
+        question = self.peek_question(question_id)
+        if question is not None:
+            self._writes[question_key(question_id)] = None
+        return question
+
+    @property
+    def wrote(self) -> bool:
+        return bool(self._adds or self._writes)
+
+    def commit(self) -> bool:
+        """False if something that was read has changed since; nothing is written then."""
+        writes = self._writes | self._adds if self._writes else self._adds
+        if not writes and (self._fetches < 2 or self._failure):
+            return True  # one fetch is of one moment already
+        if self._failure:
+            raise self._failure
+        return self._store.commit(self.seen, writes, self.now)
+
+    def _open(self, tracker: Tracker, key: str) -> tuple[str, str]:
+        """The start to write the key's record with, and the body that it has now."""
+        record = self._see(key)
+        if record is not None and record.startswith(tracker.stamp, HEADER_SIZE):
+            left = records.kept_until(record) - self.now
+            if left > self._idle and left * MICROSECONDS > tracker.span:
+                size = HEADER_SIZE + len(tracker.stamp)
+                opened = self._opened[key] = record[:size], record[size:]
+                return opened
+        head, body = fresh_header(tracker, self.now, self._idle) + tracker.stamp, ""
+        if record is None or records.kept_until(record) <= self.now:
+            self._check_signature(tracker)
+        elif record.startswith(tracker.meaning, HEADER_SIZE):
+            # Use keeps a record, even if it is only read.
+            head = max(head[:HEADER_SIZE], record[:HEADER_SIZE]) + tracker.stamp
+            body = record.partition("|")[2]
+            self._writes[key] = head + body
+        else:
+            self._check_signature(tracker)
+            raise TrackerChangedError(tracker.name, "holds values that were stored with another `type` or `per`")
+        self._opened[key] = head, body
+        return head, body
+
+    def _check_signature(self, tracker: Tracker) -> None:
+        fetches = self._fetches
+        record = self._see(records.SIGNATURES + tracker.name)
+        self._fetches = fetches  # a signature need not be of the same moment as the values
+        if record is not None and not signatures.is_of(record, tracker):
+            signatures.parse(record, tracker).check(tracker)
+
+    def _see(self, key: str) -> str | None:
+        if key not in self._fetched:
+            if self._failure:  # a store that is down is waited for only once
+                raise self._failure
+            keys = self._ahead
+            if key not in keys:
+                keys = (key, *keys)
+            if self._store.remote:
+                keys = (*keys, *{records.signature_key(each) for each in keys if each.startswith(records.VALUES)})
+            try:
+                found = self._store.read(keys)
+            except StateError as error:
+                self._failure = error
+                raise
+            self._fetched = found | self._fetched if self._fetches else found
+            self._fetches += 1
+            self._ahead = ()
+        record = self.seen[key] = self._fetched[key]
+        return record
