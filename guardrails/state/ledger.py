@@ -86,9 +86,9 @@ class Ledger:
         prefix = records.values_prefix(tracker_name)
         if per_value is not _ALL:
             return self._rewrite([prefix + records.label(per_value)], lambda record: None)
-        forgotten = self._rewrite(list(self.store.scan(prefix)), lambda record: None)
+        # The signature goes first, so that a key that is created meanwhile brings a new one.
         self._rewrite([records.SIGNATURES + tracker_name], lambda record: None)
-        return forgotten
+        return self._rewrite(list(self.store.scan(prefix)), lambda record: None)
 
     def questions(self) -> list[Question]:
         """The open questions, oldest first."""

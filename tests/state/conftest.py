@@ -1,0 +1,75 @@
+import pytest
+
+from guardrails.state import Ledger, open_store
+from support.redis_server import RedisServer, require_redis
+
+
+class Clock:
+    now = 1_800_000_000.0
+
+    def __call__(self):
+        return self.now
+
+
+@pytest.fixture
+def clock():
+    return Clock()
+
+
+@pytest.fixture(scope="session")
+def shared_redis(tmp_path_factory):
+    require_redis()
+    with RedisServer(tmp_path_factory.mktemp("redis")) as server:
+        yield server
+
+
+@pytest.fixture
+def redis_server(shared_redis):
+    """An empty server. A test that stops one starts its own."""
+    with shared_redis.client() as client:
+        client.flushall()
+    return shared_redis
+
+
+def _location(request, tmp_path):
+    if request.param == "redis":
+        return request.getfixturevalue("redis_server").url
+    return str(tmp_path / "state.db") if request.param == "sqlite" else "memory"
+
+
+@pytest.fixture(params=["memory", "sqlite", "redis"])
+def location(request, tmp_path):
+    return _location(request, tmp_path)
+
+
+@pytest.fixture(params=["sqlite", "redis"])
+def shared_location(request, tmp_path):
+    """A store that several processes can use."""
+    return _location(request, tmp_path)
+
+
+@pytest.fixture
+def store(location):
+    store = open_store(location)
+    yield store
+    store.close()
+
+
+@pytest.fixture
+def ledger(store, clock):
+    return Ledger(store, clock)
+
+
+@pytest.fixture
+def add(ledger):
+    def add(tracker, value=None, per="s1"):
+        ledger.transact(lambda transaction: transaction.add(tracker, tracker.key(per), value))
+
+    return add
+
+
+@pytest.fixture
+def impatient(monkeypatch):
+    """Shorten the waits for a store that does not answer."""
+    monkeypatch.setattr("guardrails.state.store.WAIT_SECONDS", 0.2)
+    monkeypatch.setattr("guardrails.state.redis_store.TIMEOUT_SECONDS", 0.5)
