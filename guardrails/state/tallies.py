@@ -1,11 +1,10 @@
 """Counts and sums, in bounded space.
 
-A body is `TOTAL SIZE TIME AMOUNT TIME AMOUNT ...`, oldest first. Beyond the first few entries, events in one slot of
-the window share an entry that bears the time of the latest. So an event may count for one slot too long, never too
-short, and whether anything at all lies in the window is exact.
+A body is `TOTAL OLDEST_TIME LATEST_TIME LATEST_AMOUNT SIZE `, then `TIME AMOUNT ` for each earlier entry, oldest first.
+Beyond the first few entries, events in one slot of the window share an entry that bears the time of the latest. So an
+event may count for one slot too long, never too short, and whether anything at all lies in the window is exact.
 """
 
-import math
 from decimal import Context, Decimal
 from typing import Any
 
@@ -26,6 +25,8 @@ def accept_event(value: Any) -> int:
 def accept_amount(value: Any) -> Amount:
     if type(value) is int and 0 <= value < MAX_AMOUNT:
         return value
+    if type(value) is float and 0 < value < MAX_AMOUNT and not value.is_integer():
+        return Decimal(repr(value))
     if isinstance(value, bool) or not isinstance(value, int | float | Decimal):
         raise ValueError("a sum can only add a number")
     amount = Decimal(repr(float(value)) if isinstance(value, float) else value)
@@ -45,34 +46,33 @@ def accept_amount(value: Any) -> Amount:
 def read(body: str, now: int, window: int) -> int | float:
     if not body:
         return 0
-    total, _, oldest, _ = body.split(" ", 3)
+    total, oldest, _ = body.split(" ", 2)
     if window and int(oldest) <= now - window:
         return read(_without_lapsed(body, now - window), now, 0)
     if total.isdecimal():
         return int(total)
-    exact = Decimal(total)
-    return math.floor(exact) if exact == exact.to_integral_value() else float(exact)
+    whole, point, fraction = total.partition(".")
+    return int(whole) if point and not fraction.strip("0") else float(total)
 
 
 def add(body: str, amount: Amount, now: int, window: int) -> str:
-    if not body:
-        return f"{amount} 1 {now} {amount}"
-    total, size, entries = body.split(" ", 2)
-    if window and int(entries[: entries.index(" ")]) <= now - window:
-        return add(_without_lapsed(body, now - window), amount, now, window)
     if not amount:
         return body
-    if not window:
-        # Should the tracker gain a window, all of this counts from the latest event.
-        whole = _plus(total, amount)
-        return f"{whole} 1 {max(now, int(entries.rsplit(' ', 2)[-2]))} {whole}"
-    *earlier, latest_text, latest_amount = entries.rsplit(" ", 2)
-    latest = int(latest_text)
+    if not body:
+        return f"{amount} {now} {now} {amount} 1 "
+    total, oldest, latest_time, latest_amount, size, earlier = body.split(" ", 5)
+    if window and int(oldest) <= now - window:
+        return add(_without_lapsed(body, now - window), amount, now, window)
+    whole = _plus(total, amount)
+    latest = int(latest_time)
     if now < latest:  # the clock stepped back, or is another machine's
         now = latest
-    if int(size) > EXACT_ENTRIES and now * SLOTS // window == latest * SLOTS // window:
-        return f"{_plus(total, amount)} {size} {earlier[0]} {now} {_plus(latest_amount, amount)}"
-    return f"{_plus(total, amount)} {int(size) + 1} {entries} {now} {amount}"
+    if not window:  # should the tracker gain one, all of this counts from the latest event
+        return f"{whole} {now} {now} {whole} 1 "
+    slot = window // SLOTS or 1
+    if now - latest <= now % slot and int(size) > EXACT_ENTRIES:
+        return f"{whole} {oldest} {now} {_plus(latest_amount, amount)} {size} {earlier}"
+    return f"{whole} {oldest} {now} {amount} {int(size) + 1} {earlier}{latest_time} {latest_amount} "
 
 
 def _plus(stored: str, amount: Amount) -> Amount:
@@ -82,11 +82,13 @@ def _plus(stored: str, amount: Amount) -> Amount:
 
 
 def _without_lapsed(body: str, cutoff: int) -> str:
-    total, size, entries = body.split(" ", 2)
-    for left in range(int(size), 0, -1):
-        time, amount, *later = entries.split(" ", 2)
-        if int(time) > cutoff:
-            return f"{total} {left} {entries}"
+    total, oldest, latest_time, latest_amount, size, earlier = body.split(" ", 5)
+    if int(latest_time) <= cutoff:
+        return ""
+    left = int(size)
+    while int(oldest) <= cutoff:
+        _, amount, earlier = earlier.split(" ", 2)
         total = str(_plus(total, -int(amount) if amount.isdecimal() else Decimal(amount).copy_negate()))
-        entries = "".join(later)
-    return ""
+        oldest = earlier[: earlier.index(" ")] if earlier else latest_time
+        left -= 1
+    return f"{total} {oldest} {latest_time} {latest_amount} {left} {earlier}"

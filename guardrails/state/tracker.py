@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, TypeAlias
 from zlib import crc32
 
 from guardrails.state import lines, records, sets, tallies, texts
@@ -10,7 +10,8 @@ from guardrails.state import lines, records, sets, tallies, texts
 TrackerType: TypeAlias = Literal["count", "sum", "flag", "set", "text"]
 
 
-class Kind(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Kind:
     """One type of tracker, as functions over a record's body. Times are in microseconds; a window of 0 is none."""
 
     accept: Callable[[Any], Any]
@@ -67,7 +68,7 @@ class Tracker:
         object.__setattr__(self, "kind", KINDS[self.type])
         object.__setattr__(self, "span", span)
         object.__setattr__(self, "meaning", meaning)
-        object.__setattr__(self, "stamp", f"{meaning}{span}|")
+        object.__setattr__(self, "stamp", f"{meaning}{span}")
         object.__setattr__(self, "prefix", records.values_prefix(self.name))
 
     def key(self, per_value: Any) -> str:

@@ -1,12 +1,14 @@
 """One attempt at reading and changing state."""
 
 from collections.abc import Sequence
+from functools import lru_cache
+from math import floor
 from typing import Any
 
 from guardrails.state import records, signatures
 from guardrails.state.errors import StateError, TrackerChangedError, damaged
 from guardrails.state.question import Question, open_question, question_key, to_record
-from guardrails.state.records import HEADER_SIZE, MAX_RECORD_CHARACTERS, MICROSECONDS
+from guardrails.state.records import HEADER_SIZE, MAX_RECORD_CHARACTERS
 from guardrails.state.store import Store
 from guardrails.state.tracker import Tracker
 
@@ -24,6 +26,11 @@ def retention(tracker: Tracker, idle: float) -> float:
 
 def fresh_header(tracker: Tracker, now: float, idle: float) -> str:
     return records.header(now + retention(tracker, idle) * (1 + RETENTION_MARGIN))
+
+
+@lru_cache(maxsize=1024)
+def _parse_head(head: str) -> tuple[str, float]:
+    return head[HEADER_SIZE:], float(records.kept_until(head))
 
 
 class Transaction:
@@ -49,7 +56,7 @@ class Transaction:
         self.seen: dict[str, str | None] = {}
         """Every record that the work relied on."""
         self._store = store
-        self._time = round(now * MICROSECONDS)
+        self._time = floor(now * 1e6 + 0.5)  # microseconds; `round` is slower
         self._idle = idle
         self._ahead = keys
         self._fetched: dict[str, str | None] = {}
@@ -69,21 +76,20 @@ class Transaction:
 
     def add(self, tracker: Tracker, key: str, value: Any = None) -> None:
         """Add one event. Raises `ValueError` if the value does not suit the tracker, or the tracker is full."""
-        accept, add, _ = tracker.kind
-        accepted = accept(value)
+        accepted = tracker.kind.accept(value)
         head, body = self._opened.get(key) or self._open(tracker, key)
         is_new = not body
         if key in self._adds:
-            body = (self._adds[key] or "")[len(head) :]
+            body = (self._adds[key] or "").partition("|")[2]
         try:
-            changed = add(body, accepted, self._time, tracker.span)
+            changed = tracker.kind.add(body, accepted, self._time, tracker.span)
         except DAMAGE:
             raise damaged(f"tracker `{tracker.name}`") from None
         if changed == body:
             return
         if len(changed) > MAX_RECORD_CHARACTERS:
             raise ValueError(f"the tracker is full: one key holds at most {MAX_RECORD_CHARACTERS:,} characters")
-        self._adds[key] = head + changed if changed else None
+        self._adds[key] = f"{head}|{changed}" if changed else None
         if is_new and self._see(signed := records.SIGNATURES + tracker.name) is None:
             self._adds[signed] = signatures.sign(tracker, retention(tracker, self._idle))
 
@@ -133,11 +139,11 @@ class Transaction:
     def _open(self, tracker: Tracker, key: str) -> tuple[str, str]:
         """The start to write the key's record with, and the body that it has now."""
         record = self._see(key)
-        if record is not None and record.startswith(tracker.stamp, HEADER_SIZE):
-            left = records.kept_until(record) - self.now
-            if left > self._idle and left * MICROSECONDS > tracker.span:
-                size = HEADER_SIZE + len(tracker.stamp)
-                opened = self._opened[key] = record[:size], record[size:]
+        if record is not None:
+            head, _, body = record.partition("|")
+            stamp, until = _parse_head(head)
+            if stamp == tracker.stamp and until - self.now > self._idle and until - self.now > (tracker.window or 0):
+                opened = self._opened[key] = head, body
                 return opened
         head, body = fresh_header(tracker, self.now, self._idle) + tracker.stamp, ""
         if record is None or records.kept_until(record) <= self.now:
@@ -146,7 +152,7 @@ class Transaction:
             # Use keeps a record, even if it is only read.
             head = max(head[:HEADER_SIZE], record[:HEADER_SIZE]) + tracker.stamp
             body = record.partition("|")[2]
-            self._writes[key] = head + body
+            self._writes[key] = f"{head}|{body}"
         else:
             self._check_signature(tracker)
             raise TrackerChangedError(tracker.name, "holds values that were stored with another `type` or `per`")
