@@ -46,9 +46,10 @@ def _iban(data: bytes, start: int, end: int) -> Span | None:
     length = _iban_length(data[start : start + 2].decode().upper())
     match = nearby(rb"(?:%s?[A-Za-z0-9]){%d}(?![A-Za-z0-9])" % (_GAP, length)).match(data, start)
     if length > 4 and match:
-        from stdnum import iban
+        from stdnum.iso7064 import mod_97_10
 
-        if iban.is_valid(nearby(_GAP).sub(b"", match[0]).decode(), check_country=False):
+        number = nearby(_GAP).sub(b"", match[0]).decode().upper()
+        if mod_97_10.is_valid(number[4:] + number[:4]):
             return match.span()
     return None
 

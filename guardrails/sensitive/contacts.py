@@ -29,8 +29,10 @@ def _email(data: bytes, start: int, end: int) -> Span | None:
 
 def _international(data: bytes, start: int, end: int) -> Span | None:
     """The longest run of whole groups that is a number: what follows it may be a date or another number."""
-    if nearby(rb"\+\d+\.\d\d?(?![\d.])|\+\d{1,3}\.\d{4,8}(?!\d)|\+\d{4}-\d\d-\d\d\b").match(data, start):
-        return None  # an amount, a coordinate, a date
+    if nearby(rb"(?<=\d)\+\d{1,10}(?!\d)|\+\d+\.\d\d?(?![\d.])|\+\d{1,3}\.\d{4,8}(?!\d)|\+\d{4}-\d\d-\d\d\b").match(
+        data, start
+    ):
+        return None  # a sum, an amount, a coordinate, a date
     import phonenumbers
 
     possible = None
@@ -67,9 +69,17 @@ def _north_american(data: bytes, start: int, end: int) -> Span | None:
 
 def _national(data: bytes, start: int, end: int) -> Span | None:
     """A number with a leading 0 and no country code counts only if it is grouped the way its country groups it."""
-    groups = nearby(rb"\d+").findall(data, start, end)
-    if not 10 <= sum(map(len, groups)) <= 12 or not _stands_alone(data, start, end):
-        return None
+    if before(rb"\b[A-Z]{2}\d\d (?:[A-Z0-9]{4} )*", data, start):
+        return None  # the middle of an IBAN
+    groups: list[bytes] = []
+    for group in nearby(rb"\d+").finditer(data, start, end):
+        groups.append(group[0])
+        if 10 <= sum(map(len, groups)) <= 12 and _stands_alone(data, start, group.end()) and _is_usual(groups):
+            return start, group.end()
+    return None
+
+
+def _is_usual(groups: list[bytes]) -> bool:
     import phonenumbers
 
     for region in _TRUNK_ZERO_REGIONS:
@@ -77,8 +87,8 @@ def _national(data: bytes, start: int, end: int) -> Span | None:
         if phonenumbers.is_valid_number(parsed):
             usual = phonenumbers.format_number(parsed, phonenumbers.PhoneNumberFormat.NATIONAL)
             if nearby(rb"\d+").findall(usual.encode()) == groups:
-                return start, end
-    return None
+                return True
+    return False
 
 
 _MORE_DIGITS = rb"(?:[ ().\-/]{0,3}\d)"
@@ -87,9 +97,9 @@ _NORTH_AMERICAN_BARE = rb"(?:1[ .-])?[2-9]\d\d(?:[ /-]\d{3}-|\.\d{3}\.| \d{3} )\
 
 DETECTORS = (
     Detector("email", _MAILBOX + rb"(?:@|%40)" + _DOMAIN, _email, rb"(?:@|%40)[\w\x80-\xff-]+\.[\w\x80-\xff]"),
-    Detector("phone", rb"(?:\A|\D)((?:\+ ?|%%2B)[1-9]%s{7,16})" % _MORE_DIGITS, _international,
+    Detector("phone", rb"((?:\+ ?|%%2B)[1-9]%s{7,16})" % _MORE_DIGITS, _international,
              rb"(?:\+ ?|%%2B)[1-9]%s{7}" % _MORE_DIGITS),
-    Detector("phone", rb"(?:\A|[^\w.-])(00[1-9]\d{0,2} \d%s{6,13})" % _MORE_DIGITS, _international, rb"\b00[1-9]\d{0,2} \d"),
+    Detector("phone", rb"(?:\A|[^\w. -]|(?:\A|\D) )(00[1-9]\d{0,2} \d%s{6,13})" % _MORE_DIGITS, _international, rb"\b00[1-9]\d{0,2} \d"),
     Detector("phone", _NORTH_AMERICAN),
     Detector("phone", b"%s(%s)" % (START, _NORTH_AMERICAN_BARE), _north_american),
     Detector("phone", rb"(\(0[1-9]\d{0,3}\)(?:[ -]\d{3,8}){1,2}|\b0[1-9]\d{0,3}(?:[ .-]\d{2,8}){1,4})", _national,

@@ -4,30 +4,17 @@ from binascii import a2b_base64
 
 from guardrails.sensitive import names
 from guardrails.sensitive.detector import START, Detector, Span, before, nearby
+from guardrails.sensitive.source import is_code_or_prose
 
 # A value is judged on this many bytes, so that a rejected one costs a bounded time. It is masked to its end.
 _JUDGED = 256
 
 _SIGN = rb"""(?:\\*["'`]\]?|\*\*)?[ \t]*(?:=>|:=|[:=]|%3[Dd])"""
 _ANNOTATION = rb"[ \t]*(?:str|String|string|&str|bytes|SecretStr)[ \t]*="
-_SPACE = rb"""(?:\*\*[ \t])?[ \t]*(?:\r?\n[ \t]*(?=["']))?"""
+_SPACE = rb"""(?:\*\*[ \t])?[ \t]*(?:\r?\n[ \t]*(?=["'][^"'\n]+["'],?\r?\n))?"""
 _OPENING = rb"""[bru]?(\\*["'`])"""
-_BARE = rb"""(?:(?![,;&][\w.-]{1,40}[=:]|\\+[nr"']|</|["'`](?!\w))\S)++"""
+_BARE = rb"""(?:(?![,;&][\w.-]{1,40}[=:]|\\+[nr"']|</|\)\]\(|["'`](?!\w))\S)++"""
 _SCHEME = rb"(?i:bearer|basic|token|bot|apikey|api-key|key|negotiate|ntlm|ssws) +"
-
-_CODE = (
-    rb"[*&!(]?[A-Za-z_$@][A-Za-z_]*(?:(?:\??\.|->|::)[A-Za-z_]\w*)*(?:\(|\[|<[A-Za-z]+[>,]).*"
-    rb"|(?:self|this|cls|args|opts|options|config|cfg|conf|settings|env|os|process|req|request|user|data|params|props"
-    rb"|var|local|secrets|form|ctx)(?:(?:\??\.|->)\w+)+!?|[A-Za-z_]{1,3}\.[A-Za-z_.]+|[=>|~-]+|[{\[(<].?|\$[({].*|\{\{.*"
-    rb"|<\w+|![A-Za-z]+|(?i:str|bytes|int|bool|boolean|any|text|number|await|new|not|lambda|async|function|yes|no)\??"
-    rb"""|f["'].*|\[(?:REDACTED:|["']).*"""
-)
-_NAMES_A_SECRET = rb"(?i)[a-z_.:$@&*]*(?:pass(?:word|wd|phrase)|pwd?|secret|token|key|cred|auth|cookie|hash)[a-z_.]*"
-_IDENTIFIER = rb"[A-Za-z_]+(?:\.[A-Za-z_]+)*"
-_PROSE = (
-    rb"(?i)a|an|the|it|is|if|in|to|at|we|you|your|this|that|see|use|ask|click|go|open|enter|must|should|please"
-    rb"|same|invalid|incorrect|expired|missing|changed|reset|unchanged|https?://.*"
-)
 
 
 def _value(data: bytes, position: int, limit: int) -> tuple[int, int, bool]:
@@ -45,21 +32,21 @@ def _value(data: bytes, position: int, limit: int) -> tuple[int, int, bool]:
     return position, position + len(match[0].rstrip(b",;)}")) if match else position, False
 
 
-def _secret_at(data: bytes, position: int, ending: bytes, sign: bytes) -> Span | None:
+def _secret_at(data: bytes, position: int, word: bytes, sign: bytes) -> Span | None:
     scheme = nearby(_SCHEME).match(data, position)
     if scheme:
         position = scheme.end()
     start, end, quoted = _value(data, position, position + _JUDGED)
     value = data[start:end]
-    if not names.is_secret(ending, (scheme[0] if scheme else b"") + value):
+    if not names.is_secret(word, (scheme[0] if scheme else b"") + value):
         return None
     if quoted:
         # In `input("Password: ")` and `"token=" + token`, the quote closes a string.
         if nearby(rb"[)\],;]+(?:[\s.:]|\Z)|\s*[+%,.]\s|\+\w+\+?\Z").match(value):
             return None
-    elif _is_code_or_prose(value, sign, data[end : end + 2]):
+    elif is_code_or_prose(word, sign, value, data[end : end + 24]):
         return None
-    elif ending == b"cookie" and b"=" in value:
+    elif word == b"cookie" and b"=" in value:
         return _rest(rb"""(?:[^\r\n"'\\]|(?<==)"[^"\s]*")*+""", data, start)
     elif value.isalpha() and not scheme and before(rb"(?:\A|\n)[ \t]*[\w.-]+ ?[:=] ?", data, start):
         # A setting on a line of its own may be several words.
@@ -73,56 +60,40 @@ def _rest(pattern: bytes, data: bytes, start: int) -> Span | None:
     return match.span() if match else None
 
 
-def _is_code_or_prose(value: bytes, sign: bytes, after: bytes) -> bool:
-    if nearby(_CODE).fullmatch(value) or (b":" in sign and nearby(_PROSE).fullmatch(value)):
-        return True
-    if not nearby(_IDENTIFIER).fullmatch(value.lstrip(b"$@&*")):
-        return False
-    if len(nearby(rb"[a-z][A-Z]").findall(value)) > 4:  # random letters
-        return False
-    in_call = after[:1] in (b",", b")", b"}") or (after[:1] == b";" and sign != b"=")
-    spaced = sign.strip() != b":" and sign != sign.strip()
-    compound = b"_" in value or b"." in value or nearby(rb"[a-z]+[A-Z]|[A-Z][a-z]+Str\Z").match(value) is not None
-    refers = nearby(_NAMES_A_SECRET).fullmatch(value) is not None
-    return (
-        (in_call and (refers or compound or sign == b"=")) or (spaced and (refers or compound)) or (refers and compound)
-    )
-
-
-def _ending(data: bytes, end: int) -> bytes | None:
+def _announced(data: bytes, end: int) -> bytes | None:
     return names.announces(data[max(0, end - names.LONGEST_NAME) : end])
 
 
 def _assigned(data: bytes, start: int, end: int) -> Span | None:
     """`password=x`, `"password": "x"`, `Authorization: Bearer x`."""
-    ending = _ending(data, end)
+    word = _announced(data, end)
     sign = nearby(b"(?:%s)(?:%s)?%s" % (_SIGN, _ANNOTATION, _SPACE)).match(data, end)
-    if not ending or not sign or data.startswith((b"=", b":"), sign.end()):
+    if not word or not sign or data.startswith((b"=", b":"), sign.end()):
         return None
     # Not a name: `/etc/passwd: denied`, `arn:aws:secretsmanager:…:secret:name`, the user of `//x-access-token:…@host`.
     if sign[0][:1] == b":" and before(rb"/etc/\w+|://[\w-]+|\d:secret", data, end):
         return None
-    return _secret_at(data, sign.end(), ending, sign[0].lstrip(b"\\\"'`]"))
+    return _secret_at(data, sign.end(), word, sign[0].lstrip(b"\\\"'`]"))
 
 
 def _flag(data: bytes, start: int, end: int) -> Span | None:
     """`--password x`."""
     name = data[start:end].rstrip()
-    ending = names.announces(name)
+    word = names.announces(name)
     if (
-        not ending
+        not word
         or name.startswith((b"--no-", b"--ask-"))
-        or nearby(rb"[-<>|&]|(?:flag|option|to|or|and|is)\s").match(data, end)
+        or nearby(rb"[-<>|&]|(?:flag|option|to|or|and|is)\b").match(data, end)
     ):
         return None
-    return _secret_at(data, end, ending, b"")
+    return _secret_at(data, end, word, b"")
 
 
 def _told(data: bytes, start: int, end: int) -> Span | None:
     """`my password is x`: a sentence, so x must be quoted or unlike a word."""
     first, last, quoted = _value(data, end, end + _JUDGED)
     value = data[first:last]
-    if names.is_placeholder(value) or not (quoted or (len(value) >= 4 and nearby(rb"\d|[!@#$%^&*]\w").search(value))):
+    if names.is_placeholder(value) or not (quoted or (len(value) >= 4 and nearby(rb"\d|[!@#$%^&]\w").search(value))):
         return None
     first, last, _ = _value(data, end, len(data))
     return first, last if quoted else first + len(data[first:last].rstrip(b"."))
@@ -131,8 +102,8 @@ def _told(data: bytes, start: int, end: int) -> Span | None:
 def _element(data: bytes, start: int, end: int) -> Span | None:
     """`<password>x</password>`."""
     name, _, value = data[start:end].partition(b">")
-    ending = names.announces(name)
-    return (end - len(value), end) if ending and names.is_secret(ending, value) else None
+    word = names.announces(name)
+    return (end - len(value), end) if word and names.is_secret(word, value) else None
 
 
 def _given(data: bytes, start: int, end: int) -> Span | None:
@@ -141,8 +112,13 @@ def _given(data: bytes, start: int, end: int) -> Span | None:
     return None if names.is_placeholder(data[first:last]) else (first, last)
 
 
-def _url_password(data: bytes, start: int, end: int) -> Span | None:
+def _unless_placeholder(data: bytes, start: int, end: int) -> Span | None:
     return None if names.is_placeholder(data[start:end]) else (start, end)
+
+
+def _url_credentials(data: bytes, start: int, end: int) -> Span | None:
+    is_port = nearby(rb"\d{1,5}[?#]").match(data, start)
+    return None if is_port else _unless_placeholder(data, start, end)
 
 
 def _bearer(data: bytes, start: int, end: int) -> Span | None:
@@ -165,16 +141,17 @@ DETECTORS = (
     Detector("secret", rb"(?i:pass(?:word|phrase|code)|api key|token|\bpin)(?: for(?: \S+){1,3})? (?:is|was|to):? +",
              _told, rb"(?i:pass(?:word|phrase|code)|api key|token|pin) (?:for|is|was|to)"),
     Detector("secret", rb"<([\w:.-]*%s>[^<\n]+)</" % names.ENDING, _element, names.ENDING + b">"),
-    Detector("secret", rb"""://[^\s:/?#"'<>\[\]]*:([^\s/"<>]+)@[\w\[${]""", _url_password),
+    Detector("secret", rb"""://[^\s:/?#"'<>\[\]]*:([^\s/"<>]+)@[\w\[${]""", _url_credentials),
     Detector("secret", rb"[?&](?i:sig|signature|x-amz-signature|x-goog-signature)=([\w%+/=-]{16,})", trigger=rb"(?i:sig(?:nature)?)="),
     Detector("secret", START + rb"(?i:bearer)(?: +|%20)([\w.~+/|=-]{8,})", _bearer, rb"(?i:bearer)[ %]"),
     Detector("secret", rb"\b(?i:basic) +([A-Za-z0-9+/]{8,}=*)", _basic),
-    Detector("secret", rb"""\bcurl%s(?:-u ?|--user[ =])["']?[^\s:"']*:([^\s"']+)""" % _SOME_ARGUMENTS, _url_password,
+    Detector("secret", rb"""\bcurl%s(?:-u ?|--user[ =])["']?[^\s:"']*:([^\s"']+)""" % _SOME_ARGUMENTS, _unless_placeholder,
              rb" (?:-u ?|--user[ =])\S*:"),
     Detector("secret", rb"\b(?:mysql|mysqldump|mysqladmin|mariadb)%s-p(%s)" % (_SOME_ARGUMENTS, _ARGUMENT), _given,
              rb"(?:mysql\w*|mariadb) "),
-    Detector("secret", rb"\b(?:sshpass -p ?|docker login%s-p |redis-cli%s-a )(%s)"
-             % (_SOME_ARGUMENTS, _SOME_ARGUMENTS, _ARGUMENT), _given, rb"sshpass -p|docker login |redis-cli "),
+    Detector("secret", rb"\bsshpass -p ?(%s)" % _ARGUMENT, _given, b"sshpass -p"),
+    Detector("secret", rb"\b(?:docker|podman|az) login%s-p (%s)" % (_SOME_ARGUMENTS, _ARGUMENT), _given, b"(?:docker|podman|az) login "),
+    Detector("secret", rb"\bredis-cli%s-a (%s)" % (_SOME_ARGUMENTS, _ARGUMENT), _given, b"redis-cli "),
     Detector("secret", rb"\b(?:PASSWORD|IDENTIFIED BY|(?i:with password)) ('[^'\n]+')", _given, rb"(?i:password|by) '"),
     Detector("secret", rb"\bmachine \S+\s+login \S+\s+password +(\S+)", _given, rb"\slogin \S+\s+password "),
 )  # fmt: skip

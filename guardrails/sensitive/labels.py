@@ -14,6 +14,7 @@ LABELS = {
     "ssn": (rb"(?i:(?:ssn|social[ _-]?security)%s)" % _NUMBER, rb"\d{3}[ .-]?\d\d[ .-]?\d{4}"),
 }
 _SPOKEN = {"phone": rb"|(?i:(?:call|text|reach) (?:me|us|him|her|them) (?:at|on))"}
+_DATE_OR_AMOUNT = rb"\d{4}-\d\d-\d\d\b|\d\d?[./]\d\d?[./]\d{4}\b|\d+\.\d+(?![\d.])"
 _BETWEEN = rb"""(?: is)?(?:\\?["']|[ \t:=#*>]){1,6}"""
 
 
@@ -29,14 +30,14 @@ def fits(kind: str, value: bytes) -> bool:
     return nearby(LABELS[kind][1]).fullmatch(value.strip()) is not None
 
 
-def _whole(data: bytes, start: int, end: int) -> Span | None:
-    is_date = nearby(rb"\d{4}-\d\d-\d\d\b|\d\d?[./]\d\d?[./]\d{4}\b|\d+\.\d+(?![\d.])").match(data, start)
-    return None if is_date or data[end : end + 1].isdigit() else (start, end)
-
-
 def _detector(kind: str, label: bytes, shape: bytes) -> Detector:
     lead = b"%s(?:%s%s)%s" % (START, label, _SPOKEN.get(kind, b""), _BETWEEN)
-    return Detector(kind, b"%s(%s)" % (lead, shape), _whole, lead + rb"(?:[A-Za-z]{2}|\+?\(?)\d")
+
+    def whole(data: bytes, start: int, end: int) -> Span | None:
+        match = nearby(rb"(?!%s)%s(?!\d)" % (_DATE_OR_AMOUNT, shape)).match(data, start)
+        return match.span() if match else None
+
+    return Detector(kind, b"%s(%s)" % (lead, shape), whole, lead + rb"(?:[A-Za-z]{2}|\+?\(?)\d")
 
 
 DETECTORS = tuple(_detector(kind, *patterns) for kind, patterns in LABELS.items())

@@ -22,7 +22,8 @@ _LOOK_ALIKES = (
     | dict.fromkeys([0x2018, 0x2019], 0x27)
     | {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)}
 )
-_LOOK_ALIKE = "[" + "".join(map(chr, _LOOK_ALIKES)) + "]+"
+# Not `[…]+`, for which `re` does not use its quick search for the first character.
+_LOOK_ALIKE = "[{0}][{0}]*".format("".join(map(chr, _LOOK_ALIKES)))
 
 
 def marker(kind: str) -> str:
@@ -53,6 +54,9 @@ class Scanner:
         if not json_bytes.isascii():
             json_bytes = readable(json_bytes.decode())
         return self._triggered(json_bytes) is not None
+
+    def may_be_label(self, key: bytes) -> bool:
+        return self._triggered(key + b'"') is not None
 
     def mask(self, text: str, found: set[str]) -> str:
         """`text` with its findings replaced, or `text` itself; their kinds are added to `found`."""

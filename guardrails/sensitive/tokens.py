@@ -9,10 +9,13 @@ _URLSAFE = rb"[\w-]"
 FORMATS = {
     "1Password": (rb"ops_eyJ", rb"[\w+/=-]", 40),
     "age": (rb"AGE-SECRET-KEY-1", rb"[A-Z0-9]", 58),
+    "Airtable": (rb"pat[A-Za-z0-9]{14}\.", rb"[a-f0-9]", 64),
     "Alibaba Cloud": (rb"LTAI", _ALNUM, 16),
     "Atlassian": (rb"AT[AC]TT3", rb"[\w=-]", 40),
     "AWS": (rb"A(?:KI|SI|BI|CC)A", rb"[A-Z0-9]", 16),
-    "AWS Bedrock": (rb"ABSK", rb"[A-Za-z0-9+/=]", 60),
+    "AWS Bedrock": (rb"(?:ABSK|bedrock-api-key-)", rb"[A-Za-z0-9+/=]", 60),
+    "Azure AD": (rb"[\w~.]{3}\dQ~", rb"[\w~.-]", 31),
+    "Brevo": (rb"xkeysib-", _URLSAFE, 64),
     "Databricks": (rb"dapi", rb"[a-f0-9]", 32),
     "DigitalOcean": (rb"do[opr]_v1_", rb"[a-f0-9]", 64),
     "Docker": (rb"dckr_[po]at_", _URLSAFE, 24),
@@ -44,7 +47,7 @@ FORMATS = {
     "SendGrid": (rb"SG\.[\w-]{22}\.", _URLSAFE, 43),
     "Sentry": (rb"sntry[su]_", rb"[\w+/=]", 40),
     "Shopify": (rb"shp(?:at|ca|pa|ss)_", rb"[a-fA-F0-9]", 32),
-    "Slack": (rb"(?:xox[abcdeprs]|xapp)-\d", _URLSAFE, 10),
+    "Slack": (rb"(?:xox[abcdeoprs]|xoxe\.xox[bp]|xapp)-\d", _URLSAFE, 10),
     "Slack webhook": (rb"hooks\.slack\.com/(?:services|workflows|triggers)/", rb"[\w/]", 30),
     "Discord webhook": (rb"discord(?:app)?\.com/api/webhooks/\d+/", _URLSAFE, 30),
     "Square": (rb"sq0(?:atp|csp)-", _URLSAFE, 22),
@@ -68,7 +71,8 @@ _KEY_END = rb"-{4,5} ?END " + _KEY_LABEL
 _KEY_GAP = rb"""(?:\\+[nr]|[\s"',#>*]|\+(?=\s))*+"""
 _KEY_LINE = rb"(?:(?:Proc-Type|DEK-Info|Version|Comment): [^\n\\]{0,100}|(?:[A-Za-z0-9+/=]|\\/){16,}+)"
 _KEY_LAST_LINES = rb"(?:%s[A-Za-z0-9+/=]{1,15}+){0,2}" % _KEY_GAP
-_KEY_BODY = rb"(?:%s%s)*+(?:%s%s%s|(?:\s|\\n)*+[A-Za-z0-9+/=]++(?![ \t]+\w))?" % (
+_KEY_BODY = rb"(?=%s[A-Za-z0-9+/])(?:%s%s)*+(?:%s%s%s|(?:\s|\\n)*+[A-Za-z0-9+/=]++(?![ \t]+\w))?" % (
+    _KEY_GAP,
     _KEY_GAP,
     _KEY_LINE,
     _KEY_LAST_LINES,
@@ -87,7 +91,8 @@ def _token(data: bytes, start: int, end: int) -> Span | None:
 def _private_key(data: bytes, start: int, end: int) -> Span | None:
     """To the END line, whatever lies between; if that was cut off, as far as the text looks like a key."""
     closing = data.find(b"PRIVATE KEY", end, end + _LONGEST_KEY)
-    if closing >= 0 and (last := nearby(_KEY_END).search(data, max(end, closing - 40), closing + 24)):
+    has_body = closing >= 0 and nearby(rb"[A-Za-z0-9+/]{16}").search(data, end, closing)
+    if has_body and (last := nearby(_KEY_END).search(data, max(end, closing - 40), closing + 24)):
         return start, last.end()
     body = nearby(_KEY_BODY).match(data, end)
     return (start, body.end()) if body and body.end() > end else None

@@ -6,7 +6,7 @@ from typing import Any
 from guardrails.sensitive import labels, names
 from guardrails.sensitive.scanner import Scanner, marker, readable
 
-# What a key says of its value: the kind and, for a secret, how the name ends.
+# What a key says of its value: the kind and, for a secret, the word that announces it.
 Hint = tuple[str, bytes]
 
 # Inside a map under a name such as `credentials`, these describe the secret and are not it.
@@ -14,6 +14,7 @@ _DESCRIPTIVE_KEYS = frozenset(
     {"type", "title", "description", "format", "name", "id", "user", "username", "minLength", "maxLength"}
 )
 _NAMING_KEYS = ("name", "Name", "key", "Key")
+_HEADERS = ("authorization", "proxy-", "x-", "cookie", "set-cookie", "password", "api")
 _SHORTEST_CARD = 10**12
 _LONGEST_NUMBER = 10**19
 
@@ -53,15 +54,15 @@ class Redaction:
 
     def _text(self, text: str, hint: Hint | None) -> str:
         masked = self._scanner.mask(text, self.found)
-        if hint and hint[0] in self._scanner.kinds:
+        if hint:
             # What is left after masking is judged too, or a second redaction could find more than the first.
             return self._given_away(text, hint) or self._given_away(masked, hint) or masked
         return masked
 
     def _given_away(self, text: str, hint: Hint) -> str | None:
-        kind, ending = hint
+        kind, word = hint
         data = readable(text)
-        if names.is_secret(ending, data) if kind == "secret" else labels.fits(kind, data):
+        if names.is_secret(word, data, is_key=True) if kind == "secret" else labels.fits(kind, data):
             self.found.add(kind)
             return marker(kind)
         return None
@@ -72,9 +73,7 @@ class Redaction:
         # A float of 2**53 or more has lost its last digits, and with them its checksum.
         is_whole = abs(number) < _LONGEST_NUMBER if isinstance(number, int) else abs(number) < 2**53 and number % 1 == 0
         if not is_whole:
-            return (
-                hint and hint[0] == "secret" and "secret" in self._scanner.kinds and self._given_away("0.0", hint)
-            ) or number
+            return (hint and self._given_away("0.0", hint)) or number
         text = str(abs(int(number)))
         masked = self._text(text, hint)
         return number if masked is text else masked
@@ -84,7 +83,7 @@ class Redaction:
         previous = None
         for index, item in enumerate(items):
             self._trail.append([index])
-            masked = self.apply(item, _argument_hint(previous, item, len(items)) or hint)
+            masked = self.apply(item, self._argument_hint(previous, item, len(items)) or hint)
             self._trail.pop()
             if masked is not item:
                 copy = copy or list(items)
@@ -102,9 +101,9 @@ class Redaction:
             name = self._key(key)
             if name is not key:
                 name = _unused(name, mapping, repeats)
-            hint = _hint(key) if name is key else _hint(key) or _hint(name)
+            hint = self._hint(key) if name is key else self._hint(key) or self._hint(name)
             if not hint and key in ("value", "Value"):
-                hint = next(filter(None, (_hint(mapping.get(naming)) for naming in _NAMING_KEYS)), None)
+                hint = next(filter(None, (self._hint(mapping.get(naming)) for naming in _NAMING_KEYS)), None)
             if not hint and inherited and key not in _DESCRIPTIVE_KEYS:
                 hint = inherited
             self._trail.append(name)
@@ -115,6 +114,18 @@ class Redaction:
             changed = changed or name is not key or masked is not value
             entries.append((name, masked))
         return dict(entries) if changed else mapping
+
+    def _hint(self, key: object) -> Hint | None:
+        if isinstance(key, bytes):
+            key = key.decode("utf-8", "surrogateescape")
+        return _named(key[-names.LONGEST_NAME :], self._scanner) if isinstance(key, str) else None
+
+    def _argument_hint(self, previous: object, item: object, length: int) -> Hint | None:
+        """The hint in `["--password", x]`, and in a header given as a pair."""
+        if not isinstance(previous, str) or (isinstance(item, str) and item.startswith("-")):
+            return None
+        is_flag = previous.startswith("--") and not previous.startswith(("--no-", "--ask-")) and "=" not in previous
+        return self._hint(previous) if is_flag or (length == 2 and previous.lower().startswith(_HEADERS)) else None
 
     def _key(self, key: object) -> object:
         if not isinstance(key, tuple):
@@ -153,25 +164,12 @@ def _unused(name: object, mapping: dict[Any, Any], repeats: dict[object, int]) -
     return candidate
 
 
-def _hint(key: object) -> Hint | None:
-    if isinstance(key, bytes):
-        key = key.decode("utf-8", "surrogateescape")
-    return _named(key[-names.LONGEST_NAME :]) if isinstance(key, str) else None
-
-
 @lru_cache(maxsize=4096)
-def _named(key: str) -> Hint | None:
+def _named(key: str, scanner: Scanner) -> Hint | None:
     name = readable(key)
-    if ending := names.announces(name):
-        return "secret", ending
-    kind = labels.labelled_kind(name)
-    return (kind, b"") if kind else None
-
-
-def _argument_hint(previous: object, item: object, length: int) -> Hint | None:
-    """The hint in `["--password", x]`, and in a header given as a pair."""
-    if not isinstance(previous, str) or (isinstance(item, str) and item.startswith("-")):
+    if not scanner.may_be_label(name):
         return None
-    is_flag = previous.startswith("--") and not previous.startswith(("--no-", "--ask-")) and "=" not in previous
-    is_header = length == 2 and previous.lower().startswith(("authorization", "proxy-", "x-", "cookie", "set-cookie"))
-    return _hint(previous) if is_flag or is_header else None
+    if "secret" in scanner.kinds and (word := names.announces(name)):
+        return "secret", word
+    kind = labels.labelled_kind(name)
+    return (kind, b"") if kind and kind in scanner.kinds else None
