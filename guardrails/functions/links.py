@@ -1,0 +1,111 @@
+"""Finds the links in prose, Markdown and HTML."""
+
+import re
+from collections.abc import Iterator
+
+from guardrails.functions.top_level_domains import TOP_LEVEL_DOMAINS
+
+MAX_LENGTH = 10_000_000
+_LONGEST_MAILBOX = 65
+
+_ENDINGS = TOP_LEVEL_DOMAINS | {"example", "test", "invalid", "localhost", "local", "internal", "lan", "corp"}
+# Top-level domains that are more often the extension of a file.
+_FILE_ENDINGS = frozenset({"py", "md", "sh", "rs", "pl", "pm", "so", "tf", "mk", "ps", "zip", "mov", "java", "pub"})
+
+# Each alternative starts only where a run of its characters does, and never gives any back, so a scan is linear.
+_START = re.compile(
+    r"(?P<scheme>(?<![a-z0-9+])[a-z][a-z0-9+]*+://|(?<![a-z])https?:[/\\]++|(?<=[(\"'=<])//(?=[\w\[%]))"
+    r"|(?<![a-z])https?:(?=[\w\[%])"
+    r"|(?P<host>(?<![\w-])[\w-]++(?:\.[\w-]++)++|(?<![\w-])localhost(?=:[0-9]|/))",
+    re.IGNORECASE,
+)
+_CANDIDATE = re.compile(r"(?<!\S)[^\s.:/]*+(?:[.:/]\S++)")
+_USER = re.compile(r"[^\s/\\?#<>]*@")
+_MAILBOX = re.compile(r"(?:\+[\w.+-]*+)?@\w")
+_TAIL = re.compile(r"(?::[0-9]{1,5}(?![0-9]))?(?P<path>(?=/|[?#]\w))?")
+_STOP = re.compile(r"""[\s<>"`()\[\]\u2018\u2019\u201c\u201d\u3001\uff0c]|'(?![\w.@-])|[,;|](?=https?://|www\.)""")
+_IPV4 = re.compile(r"(?:(?:25[0-5]|2[0-4][0-9]|[01]?[0-9]?[0-9])(?:\.(?!$)|$)){4}")
+_ASCII_ENDING = re.compile(r"[A-Za-z]++(?=[^\x00-\x7f]|-|_*+$)")
+_TRAILING = ".,;:!?*_~'|\\\u2026\u3002\uff01\uff1f"
+_ESCAPE = re.compile(
+    r"&#(?:0*+([0-9]{2,3})(?![0-9])|[xX]0*+([0-9a-fA-F]{2})(?![0-9a-fA-F]));?|&(colon|sol|period);|\\([.:/])"
+)
+_NAMED = {"colon": ":", "sol": "/", "period": "."}
+
+
+def find_urls(text: str) -> list[str]:
+    """Each link once, as written. Links that appear only once HTML or Markdown escapes are undone come last."""
+    if len(text) > MAX_LENGTH:
+        raise ValueError(f"the text is longer than {MAX_LENGTH:,} characters")
+    links = dict.fromkeys(_links(text))
+    if ("&" in text or "\\" in text) and (unescaped := _ESCAPE.sub(_unescaped, text)) != text:
+        links.update(dict.fromkeys(_links(unescaped)))
+    return list(links)
+
+
+def _unescaped(match: re.Match[str]) -> str:
+    decimal, hexadecimal, name, escaped = match.groups()
+    return escaped or _NAMED.get(name) or chr(int(decimal) if decimal else int(hexadecimal, 16))
+
+
+def _links(text: str) -> Iterator[str]:
+    for candidate in _CANDIDATE.findall(text):
+        position = 0
+        while match := _START.search(candidate, position):
+            start, position = match.span()
+            if match["host"]:
+                if _MAILBOX.match(candidate, position, position + _LONGEST_MAILBOX):
+                    continue
+                start, end = _bare(candidate, start, position)
+            else:
+                user = _USER.match(candidate, position) if match["scheme"] else None
+                end = _end(candidate, user.end() if user else position)
+                if end == position:
+                    continue
+            if end > start:
+                position = max(position, end)
+                yield candidate[start:end]
+
+
+def _bare(text: str, start: int, end: int) -> tuple[int, int]:
+    """Where the link at a dotted name starts and ends; an empty span if it is not a link."""
+    name = text[start:end].lstrip("_-")
+    start = end - len(name)
+    *labels, ending = name.lower().split(".")
+    if not ending.startswith("xn--") and (letters := _ASCII_ENDING.match(ending)) and letters[0] != ending:
+        end -= len(ending) - len(letters[0])
+        ending = letters[0]
+    tail = _TAIL.match(text, end)
+    assert tail
+    has_path = tail["path"] is not None
+    before = text[max(0, start - 2) : start]
+    if len(before) == 2 and before[1] == "@" and (before[0].isalnum() or before[0] in "_+-") and not has_path:
+        return start, start
+    if ending in _FILE_ENDINGS and labels[:1] != ["www"]:
+        is_link = has_path or (len(labels) > 1 and not before.endswith("/"))
+    else:
+        is_link = (
+            ending in _ENDINGS
+            or ending.startswith("xn--")
+            or (labels[:1] == ["www"] and len(labels) > 1)
+            or (has_path and not ending.isascii())
+            or bool(_IPV4.fullmatch(name))
+        )
+    if not is_link:
+        return start, start
+    return start, _end(text, tail.end()) if has_path else tail.end()
+
+
+def _end(text: str, start: int) -> int:
+    """Where a link ends: at a space, a quote, or a bracket that it did not open."""
+    unclosed = 0
+    end = len(text)
+    for match in _STOP.finditer(text, start):
+        if match[0] in "([" and not text.startswith("](", match.start() - 1):
+            unclosed += 1
+        elif match[0] in ")]" and unclosed:
+            unclosed -= 1
+        else:
+            end = match.start()
+            break
+    return start + len(text[start:end].rstrip(_TRAILING))

@@ -1,0 +1,125 @@
+"""File paths, compared after `..` and symbolic links are resolved."""
+
+import errno
+import os
+import re
+from collections.abc import Sequence
+
+from guardrails.functions.glob import checked_patterns, names_match
+from guardrails.functions.values import one_or_many
+
+MAX_LENGTH = 4_096
+MAX_LINKS = 40
+_LONGEST_NAME = 255
+
+_WILDCARD = re.compile(r"[*?\[]")
+_ALTERNATIVES = re.compile(r"\{[^{},]*+,[^{}]*+\}")
+
+Names = tuple[str, ...]
+
+
+class Path:
+    """A path as a tool was given it. What it finds on disk is remembered, so it lives no longer than one event."""
+
+    __slots__ = ("_base", "_resolved", "_text")
+
+    def __init__(self, text: str, base: str | None) -> None:
+        self._text = text
+        self._base = base
+        self._resolved: dict[str, Names] = {}
+
+    def within(self, roots: str | Sequence[str]) -> bool:
+        """Whether the path is a root or lies below one. With no base, a relative path starts from each root."""
+        inside = tidied_inside = False
+        for root in one_or_many(roots, "a root"):
+            if not root:
+                raise ValueError("a root is empty")
+            root = _expanded(root, "a root")
+            top = self._resolve(root)
+            path = os.path.join(self._base or root, self._text)
+            inside |= self._resolve(path)[: len(top)] == top
+            if ".." in self._text:
+                path = os.path.normpath(os.path.join(os.path.abspath(self._base or root), self._text))
+            tidied_inside |= self._resolve(path)[: len(top)] == top
+        if inside and not tidied_inside:
+            raise ValueError("the path has `..` after a symbolic link, which programs resolve differently")
+        return inside
+
+    def glob(self, patterns: str | Sequence[str]) -> bool:
+        """Whether the resolved path matches a pattern. A pattern with no slash is for the last name alone."""
+        names = self._resolve(os.path.join(self._base or "", self._text))
+        return any(self._matches(names, pattern) for pattern in checked_patterns(patterns))
+
+    def _matches(self, names: Names, pattern: str) -> bool:
+        if _ALTERNATIVES.search(pattern):
+            raise ValueError("a pattern has `{a,b}`; give a list of patterns instead")
+        pattern = _expanded(pattern, "a pattern")
+        if "/" not in pattern:
+            return names_match(names[-1:], [pattern])
+        parts = (pattern + "**" if pattern.endswith("/") else pattern).split("/")
+        fixed = next((index for index, part in enumerate(parts) if _WILDCARD.search(part)), len(parts))
+        top: Names = ()
+        if parts[0] != "**":
+            top = self._resolve(os.path.join(self._base or "", "/".join([*parts[:fixed], ""])))
+        return names[: len(top)] == top and names_match(names[len(top) :], [part for part in parts[fixed:] if part])
+
+    def _resolve(self, path: str) -> Names:
+        if path not in self._resolved:
+            self._resolved[path] = _resolve(path)
+        return self._resolved[path]
+
+
+def parse_path(text: str, base: str | None = None) -> Path:
+    """`base` is the folder from which a relative path starts."""
+    if text[:6].lower() == "file:/":
+        raise ValueError("the path is a `file:` URL")
+    if base == "":
+        raise ValueError("the base folder is empty")
+    return Path(_expanded(text, "the path"), None if base is None else _expanded(base, "the base folder"))
+
+
+def _expanded(text: str, what: str) -> str:
+    if len(text) > MAX_LENGTH:
+        raise ValueError(f"{what} is longer than {MAX_LENGTH:,} characters")
+    if "\0" in text:
+        raise ValueError(f"{what} has a NUL character")
+    try:
+        os.fsencode(text)
+    except UnicodeError:
+        raise ValueError(f"{what} has a character that no file name can hold") from None
+    return os.path.expanduser(text)
+
+
+def _resolve(path: str) -> Names:
+    """As `os.path.realpath`, which on a loop of links leaves the rest unresolved, and looks up every missing name."""
+    if os.name == "nt":
+        return tuple(filter(None, os.path.normcase(os.path.realpath(path)).split(os.sep)))
+    try:
+        pending = (path if path.startswith("/") else f"{os.getcwd()}/{path}").split("/")[::-1]
+    except OSError:
+        raise ValueError("the path is relative, and the working directory is gone") from None
+    names: list[str] = []
+    missing = links = 0  # `missing` counts the names from the first that does not exist
+    while pending:
+        name = pending.pop()
+        if name == "..":
+            del names[-1:]
+            missing = max(0, missing - 1)
+        elif name not in ("", "."):
+            names.append(name)
+            if missing:
+                missing += 1
+                continue
+            try:
+                target = os.readlink("/" + "/".join(names))
+            except OSError as error:
+                if error.errno == errno.ENAMETOOLONG and len(os.fsencode(name)) <= _LONGEST_NAME:
+                    raise ValueError("the path is too long to resolve") from None
+                missing = int(error.errno != errno.EINVAL)
+                continue
+            links += 1
+            if links > MAX_LINKS:
+                raise ValueError(f"the path goes through more than {MAX_LINKS} symbolic links")
+            del names[0 if target.startswith("/") else -1 :]
+            pending += target.split("/")[::-1]
+    return tuple(names)

@@ -1,0 +1,242 @@
+"""Lists every command of a script, with those inside its substitutions and wrappers."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple, TypedDict
+
+from guardrails.functions.shell.braces import expand_braces
+from guardrails.functions.shell.grammar import COMMAND, NO_COMMAND, places
+from guardrails.functions.shell.limits import MAX_COMMANDS, MAX_LENGTH, Budget, check_depth
+from guardrails.functions.shell.options import read_arguments
+from guardrails.functions.shell.reader import Reader
+from guardrails.functions.shell.syntax import BARE, EXPANSION, Redirect, Script, Simple, Word
+from guardrails.functions.shell.wrappers import (
+    ADDED_ARGUMENTS,
+    OPTIONS_END,
+    Evaluate,
+    ReadInput,
+    Run,
+    find_actions,
+    steps,
+)
+
+_VERSIONED = re.compile(r"(python|node|perl|ruby|php)(?:js|[0-9.]*)")
+_VARIABLE = re.compile(r"[^=+\[]*")
+_DECLARATIONS = frozenset({"export", "declare", "typeset", "local", "readonly"})
+# Builtins that take a variable's name, and so evaluate a subscript in it.
+_TAKE_NAMES = _DECLARATIONS | {"let", "read", "unset", "test", "[", "wait", "mapfile", "readarray", "getopts"}
+_SCRIPT_VARIABLES = frozenset(
+    {"PAGER", "GIT_PAGER", "MANPAGER", "EDITOR", "VISUAL", "GIT_EDITOR", "GIT_SEQUENCE_EDITOR", "GIT_SSH_COMMAND"}
+    | {"GIT_EXTERNAL_DIFF", "PROMPT_COMMAND"}
+)
+_CODE_VARIABLES = ("BASH_ENV", "BASH_FUNC_", "BASH_CMDS", "BASH_ALIASES", "LD_PRELOAD", "DYLD_INSERT_LIBRARIES", "PS4")
+_TEXT_INPUT = ("<<", "<<-", "<<<")
+
+
+class Command(TypedDict):
+    name: str
+    subcommand: str
+    args: list[str]
+    flags: list[str]
+    options: dict[str, list[str]]
+    words: list[str]
+    env: dict[str, str]
+    redirects: list[dict[str, str]]
+    input: str
+    piped: bool
+    unknownArgs: bool
+    unknownRedirects: bool
+
+
+class Shell(TypedDict):
+    commands: list[Command]
+    dynamic: bool
+
+
+class _Setting(NamedTuple):
+    """What a command inherits from those around it."""
+
+    depth: int
+    piped: bool
+    redirects: tuple[Redirect, ...]
+    env: dict[str, str]
+
+
+def parse_shell(text: str) -> Shell:
+    """Every command that bash would run for `text`, and whether there may be others."""
+    if len(text) > MAX_LENGTH:
+        raise ValueError(f"the command is longer than {MAX_LENGTH:,} characters")
+    if "\0" in text:
+        raise ValueError("the command has a NUL character")
+    listing = _Listing()
+    listing.text(text, _Setting(0, False, (), {}))
+    return {"commands": listing.commands, "dynamic": listing.dynamic or (listing.sets_home and listing.runs_from_home)}
+
+
+class _Listing:
+    def __init__(self) -> None:
+        self.commands: list[Command] = []
+        self.dynamic = False
+        self.sets_home = False
+        self.runs_from_home = False
+        self.budget = Budget()
+
+    def text(self, text: str, setting: _Setting) -> None:
+        self.budget.spend(len(text))
+        self.dynamic |= "@P}" in text and "${" in text  # `${x@P}` runs the substitutions in a variable
+        self._script(Reader(text, setting.depth).script(), setting)
+
+    def _script(self, script: Script, outer: _Setting) -> None:
+        parts = script.parts
+        located = places(script.outline)
+        # `[[ … ]] > file` runs no command, but still writes.
+        redirected = {index for place in located if place.placeholder == COMMAND for index in place.redirects}
+        for part in parts:
+            for redirect in part.redirects:
+                if redirect.op not in _TEXT_INPUT and len(targets := self._expanded(redirect.target)) == 1:
+                    redirect.target = targets[0]
+        for part, place in zip(parts, located, strict=True):
+            redirects = outer.redirects
+            for index in place.redirects:
+                self.budget.spend(len(parts[index].redirects))
+                redirects += tuple(parts[index].redirects)
+            piped = outer.piped or script.piped or place.piped
+            if place.placeholder == COMMAND:
+                # A function that calls itself may start any number of processes.
+                if part.words and any(parts[index].words[0].text == part.words[0].text for index in place.functions):
+                    self.dynamic = True
+                self._simple(part, _Setting(outer.depth, piped, (*redirects, *part.redirects), outer.env))
+            else:
+                self._check_names(part.words)
+                if place.placeholder == NO_COMMAND and not redirected.issuperset(place.redirects):
+                    self._command([], [], _Setting(outer.depth, piped, redirects, outer.env))
+            for substitution in part.substitutions:
+                self._script(substitution, _Setting(outer.depth + 1, piped, (), outer.env))
+
+    def _simple(self, part: Simple, setting: _Setting) -> None:
+        words: list[Word] = []
+        for word in part.words:
+            words += self._expanded(word)
+        if words or part.assignments or part.redirects:
+            self._command(words, part.assignments, setting)
+
+    def _expanded(self, word: Word) -> list[Word]:
+        if word.text.endswith("\r") and word.pieces[-1][1] == BARE:  # a line that ends in CRLF
+            if word.bare == "\r":
+                return []
+            word = Word([*word.pieces[:-1], (word.pieces[-1][0][:-1], BARE)])
+        return expand_braces(word, self.budget) if "{" in word.text else [word]
+
+    def _command(self, words: Sequence[Word], assignments: Sequence[Word], setting: _Setting) -> None:
+        check_depth(setting.depth)
+        if len(self.commands) >= MAX_COMMANDS:
+            raise ValueError(f"the command has more than {MAX_COMMANDS:,} parts")
+        name, rest = "", words[1:]
+        if words:
+            known = words[0].names_a_file
+            name = words[0].text.rpartition("/")[2].removeprefix("\ufeff") if known else words[0].text
+            self.dynamic |= not known
+            self.runs_from_home |= words[0].splits
+        program = match[1] if (match := _VERSIONED.fullmatch(name)) else name.lower().removesuffix(".exe")
+        arguments = read_arguments(program, _without_actions(rest) if program == "find" else rest, OPTIONS_END)
+        if program in _DECLARATIONS:
+            assignments = [*assignments, *(word for word in arguments.operands if "=" in word.text)]
+        if program in _TAKE_NAMES or (program == "printf" and "-v" in arguments.flags):
+            self._check_names(rest)
+        env = dict(setting.env)
+        for word in assignments:
+            env[_variable(word)] = word.text.partition("=")[2]
+        source = _standard_input(setting.redirects)
+        piped = setting.piped if source is None else source.target.text.startswith("<(")
+        texts = [word.text for word in words if word is not ADDED_ARGUMENTS]
+        self.budget.spend(sum(map(len, texts)) + len(texts) + 16 * (len(env) + len(setting.redirects)))
+        self.commands.append(
+            {
+                "name": name,
+                "subcommand": arguments.subcommand,
+                "args": [word.text for word in arguments.operands if word is not ADDED_ARGUMENTS],
+                "flags": list(arguments.flags),
+                "options": {flag: [word.text for word in values] for flag, values in arguments.values.items()},
+                "words": texts,
+                "env": env,
+                "redirects": [_described(redirect) for redirect in setting.redirects],
+                "input": source.target.text if source and source.op in _TEXT_INPUT else "",
+                "piped": piped,
+                "unknownArgs": any(word.unknown for word in rest),
+                "unknownRedirects": any(r.target.unknown and r.op not in _TEXT_INPUT for r in setting.redirects),
+            }
+        )
+        for word in assignments:
+            self._assignment(word, setting.depth + 1)
+        inner = _Setting(setting.depth + 1, piped, setting.redirects, env)
+        for step in steps(program, rest, arguments):
+            if isinstance(step, Run):
+                if step.words:
+                    self._command(step.words, step.assignments, inner)
+            elif isinstance(step, Evaluate):
+                self._evaluate(step.words, inner)
+            elif isinstance(step, ReadInput):
+                self._read_input(step, source, inner)
+            else:
+                self.dynamic = True
+
+    def _evaluate(self, words: Sequence[Word], setting: _Setting) -> None:
+        self.dynamic |= any(word.unknown for word in words)
+        self.text(" ".join([word.source for word in words]), setting)
+
+    def _read_input(self, step: ReadInput, source: Redirect | None, setting: _Setting) -> None:
+        if source is None or source.op not in _TEXT_INPUT:
+            from_file = source is not None and source.op == "<" and not setting.piped and source.target.names_a_file
+            from_stream = source is not None and source.target.text.startswith(("/dev/", "/proc/"))
+            self.dynamic |= from_stream or (not from_file and (step.shell or setting.piped))
+        elif step.shell:
+            others = tuple(redirect for redirect in setting.redirects if not _feeds(redirect))
+            self._evaluate([source.target], setting._replace(redirects=others))
+
+    def _assignment(self, word: Word, depth: int) -> None:
+        variable = _variable(word)
+        self._check_names([word])
+        if variable in _SCRIPT_VARIABLES:
+            self._evaluate([word.after(word.text.index("=") + 1)], _Setting(depth, False, (), {}))
+        self.dynamic |= variable.startswith(_CODE_VARIABLES)
+
+    def _check_names(self, words: Sequence[Word]) -> None:
+        """Arithmetic on the text `a[$(x)]` runs `x`, however the text was quoted."""
+        for word in words:
+            self.sets_home |= _variable(word) in ("HOME", "IFS")
+            if "[" in word.text:
+                subscript = "".join(text for text, kind in word.pieces if kind < EXPANSION).partition("[")[2]
+                self.dynamic |= "$(" in subscript or "`" in subscript
+
+
+def _variable(word: Word) -> str:
+    match = _VARIABLE.match(word.text)
+    assert match
+    return match[0]
+
+
+def _without_actions(words: Sequence[Word]) -> list[Word]:
+    """The words that are `find`'s own."""
+    own: list[Word] = []
+    position = 0
+    for start, end in find_actions(words):
+        own += words[position:start]
+        position = end + 1
+    return [*own, *words[position:]]
+
+
+def _feeds(redirect: Redirect) -> bool:
+    return not redirect.descriptor.strip("0") if redirect.descriptor else redirect.op[0] == "<"
+
+
+def _standard_input(redirects: Sequence[Redirect]) -> Redirect | None:
+    return next((redirect for redirect in reversed(redirects) if _feeds(redirect)), None)
+
+
+def _described(redirect: Redirect) -> dict[str, str]:
+    op, target = redirect.op, redirect.target.text
+    if op in _TEXT_INPUT:
+        return {"op": op.removesuffix("-"), "target": ""}
+    if op == ">&" and not (target.removesuffix("-").isdigit() or target == "-"):
+        op = "&>"
+    return {"op": ">" if op == ">|" else op, "target": target}

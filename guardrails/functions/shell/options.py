@@ -1,0 +1,129 @@
+"""Sorts a command's words into flags, their values and operands."""
+
+import re
+from collections.abc import Sequence
+from functools import cache
+from typing import NamedTuple
+
+from guardrails.functions.shell.programs import OPTIONS, SINGLE_DASH, SUBCOMMAND_ALIASES
+from guardrails.functions.shell.syntax import Word
+
+_SUBCOMMAND = re.compile(r"[A-Za-z][\w:-]*")
+
+
+class Option(NamedTuple):
+    spellings: tuple[str, ...]
+    value: str  # "=" if it needs one, "?" if one may be attached, otherwise empty
+
+
+class Arguments:
+    """A command's words after its name. `unfamiliar` says that an option is not in the program's table."""
+
+    __slots__ = ("flags", "key", "named", "operands", "subcommand", "unfamiliar", "values")
+
+    def __init__(self, key: str) -> None:
+        self.key = key  # the program, with the subcommands that have a table of their own
+        self.named = 0  # how many operands those subcommands are
+        self.flags: dict[str, None] = {}
+        self.values: dict[str, list[Word]] = {}
+        self.operands: list[Word] = []
+        self.subcommand = ""
+        self.unfamiliar = False
+
+    def has(self, *flags: str) -> bool:
+        return any(flag in self.flags for flag in flags)
+
+    def values_of(self, *flags: str) -> list[Word]:
+        return [value for flag in flags for value in self.values.get(flag, ())]
+
+    def add(self, option: Option, value: Word | None) -> None:
+        for spelling in option.spellings:
+            self.flags[spelling] = None
+            if value is not None:
+                self.values.setdefault(spelling, []).append(value)
+
+
+def read_arguments(name: str, words: Sequence[Word], ends: dict[str, int]) -> Arguments:
+    """`ends` gives, for a program or `program subcommand`, the operand after which options end."""
+    arguments = Arguments(name)
+    operands = arguments.operands
+    key, named = name, 0
+    table = _table(name if name in OPTIONS else "")
+    index = 0
+    while index < len(words):
+        word = words[index]
+        text = word.text
+        index += 1
+        if text == "--":
+            break
+        if len(text) > 1 and (text[0] == "-" or (text[0] == "+" and "+" in table)):
+            following = words[index] if index < len(words) else None
+            index += _read_option(word, following, table, name in SINGLE_DASH, arguments)
+            continue
+        if not (text.startswith("+") and name == "cargo" and not operands):
+            operands.append(word)
+        longer = f"{key} {text}"
+        if len(operands) == named + 1 and (longer := SUBCOMMAND_ALIASES.get(longer, longer)) in OPTIONS:
+            key, table, named = longer, _table(longer), named + 1
+            arguments.key, arguments.named = key, named
+        elif len(operands) - named == ends.get(key):
+            break
+    operands += words[index:]
+    if operands and _SUBCOMMAND.fullmatch(operands[0].text):
+        arguments.subcommand = operands[0].text
+    return arguments
+
+
+def _read_option(
+    word: Word, following: Word | None, table: dict[str, Option], single_dash: bool, arguments: Arguments
+) -> bool:
+    """Add the flags in `word`, and say whether the following word was taken as a value."""
+    text = word.text
+    spelling, equals, _ = text.partition("=")
+    if text[1] == "-" or single_dash or (len(spelling) > 2 and spelling in table):
+        if single_dash and text[1] == "-":
+            arguments.flags[spelling[1:]] = None
+        options = _long_options(spelling, table)
+        arguments.unfamiliar |= not equals and len(options) != 1
+        takes_next = not equals and bool(options) and all(option.value == "=" for option in options)
+        value = word.after(len(spelling) + 1) if equals else following if takes_next else None
+        for option in options or [Option((spelling,), "")]:
+            arguments.add(option, value)
+        return takes_next
+    for position in range(1, len(text)):
+        spelling = "-" + text[position]
+        rest = text[position + 1 : position + 2]
+        if spelling in table:
+            option = table[spelling]
+        else:
+            arguments.unfamiliar |= not text[position].isdigit()
+            attached = rest and not rest.isalpha() and not (table and rest.isdigit())
+            option = Option((spelling,), "?" if attached else "")
+        if option.value and rest:
+            arguments.add(option, word.after(position + 1 + (rest == "=")))
+            return False
+        arguments.add(option, following if option.value == "=" else None)
+        if option.value == "=":
+            return True
+    return False
+
+
+def _long_options(spelling: str, table: dict[str, Option]) -> list[Option]:
+    """The option of that name, or else every option that it abbreviates."""
+    if spelling in table:
+        return [table[spelling]]
+    if "*" not in table or not spelling.startswith("--") or len(spelling) < 3:
+        return []
+    return list(dict.fromkeys(option for name, option in table.items() if name.startswith(spelling)))
+
+
+@cache
+def _table(key: str) -> dict[str, Option]:
+    table = {}
+    for group in OPTIONS.get(key, "").split():
+        names = group.rstrip("=?")
+        spellings = tuple(
+            name if name[0] in "-+*" else f"-{name}" if len(name) == 1 else f"--{name}" for name in names.split(",")
+        )
+        table.update(dict.fromkeys(spellings, Option(spellings, group[len(names) :])))
+    return table

@@ -1,0 +1,209 @@
+"""What SQL text would do. Whatever is not known to be read-only is not."""
+
+import logging
+import re
+from collections.abc import Iterator
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, Any, TypedDict
+
+from guardrails.extras import require
+from guardrails.functions import sql_words
+
+if TYPE_CHECKING:
+    import sqlglot
+else:
+    sqlglot = require("sqlglot", extra="sql")
+
+exp = sqlglot.exp
+
+MAX_LENGTH = 200_000
+MAX_DEPTH = 24
+
+_COMMON_DIALECTS = ("postgres", "mysql", "sqlite", "tsql", "")
+_DIALECT_NAMES = {"postgresql": "postgres", "mariadb": "mysql", "mssql": "tsql", "sqlserver": "tsql"}
+_DIALECTS = frozenset(dialect.value for dialect in sqlglot.Dialects) - {""}
+
+# Text in which every database agrees on where strings, quoted names and comments end.
+_PORTABLE = re.compile(
+    r"""(?:[^'"`\[\\#$/{-]++|(?<!\b[qQ])(?<!\b[nN][qQ])(?!'{3}|"{3})"""
+    r"""(?:'(?:[^'\\]|\\[^']|'')*+'|"(?:[^"\\]|\\[^"]|"")*+")"""
+    r"""|`(?:[\w .]|-(?!-))*+`|\[(?:[\w .,:]|'[\w .-]*+')*+\]|\$[0-9]++|(?<=\w)\$(?!\w*+\$)"""
+    r"""|--(?=\s|$)[^\n]*+|/\*.*?\*/|-(?!-)|/(?![*/]))*+""",
+    re.DOTALL,
+)
+# Comments that a database runs, or ends somewhere other than the parser does.
+_EXECUTABLE_COMMENT = re.compile(r"/\*[Mm]?![0-9]*+((?:[^*/]|\*(?!/)|/(?!\*))*+)\*/")
+_UNSURE_COMMENT = re.compile(r"/\*[Mm]?!|/\*(?:[^*/]|\*(?!/)|/(?!\*))*+/\*|\r(?!\n)|\{[#%+]|\{\{[+-]")
+_EXPLAIN_OPTIONS = re.compile(
+    r"\s*+(?:\((?!\s*+(?:select|with)\b)[\w\s,]*+\)"
+    r"|(?:(?:analy[sz]e|verbose|extended|query\s++plan|plan\s++for|format\s*+=?\s*+\w++)\b\s*+)*+)",
+    re.IGNORECASE,
+)
+_READ_ONLY_ROOTS = (exp.Query, exp.Values, exp.Describe, exp.Show)
+_WRITES = (exp.DML, exp.DDL, exp.Drop, exp.Alter, exp.Command, exp.Into, exp.Lock, exp.NextValueFor)
+
+_parsing = ContextVar("parsing", default=False)
+# sqlglot's warnings quote the text. Only those caused here are dropped; the host's own use of it still logs.
+logging.getLogger("sqlglot").addFilter(lambda _: not _parsing.get())
+
+
+class Sql(TypedDict):
+    readOnly: bool
+    tables: list[str]
+    statements: list[str]
+
+
+class _NestingError(ValueError):
+    def __init__(self) -> None:
+        super().__init__(f"the SQL nests more than {MAX_DEPTH} deep")
+
+
+def parse_sql(text: str, dialect: str | None = None) -> Sql:
+    """With no dialect, the text is read-only only if the common databases would all read it alike."""
+    if len(text) > MAX_LENGTH:
+        raise ValueError(f"the SQL is longer than {MAX_LENGTH:,} characters")
+    if "\0" in text:
+        raise ValueError("the SQL has a NUL character")
+    text = text.removeprefix("\ufeff")
+    certain = not _UNSURE_COMMENT.search(text) and bool(dialect or _PORTABLE.fullmatch(text))
+    dialects = (_dialect(dialect),) if dialect else _COMMON_DIALECTS
+    readings = _readings(dict.fromkeys([_EXECUTABLE_COMMENT.sub(r" \1 ", text), text]), dialects)
+    token = _parsing.set(True)
+    try:
+        result = next(readings, None)
+        if result is None:
+            raise ValueError("the SQL has a syntax error" + ("" if dialect else ", or needs a dialect"))
+        if not certain:
+            for other in readings:
+                result["tables"] += other["tables"]
+                result["statements"] = max(result["statements"], other["statements"], key=len)
+    finally:
+        _parsing.reset(token)
+    if not result["statements"]:
+        raise ValueError("the SQL has no statement")
+    result["readOnly"] &= certain
+    result["tables"] = sorted(set(result["tables"]))
+    return result
+
+
+def _dialect(name: str) -> str:
+    dialect = _DIALECT_NAMES.get(name.lower(), name.lower())
+    if dialect not in _DIALECTS:
+        raise ValueError(f"the SQL dialect is not one of {', '.join(sorted(_DIALECTS))}")
+    return dialect
+
+
+def _readings(texts: dict[str, None], dialects: tuple[str, ...]) -> Iterator[Sql]:
+    for text in texts:
+        for dialect in dialects:
+            try:
+                reading = _read(
+                    text, dialect, needs_semicolons=len(dialects) == 1 and dialect not in ("tsql", "fabric")
+                )
+            except _NestingError:
+                raise
+            except RecursionError:
+                raise _NestingError from None
+            except Exception:  # on text it does not expect, sqlglot raises more than its own errors
+                continue
+            yield reading
+
+
+def _read(text: str, name: str, *, needs_semicolons: bool, explained: bool = False) -> Sql:
+    dialect = sqlglot.Dialect.get_or_raise(name)
+    result: Sql = {"readOnly": True, "tables": [], "statements": []}
+    for tokens in _statements(dialect.tokenize(text)):
+        verb = next(token.text for token in tokens if token.text != "(").lower().split()[0]
+        (tree,) = dialect.parser().parse(tokens, text)
+        if tree is None or (isinstance(tree, exp.Condition | exp.Alias) and not isinstance(tree, exp.Query)):
+            if verb not in sql_words.STATEMENTS:
+                raise sqlglot.ParseError("not a statement")
+            read_only = False
+        elif isinstance(tree, exp.Command) and verb == "explain" and not explained:
+            inner = _EXPLAIN_OPTIONS.sub("", tree.text("expression"), count=1)
+            reading = _read(inner, name, needs_semicolons=needs_semicolons, explained=True)
+            read_only = reading["readOnly"] and bool(reading["statements"])
+            result["tables"] += reading["tables"]
+        elif isinstance(tree, exp.Command):
+            read_only = verb == "show" and bool(re.fullmatch(r"[\w\s.`'%]*", tree.text("expression")))
+        elif verb == "pragma":
+            read_only = len(tokens) > 1 and tokens[1].text.lower() in sql_words.READ_ONLY_PRAGMAS
+            read_only &= all(token.text != "." for token in tokens)
+        else:
+            read_only = isinstance(tree, _READ_ONLY_ROOTS) and not any(map(_acts, tree.walk()))
+            read_only &= verb == "show" or not _has_writing_word(tokens, text, needs_semicolons)
+            result["tables"] += _tables(tree)
+            if verb == "with":
+                verb = "select" if isinstance(tree, exp.Query) else tree.key
+        result["readOnly"] &= read_only
+        result["statements"].append(verb)
+    return result
+
+
+def _statements(tokens: list[Any]) -> Iterator[list[Any]]:
+    kinds = sqlglot.TokenType
+    opening, closing = (kinds.L_PAREN, kinds.L_BRACKET, kinds.L_BRACE), (kinds.R_PAREN, kinds.R_BRACKET, kinds.R_BRACE)
+    statement = []
+    depth = 0
+    for token in tokens:
+        depth = max(0, depth + (token.token_type in opening) - (token.token_type in closing))
+        if depth > MAX_DEPTH:
+            raise _NestingError
+        if token.token_type != kinds.SEMICOLON:
+            statement.append(token)
+        elif statement:
+            yield statement
+            statement = []
+    if statement:
+        yield statement
+
+
+def _has_writing_word(tokens: list[Any], text: str, needs_semicolons: bool) -> bool:
+    """SQL Server needs no semicolon, so in `SELECT 1 DELETE FROM t` what parses as an alias starts a statement."""
+    words = sql_words.WRITING if needs_semicolons else sql_words.WRITING_IN_SQL_SERVER
+    return any(text[token.start : token.end + 1].lower() in words for token in tokens)
+
+
+def _acts(node: Any) -> bool:
+    if isinstance(node, exp.Anonymous | exp.AnonymousAggFunc):
+        qualified = isinstance(node.parent, exp.Dot) or (isinstance(node.parent, exp.Table) and node.parent.db)
+        return bool(qualified) or node.name.lower() not in sql_words.PURE_FUNCTIONS
+    if isinstance(node, exp.Func) and node.key.startswith(sql_words.REACHING_FUNCTIONS):
+        return True
+    if isinstance(node, exp.PropertyEQ):
+        return isinstance(node.this, exp.Parameter)
+    if isinstance(node, exp.Table) and isinstance(node.this, exp.Func):
+        return bool(node.db)
+    return isinstance(node, _WRITES)
+
+
+def _tables(tree: Any) -> Iterator[str]:
+    """Every table named, except where the name means a `WITH` query that is in scope."""
+    stack: list[tuple[Any, _Scope]] = [(tree, ())]
+    while stack:
+        node, scope = stack.pop()
+        clause = next((child for child in node.iter_expressions() if isinstance(child, exp.With)), None)
+        outer = scope
+        if clause:
+            order: dict[tuple[str, bool], int] = {}
+            for position, query in enumerate(clause.expressions):
+                order.setdefault(_key(query.args["alias"].this), position)
+                stack.append((query, (*outer, (order, position + bool(clause.args.get("recursive"))))))
+            scope = (*outer, (order, len(clause.expressions)))
+        if isinstance(node, exp.Table) and isinstance(node.this, exp.Identifier | exp.Dot):
+            key = _key(node.this)
+            written_to = node.arg_key == "this" and isinstance(node.parent, (*_WRITES, exp.Schema))
+            if node.db or written_to or not any(order.get(key, seen) < seen for order, seen in scope):
+                yield ".".join(part.name for part in node.parts).lower()
+        elif isinstance(node, exp.In) and isinstance(node.args.get("field"), exp.Column):
+            yield ".".join(part.name for part in node.args["field"].parts).lower()  # SQLite's `x IN table`
+        stack += [(child, scope) for child in node.iter_expressions() if child is not clause]
+
+
+# For each enclosing `WITH`, the position of each of its names, and how many of them can be seen from here.
+_Scope = tuple[tuple[dict[tuple[str, bool], int], int], ...]
+
+
+def _key(identifier: Any) -> tuple[str, bool]:
+    """Databases fold case differently, so two names are the same for sure only if they are written alike."""
+    return identifier.name, bool(identifier.args.get("quoted"))
