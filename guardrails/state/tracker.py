@@ -75,4 +75,7 @@ class Tracker:
         """The store's key for one value of `per`. Raises `ValueError` if that is null, empty or not plain data."""
         if not per_value and (per_value is None or isinstance(per_value, str | bytes | list | tuple | dict)):
             raise ValueError("the `per` key is null" if per_value is None else "the `per` key is empty")
+        if type(per_value) is not str and isinstance(per_value, list | tuple) and None in per_value:
+            # `[session, tool.name]` with no session would pool every caller's state.
+            raise ValueError("a part of the `per` key is null")
         return self.prefix + records.label(per_value)

@@ -64,7 +64,7 @@ def test_different_values_do_not():
     assert len({key(value) for value in values}) == len({fingerprint(value) for value in values}) == len(values)
 
 
-@pytest.mark.parametrize("value", [None, "", b"", [], (), {}])
+@pytest.mark.parametrize("value", [None, "", b"", [], (), {}, [None, "refund"]])
 def test_an_empty_key_is_an_error(value):
     with pytest.raises(ValueError, match=r"null|empty"):
         key(value)
