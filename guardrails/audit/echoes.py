@@ -1,0 +1,69 @@
+"""Values masked for where they stand, and their echoes in other fields: a reason that quotes a password."""
+
+import re
+from typing import Any
+
+import orjson
+
+from guardrails.audit.paths import child_path
+
+HIDDEN = "[REDACTED:path]"
+
+_SHORTEST_FRAGMENT = 4
+"""A shorter value is looked for only as a whole word."""
+
+
+class Echoes:
+    def __init__(self) -> None:
+        self._texts: set[str] = set()
+
+    def __bool__(self) -> bool:
+        return bool(self._texts)
+
+    def add(self, value: Any) -> None:
+        """Note every way in which a part of `value` is likely to be written."""
+        if isinstance(value, dict | list):
+            for item in value.values() if isinstance(value, dict) else value:
+                self.add(item)
+        elif isinstance(value, str):
+            if (text := value.strip()) and text != HIDDEN:
+                self._texts |= {text, orjson.dumps(text).decode()[1:-1], ascii(text)[1:-1]}
+        elif value is not None:
+            self._texts |= {str(value), str(value).removesuffix(".0")}
+
+    def add_replaced(self, before: Any, after: Any) -> None:
+        """Note the values that `redact` changed. Some were found by their key, which an echo lacks."""
+        if isinstance(before, dict):
+            before, after = list(before.values()), list(after.values())
+        if isinstance(before, list):
+            for old, new in zip(before, after, strict=True):
+                if old is not new:
+                    self.add_replaced(old, new)
+        elif isinstance(after, str) and re.fullmatch(r"\[REDACTED:\w+\]", after):
+            self.add(before)
+
+    def scrub(self, value: Any, path: str, masked: list[str]) -> Any:
+        """`value` without the noted texts; the path of each change is added to `masked`."""
+        if isinstance(value, dict):
+            return {key: self.scrub(item, child_path(path, key), masked) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self.scrub(item, f"{path}[{index}]", masked) for index, item in enumerate(value)]
+        if value is None or isinstance(value, bool):
+            return value
+        text = str(value)
+        lowered = text.lower()
+        present = sorted((known for known in self._texts if known.lower() in lowered), key=len, reverse=True)
+        if not present:
+            return value
+        # Markers come first and stand for themselves, so that a value such as `path` does not mangle one.
+        pattern = "|".join([r"(\[REDACTED:\w+\])", *map(_pattern, present)])
+        scrubbed = re.sub(pattern, lambda found: found[1] or HIDDEN, text, flags=re.IGNORECASE)
+        if scrubbed == text:
+            return value
+        masked.append(path)
+        return scrubbed
+
+
+def _pattern(text: str) -> str:
+    escaped = re.escape(text)
+    return escaped if len(text) >= _SHORTEST_FRAGMENT else rf"(?<![^\W_]){escaped}(?![^\W_])"

@@ -1,0 +1,7 @@
+"""What can go wrong with a log."""
+
+from guardrails.errors import GuardrailsError
+
+
+class AuditError(GuardrailsError):
+    """A log cannot be opened, written or read."""

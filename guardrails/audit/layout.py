@@ -1,0 +1,35 @@
+"""The format's version, and the names of the files that make up one log."""
+
+import os
+import re
+from pathlib import Path
+
+VERSION = 1
+DEFAULT_NAME = "decisions.jsonl"
+LINE_START = b'{"v":'
+MAX_LINE_BYTES = 16 * 2**20
+"""Far above the longest line that is ever written; readers hold no more than this."""
+
+
+def rotated_name(log: Path, last_seq: int) -> Path:
+    return log.with_name(f"{log.stem}.upto-{last_seq:012d}{log.suffix}")
+
+
+def is_rotated(path: Path) -> bool:
+    return re.search(r"\.upto-\d{12}", path.name) is not None
+
+
+def rotated_files(log: Path) -> list[Path]:
+    """The files that rotation has set aside, oldest first."""
+    pattern = re.compile(rf"{re.escape(log.stem)}\.upto-\d{{12}}{re.escape(log.suffix)}")
+    return [log.with_name(name) for name in sorted(os.listdir(log.parent)) if pattern.fullmatch(name)]
+
+
+def salt_file(log: Path) -> Path:
+    return log.with_name(f"{log.name}.salt")
+
+
+def is_torn(last_line: bytes) -> bool:
+    """Whether a last line that has neither its hash nor its newline is what an interrupted write leaves."""
+    written = last_line.rstrip(b"\0")  # after a power cut, a file can end in zeros
+    return LINE_START.startswith(written[: len(LINE_START)])

@@ -1,0 +1,143 @@
+"""The writer of decision records."""
+
+import os
+from collections.abc import Callable, Iterable
+from datetime import timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
+
+import orjson
+
+from guardrails.audit.chain import Chain, key_from_environment
+from guardrails.audit.errors import AuditError
+from guardrails.audit.layout import DEFAULT_NAME, VERSION
+from guardrails.audit.masking import Masker
+from guardrails.audit.pseudonyms import Pseudonyms
+from guardrails.audit.record import Record, blank_note, open_fields, timestamp
+from guardrails.events import Decision
+from guardrails.home import home_folder
+from guardrails.sensitive import KINDS
+
+if TYPE_CHECKING:
+    from guardrails.audit.logger import RecordLogger
+
+ROTATE_BYTES = 256 * 2**20
+MIN_ROTATE_BYTES = 4_096
+
+
+class StructlogLogger(Protocol):
+    def bind(self, **values: Any) -> Any: ...
+
+    def info(self, event: str, **values: Any) -> Any: ...
+
+
+Destination: TypeAlias = str | os.PathLike[str] | StructlogLogger | Callable[[Record], object]
+
+
+class AuditLog:
+    """Masks each record once and hands it to every destination: files first, then the others in the order given.
+
+    A destination is a path, a structlog logger, or a function that takes the record. With none, the log is
+    `decisions.jsonl` in the home folder. `mask_paths` are masked whatever they hold, besides what is found of `kinds`.
+    `content` keeps results and model text, masked, instead of only their size. A file that has reached `rotate_bytes`
+    is set aside, and deleted only once it is older than `retention`.
+    """
+
+    def __init__(
+        self,
+        *destinations: Destination,
+        mask_paths: Iterable[str] = (),
+        kinds: Iterable[str] = KINDS,
+        content: bool = False,
+        rotate_bytes: int | None = ROTATE_BYTES,
+        retention: timedelta | None = None,
+    ) -> None:
+        _check_rotation(rotate_bytes, retention)
+        given = destinations or (home_folder() / DEFAULT_NAME,)
+        # Links are resolved so that rotation renames the file itself, and so that one file is not written twice.
+        paths = (
+            Path(os.path.realpath(os.path.expanduser(each))) for each in given if isinstance(each, str | os.PathLike)
+        )
+        self.paths = tuple(dict.fromkeys(paths))
+        key = key_from_environment()
+        self._content = content
+        self._masker = Masker(kinds, mask_paths, Pseudonyms(key, self.paths[0] if self.paths else None))
+        self._receivers = [_receiver(each) for each in given if not isinstance(each, str | os.PathLike)]
+        self._files = [_open(path, Chain(key), rotate_bytes, retention) for path in self.paths]
+
+    def write(self, decision: Decision, policy: str, now: float) -> None:
+        """Record a decision made at `now` under the policy set whose digest is `policy`."""
+        try:
+            record = {
+                "v": VERSION,
+                "kind": "decision",
+                "id": decision.id,
+                "time": timestamp(now),
+                "hook": decision.hook,
+                "effect": decision.effect._value_,
+                "rules": decision.rules,
+                "policy": policy,
+                "masked": [],
+                **self._masker.mask(open_fields(decision, self._content), decision.event),
+            }
+            self._send(record)
+        except AuditError:
+            raise
+        except Exception as error:
+            raise _failure(error) from error
+
+    def note(self, kind: str, policy: str, now: float, **fields: Any) -> None:
+        """Record something that is not a decision. `rules` holds names from policies, and is kept whole."""
+        try:
+            rules = list(fields.pop("rules", ()))
+            self._send(blank_note(kind, policy, now) | self._masker.mask(fields, {}) | {"rules": rules})
+        except AuditError:
+            raise
+        except Exception as error:
+            raise _failure(error) from error
+
+    def close(self) -> None:
+        """Let go of the files. Nothing is buffered, so this is optional; a later record opens them again."""
+        for file in self._files:
+            file.close()
+
+    def _send(self, record: Record) -> None:
+        for file in self._files:
+            file.log(record)
+        if self._receivers:
+            data = orjson.dumps(record)
+            for receive in self._receivers:
+                receive(orjson.loads(data))  # a record shares values with the caller, so each gets its own
+
+
+def _failure(error: Exception) -> AuditError:
+    """Only the type is named: a message could quote what was being logged."""
+    return AuditError(f"the decision log cannot be written ({type(error).__name__})")
+
+
+def _check_rotation(rotate_bytes: object, retention: object) -> None:
+    if rotate_bytes is not None and not (isinstance(rotate_bytes, int) and rotate_bytes >= MIN_ROTATE_BYTES):
+        raise AuditError(f"`rotate_bytes` must be `None` or a whole number from {MIN_ROTATE_BYTES} up")
+    if retention is not None and not (isinstance(retention, timedelta) and retention > timedelta()):
+        raise AuditError("`retention` must be `None` or a positive `datetime.timedelta`, such as `timedelta(days=90)`")
+    if retention is not None and rotate_bytes is None:
+        raise AuditError("`retention` deletes only rotated files, so it needs `rotate_bytes`")
+
+
+def _receiver(destination: Any) -> Callable[[Record], object]:
+    if hasattr(destination, "bind") and hasattr(destination, "info"):
+        return lambda record: destination.info(record["kind"], **record)
+    if callable(destination):
+        function: Callable[[Record], object] = destination
+        return function
+    raise AuditError(
+        f"a log destination is a path, a structlog logger or a function, not `{type(destination).__name__}`"
+    )
+
+
+def _open(path: Path, chain: Chain, rotate_bytes: int | None, retention: timedelta | None) -> "RecordLogger":
+    # structlog is slow to import, and a guard with no log file has no use for it.
+    from guardrails.audit.file import LogFile
+    from guardrails.audit.logger import RecordLogger
+
+    return RecordLogger(LogFile(path, chain, rotate_bytes, retention))

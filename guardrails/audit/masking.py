@@ -1,0 +1,200 @@
+"""Making a record's fields fit to keep: plain, bounded, and without secrets or personal data."""
+
+import string
+from collections.abc import Iterable
+from typing import Any
+
+import orjson
+
+from guardrails.audit.echoes import HIDDEN, Echoes
+from guardrails.audit.errors import AuditError
+from guardrails.audit.paths import Pattern, is_within, map_keys, parse_pattern, replace_matches
+from guardrails.audit.plain import MAX_TEXT, Copier, is_small_and_plain
+from guardrails.audit.pseudonyms import Pseudonyms
+from guardrails.audit.record import CONTENT, Record
+from guardrails.events import Event
+from guardrails.sensitive import KINDS, redact, suspect
+
+IDENTITIES = (
+    ("session",),
+    ("call_id",),
+    ("answer", "by"),
+    ("context", "user"),
+    ("context", "user", "id"),
+    ("context", "user", "email"),
+    ("context", "agent"),
+    ("context", "agent", "id"),
+)
+"""Where a masked value gets a pseudonym."""
+
+_SOURCES = ("args", "context")
+_DERIVED = ("outcome", *CONTENT, "response")
+_PROSE = (("reason",), ("shadow", "reason"), ("error", "message"))
+
+_CUT_MARGIN = 128
+_TOKEN_CHARACTERS = string.ascii_letters + string.digits + "+/=_.%~-"
+
+
+class Masker:
+    def __init__(self, kinds: Iterable[str], mask_paths: Iterable[str], pseudonyms: Pseudonyms) -> None:
+        self.kinds = (kinds,) if isinstance(kinds, str) else tuple(kinds)
+        for kind in self.kinds:
+            if kind not in KINDS:
+                raise AuditError(f"unknown kind `{kind}`; the kinds are {', '.join(KINDS)}")
+        given = [parse_pattern(path) for path in ([mask_paths] if isinstance(mask_paths, str) else mask_paths)]
+        self.patterns = [
+            *given,
+            *(("outcome", *pattern) for pattern in given),
+            *(("tool_calls", *pattern) for pattern in given if pattern[0] == "args"),
+        ]
+        self.pseudonyms = pseudonyms
+
+    def mask(self, fields: Record, event: Event) -> Record:
+        """`fields` if they are fine as they are; else a masked copy, with `masked`, `cut` and `inexact` added."""
+        data = _quick_json(fields)
+        if data is not None and not self.patterns and not suspect(data, self.kinds):
+            return fields
+        return _Masking(self, fields, is_plain=data is not None).finish(event)
+
+
+def _quick_json(fields: Record) -> bytes | None:
+    if not is_small_and_plain([*fields.values()]):
+        return None
+    try:
+        data = orjson.dumps(fields)
+    except TypeError:
+        return None
+    return data if len(data) <= MAX_TEXT else None
+
+
+class _Masking:
+    """The masking of one record."""
+
+    def __init__(self, masker: Masker, fields: Record, is_plain: bool) -> None:
+        self._masker = masker
+        self._masked: list[str] = []
+        self._hidden: list[str] = []
+        self._echoes = Echoes()
+        self._copier = Copier(self._shorten)
+        self._plain = fields if is_plain else {name: self._copier.field(name, item) for name, item in fields.items()}
+        self._fields = dict(self._plain)
+
+    def finish(self, event: Event) -> Record:
+        fields = self._fields
+        has_prose = bool(fields.get("reason")) or "shadow" in fields or "error" in fields
+        derived = [name for name in _DERIVED if name in fields]
+        self._hide_paths(fields)
+        is_unsure = self._is_unsure(self._copier) or (has_prose and self._note_unlogged(event))
+        sources = [name for name in _SOURCES if name in fields]
+        for name in sources:
+            self._redact(name, can_echo=has_prose or bool(derived))
+        for name in derived:
+            if self._echoes:
+                fields[name] = self._echoes.scrub(fields[name], name, self._masked)
+            self._redact(name, can_echo=has_prose)
+        if has_prose and (self._echoes or is_unsure):
+            self._scrub_prose(is_unsure)
+        for name in fields.keys() - {*sources, *derived}:
+            self._redact(name, can_echo=False)
+        if self._masked or self._hidden:
+            self._add_pseudonyms()
+        return fields | self._marks()
+
+    def _shorten(self, start: str, path: str) -> str:
+        """Mask the start of a long text, then drop its end, where half a secret would not have been recognised."""
+        masked: str = redact(start, self._masker.kinds, self._masked, path)
+        return masked[:-_CUT_MARGIN].rstrip(_TOKEN_CHARACTERS)
+
+    def _hide_paths(self, fields: Record) -> None:
+        for root, *steps in self._masker.patterns:
+            if root in fields:
+                fields[root] = replace_matches(fields[root], tuple(steps), root, self._hide)
+
+    def _hide(self, value: Any, path: str) -> Any:
+        if value is None:
+            return None
+        self._echoes.add(value)
+        self._hidden.append(path)
+        return HIDDEN
+
+    def _is_unsure(self, copier: Copier) -> bool:
+        """Whether a hidden value was not seen in full, so that its echo could not be recognised."""
+        if not self._masker.patterns:
+            return False
+        unseen = [*copier.cut, *(path for path, kind in copier.inexact.items() if kind != "double")]
+        return copier.dropped_members or any(map(self._is_hidden, unseen))
+
+    def _is_hidden(self, path: str) -> bool:
+        return any(is_within(path, hidden) for hidden in self._hidden)
+
+    def _note_unlogged(self, event: Event) -> bool:
+        """A reason can quote a hidden part of a result even though the result is not in the record."""
+        roots = {root for root, *_ in self._masker.patterns if root in event and root not in self._fields}
+        copier = Copier(lambda start, _: start)
+        logged = len(self._hidden)
+        self._hide_paths({root: copier.field(root, event[root]) for root in roots})
+        is_unsure = self._is_unsure(copier)
+        del self._hidden[logged:]
+        return is_unsure
+
+    def _redact(self, name: str, can_echo: bool) -> None:
+        value = self._fields[name]
+        if value and suspect(orjson.dumps(value), self._masker.kinds):
+            self._fields[name] = redact(value, self._masker.kinds, self._masked, name)
+            if can_echo:
+                self._echoes.add_replaced(value, self._fields[name])
+
+    def _scrub_prose(self, is_unsure: bool) -> None:
+        def scrub(text: Any, path: str) -> Any:
+            if text and (is_unsure or (self._hidden and path in self._copier.cut)):
+                self._masked.append(path)
+                return HIDDEN
+            # What a detector finds by its shape keeps the marker that names its kind.
+            if self._hidden:
+                return self._echoes.scrub(text, path, self._masked)
+            return self._echoes.scrub(redact(text, self._masker.kinds, self._masked, path), path, self._masked)
+
+        for root, *steps in _PROSE:
+            if root in self._fields:
+                self._fields[root] = replace_matches(self._fields[root], tuple(steps), root, scrub)
+
+    def _add_pseudonyms(self) -> None:
+        for pattern in IDENTITIES:
+            before, after = _at(self._plain, pattern), _at(self._fields, pattern)
+            if type(before) in (str, int) and isinstance(after, str) and before != after:
+                tagged = after + self._masker.pseudonyms.tag(str(before))
+                self._fields.update(_with(self._fields, pattern, tagged))
+
+    def _marks(self) -> Record:
+        marks: Record = {"masked": sorted({*self._shown(self._masked), *map(self._clean, self._outermost_hidden())})}
+        if cut := self._shown(self._copier.cut):
+            marks["cut"] = sorted(set(cut))
+        inexact = self._copier.inexact
+        if inexact := {self._clean(path): kind for path, kind in inexact.items() if not self._is_hidden(path)}:
+            marks["inexact"] = inexact
+        return marks
+
+    def _outermost_hidden(self) -> list[str]:
+        paths: list[str] = []
+        for path in sorted(self._hidden):
+            if not paths or not is_within(path, paths[-1]):
+                paths.append(path)
+        return paths
+
+    def _shown(self, paths: list[str]) -> list[str]:
+        return [self._clean(path) for path in paths if not self._is_hidden(path)]
+
+    def _clean(self, path: str) -> str:
+        """A path is made of keys, and a key can be an address or a token."""
+        return map_keys(path, lambda key: redact(key, self._masker.kinds))
+
+
+def _at(value: Any, pattern: Pattern) -> Any:
+    for key in pattern:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def _with(mapping: Record, pattern: Pattern, value: Any) -> Record:
+    key = pattern[0]
+    return mapping | {key: _with(mapping[key], pattern[1:], value) if pattern[1:] else value}

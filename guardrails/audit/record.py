@@ -1,0 +1,107 @@
+"""What a record holds, before it is masked. `record.schema.json` describes the result."""
+
+import os
+import time
+from functools import lru_cache
+from typing import Any, TypeAlias
+
+from guardrails.audit.layout import VERSION
+from guardrails.events import Decision
+
+Record: TypeAlias = dict[str, Any]
+
+CONTENT = ("result", "text", "messages", "system", "tool_calls")
+"""The variables of which only the size is kept, unless content is asked for."""
+_DETAILS = ("model", "tools", "usage", "error")
+
+
+def timestamp(seconds: float) -> str:
+    """UTC to the microsecond. The width is fixed, so that times compare as text."""
+    whole, micro = divmod(round(seconds * 1_000_000), 1_000_000)
+    return f"{_second(whole)}{str(1_000_000 + micro)[1:]}Z"
+
+
+@lru_cache(maxsize=2)
+def _second(whole: int) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%S.", time.gmtime(whole))
+
+
+def blank_note(kind: str, policy: str | None, now: float) -> Record:
+    """A record that is not a decision. It has a decision's keys, so that every line can be read alike."""
+    return {
+        "v": VERSION,
+        "kind": kind,
+        "id": os.urandom(16).hex(),
+        "time": timestamp(now),
+        **dict.fromkeys(("hook", "effect")),
+        "rules": [],
+        "policy": policy,
+        "masked": [],
+        **dict.fromkeys(("session", "call_id", "tool", "args", "context")),
+        "reason": "",
+    }
+
+
+def open_fields(decision: Decision, content: bool) -> Record:
+    """The fields that can hold anything at all, and so need masking. Values are the caller's own, not copies."""
+    event = decision.event
+    fields = {
+        "session": event.get("session"),
+        "call_id": decision.call_id,
+        "tool": event["tool"]["name"] if "tool" in event else None,
+        "args": event.get("args"),
+        "context": event.get("context"),
+        "reason": decision.reason,
+    }
+    if decision.hook != "before_tool":
+        fields.update({name: event[name] for name in _DETAILS if name in event})
+        if sizes := {name: _size(event[name]) for name in CONTENT if name in event}:
+            fields["sizes"] = sizes
+            if content:
+                fields.update({name: event[name] for name in sizes})
+    if decision.outcome is not event:
+        _add_outcome(fields, decision, content)
+    if decision.response is not None:
+        fields["substituted"] = True
+        if content:
+            fields["response"] = decision.response
+    if decision.failures:
+        fields["failures"] = _failures(decision)
+    if decision.shadow is not None:
+        fields["shadow"] = _shadow(decision.shadow)
+    if decision.answer is not None:
+        fields["answer"] = decision.answer._asdict()
+    return fields
+
+
+def _add_outcome(fields: Record, decision: Decision, content: bool) -> None:
+    if decision.changed:
+        fields["changed"] = list(decision.changed)
+    for name, value in decision.outcome.items():
+        if name in decision.changed or (name == "args" and value is not decision.event.get("args")):
+            if name in CONTENT:
+                fields["sizes"][f"outcome.{name}"] = _size(value)
+            if content or name not in CONTENT:
+                fields.setdefault("outcome", {})[name] = value
+
+
+def _shadow(shadow: Decision) -> Record:
+    return {
+        "effect": shadow.effect.value,
+        "rules": shadow.rules,
+        "reason": shadow.reason,
+        "changed": list(shadow.changed),
+        "failures": _failures(shadow),
+    }
+
+
+def _failures(decision: Decision) -> list[Record]:
+    return [failure._asdict() for failure in decision.failures]
+
+
+def _size(value: Any) -> int | None:
+    """As CEL's `size`: characters, bytes or items. The built-in type does the counting, so no user code runs."""
+    for kind in (str, dict, list, tuple, bytes):
+        if issubclass(type(value), kind):
+            return kind.__len__(value)
+    return None
