@@ -2,22 +2,19 @@
 
 import time
 from collections.abc import Callable, Iterable
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from typing import Any, NamedTuple, TypeVar
 
-from guardrails.state import records, signatures
+from guardrails.state import contention, records, signatures
 from guardrails.state.errors import StateError, TrackerChangedError, UnavailableError, damaged
 from guardrails.state.question import Question, open_question
-from guardrails.state.store import Store, pause
+from guardrails.state.store import Store
 from guardrails.state.tracker import KINDS, Tracker
 from guardrails.state.transaction import DAMAGE, Transaction, fresh_header, retention
 
 T = TypeVar("T")
 
 DEFAULT_IDLE = 30 * 24 * 3600.0
-HOPEFUL_ATTEMPTS = 3
-"""After losing this many races, a transaction waits for a turn of its own."""
-CONTENTION_SECONDS = 10.0
 PRUNE_EVERY_SECONDS = 3600.0
 REWRITE_BATCH = 200
 
@@ -97,20 +94,10 @@ class Ledger:
         return sorted(filter(None, found), key=lambda question: (question.asked, question.id))
 
     def _contend(self, work: Callable[[Transaction], T], ahead: tuple[str, ...], lost: Transaction) -> T:
-        deadline = time.monotonic() + CONTENTION_SECONDS
-        attempts = 1
-        while time.monotonic() < deadline:
-            contested = [key for key in lost.seen if not key.startswith(records.SIGNATURES)]
-            if 1 < attempts < HOPEFUL_ATTEMPTS:
-                pause()
-            with self.store.turn(contested) if attempts >= HOPEFUL_ATTEMPTS else nullcontext():
-                transaction = Transaction(self.store, self.clock(), self.idle, tuple({*ahead, *contested}))
-                result = work(transaction)
-                if transaction.commit():
-                    return result
-            lost = transaction
-            attempts += 1
-        raise UnavailableError(f"the state store stayed busy for {CONTENTION_SECONDS:g} s")
+        def begin(contested: list[str]) -> Transaction:
+            return Transaction(self.store, self.clock(), self.idle, tuple({*ahead, *contested}))
+
+        return contention.retry(self.store, begin, work, lost)
 
     def _prune(self, now: float) -> None:
         self._prune_at = now + PRUNE_EVERY_SECONDS
