@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from guardrails.functions.top_level_domains import TOP_LEVEL_DOMAINS
 
 MAX_LENGTH = 10_000_000
-_LONGEST_MAILBOX = 65
+_LONGEST_USER = 256
 
 _ENDINGS = TOP_LEVEL_DOMAINS | {"example", "test", "invalid", "localhost", "local", "internal", "lan", "corp"}
 # Top-level domains that are more often the extension of a file.
@@ -16,7 +16,7 @@ _FILE_ENDINGS = frozenset({"py", "md", "sh", "rs", "pl", "pm", "so", "tf", "mk",
 _START = re.compile(
     r"(?P<scheme>(?<![a-z0-9+])[a-z][a-z0-9+]*+://|(?<![a-z])https?:[/\\]++|(?<=[(\"'=<])//(?=[\w\[%]))"
     r"|(?<![a-z])https?:(?=[\w\[%])"
-    r"|(?P<host>(?<![\w-])[\w-]++(?:\.[\w-]++)++|(?<![\w-])localhost(?=:[0-9]|/))",
+    r"|(?P<host>(?<![\w-])[\w-]++(?:\.[\w-]++(?!://))++|(?<![\w-])localhost(?=:[0-9]|/))",
     re.IGNORECASE,
 )
 _CANDIDATE = re.compile(r"(?<!\S)[^\s.:/]*+(?:[.:/]\S++)")
@@ -54,7 +54,7 @@ def _links(text: str) -> Iterator[str]:
         while match := _START.search(candidate, position):
             start, position = match.span()
             if match["host"]:
-                if _MAILBOX.match(candidate, position, position + _LONGEST_MAILBOX):
+                if _MAILBOX.match(candidate, position, position + _LONGEST_USER):
                     continue
                 start, end = _bare(candidate, start, position)
             else:
@@ -93,6 +93,8 @@ def _bare(text: str, start: int, end: int) -> tuple[int, int]:
         )
     if not is_link:
         return start, start
+    if text.startswith(":", end) and (user := _USER.match(text, end, end + _LONGEST_USER)):
+        return start, _end(text, user.end())  # `a.example:80@b.example` goes to the second
     return start, _end(text, tail.end()) if has_path else tail.end()
 
 

@@ -25,7 +25,7 @@ _DIALECTS = frozenset(dialect.value for dialect in sqlglot.Dialects) - {""}
 
 # Text in which every database agrees on where strings, quoted names and comments end.
 _PORTABLE = re.compile(
-    r"""(?:[^'"`\[\\#$/{-]++|(?<!\b[qQ])(?<!\b[nN][qQ])(?!'{3}|"{3})"""
+    r"""(?:[^'"`\[\\#$/{-]++|(?<!\b[qQ])(?<!\b[nN][qQ])"""
     r"""(?:'(?:[^'\\]|\\[^']|'')*+'|"(?:[^"\\]|\\[^"]|"")*+")"""
     r"""|`(?:[\w .]|-(?!-))*+`|\[(?:[\w .,:]|'[\w .-]*+')*+\]|\$[0-9]++|(?<=\w)\$(?!\w*+\$)"""
     r"""|--(?=\s|$)[^\n]*+|/\*.*?\*/|-(?!-)|/(?![*/]))*+""",
@@ -39,6 +39,7 @@ _EXPLAIN_OPTIONS = re.compile(
     r"|(?:(?:analy[sz]e|verbose|extended|query\s++plan|plan\s++for|format\s*+=?\s*+\w++)\b\s*+)*+)",
     re.IGNORECASE,
 )
+_MENTIONED_TABLE = re.compile(r'\b(?:from|into|join|tables?|update)\s++(?=([\w.$"`\[\]]++))', re.IGNORECASE)
 _READ_ONLY_ROOTS = (exp.Query, exp.Values, exp.Describe, exp.Show)
 _WRITES = (exp.DML, exp.DDL, exp.Drop, exp.Alter, exp.Command, exp.Into, exp.Lock, exp.NextValueFor)
 
@@ -126,6 +127,7 @@ def _read(text: str, name: str, *, needs_semicolons: bool, explained: bool = Fal
             result["tables"] += reading["tables"]
         elif isinstance(tree, exp.Command):
             read_only = verb == "show" and bool(re.fullmatch(r"[\w\s.`'%]*", tree.text("expression")))
+            result["tables"] += _mentioned_tables(tree.text("expression"))
         elif verb == "pragma":
             read_only = len(tokens) > 1 and tokens[1].text.lower() in sql_words.READ_ONLY_PRAGMAS
             read_only &= all(token.text != "." for token in tokens)
@@ -170,8 +172,8 @@ def _acts(node: Any) -> bool:
         return bool(qualified) or node.name.lower() not in sql_words.PURE_FUNCTIONS
     if isinstance(node, exp.Func) and node.key.startswith(sql_words.REACHING_FUNCTIONS):
         return True
-    if isinstance(node, exp.PropertyEQ):
-        return isinstance(node.this, exp.Parameter)
+    if isinstance(node, exp.Table) and isinstance(node.this, exp.Identifier):
+        return "/" in node.name or "." in node.name  # DuckDB reads such a name as a file or URL
     if isinstance(node, exp.Table) and isinstance(node.this, exp.Func):
         return bool(node.db)
     return isinstance(node, _WRITES)
@@ -198,6 +200,11 @@ def _tables(tree: Any) -> Iterator[str]:
         elif isinstance(node, exp.In) and isinstance(node.args.get("field"), exp.Column):
             yield ".".join(part.name for part in node.args["field"].parts).lower()  # SQLite's `x IN table`
         stack += [(child, scope) for child in node.iter_expressions() if child is not clause]
+
+
+def _mentioned_tables(text: str) -> list[str]:
+    """The best that can be said of a statement whose grammar sqlglot does not know, such as `REPLACE INTO`."""
+    return [re.sub(r'["`\[\]]', "", name).lower() for name in _MENTIONED_TABLE.findall(text)]
 
 
 # For each enclosing `WITH`, the position of each of its names, and how many of them can be seen from here.

@@ -10,7 +10,7 @@ STATEMENTS = _words(
     """abort attach checkpoint close cluster deallocate detach discard do end exec execute flush handler listen lock
     notify reindex release reset savepoint shutdown start table unlisten unlock vacuum"""
 )
-WRITING = _words("delete update drop into alter create grant revoke nextval updlock xlock tablockx table")
+WRITING = _words("delete update drop into alter create grant revoke nextval updlock xlock tablockx table :=")
 WRITING_IN_SQL_SERVER = WRITING | _words(
     """backup begin checkpoint commit dbcc deny exec execute kill merge reconfigure restore revert rollback setuser
     shutdown use waitfor"""

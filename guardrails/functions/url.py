@@ -41,7 +41,7 @@ _NAT64 = ip_network("64:ff9b::/96")
 
 
 class Url(NamedTuple):
-    """`hostname` is in lower case and ASCII, with no trailing dot or brackets. `port` is as given, even if the default."""
+    """`hostname` is in lower case and ASCII, with no trailing dot or brackets. A default `port` is kept if given."""
 
     scheme: str
     host: str

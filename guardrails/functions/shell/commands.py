@@ -8,6 +8,7 @@ from guardrails.functions.shell.braces import expand_braces
 from guardrails.functions.shell.grammar import COMMAND, NO_COMMAND, places
 from guardrails.functions.shell.limits import MAX_COMMANDS, MAX_LENGTH, Budget, check_depth
 from guardrails.functions.shell.options import read_arguments
+from guardrails.functions.shell.programs import OPTIONS
 from guardrails.functions.shell.reader import Reader
 from guardrails.functions.shell.syntax import BARE, EXPANSION, Redirect, Script, Simple, Word
 from guardrails.functions.shell.wrappers import (
@@ -16,12 +17,13 @@ from guardrails.functions.shell.wrappers import (
     Evaluate,
     ReadInput,
     Run,
-    find_actions,
+    is_script_file,
     steps,
 )
 
 _VERSIONED = re.compile(r"(python|node|perl|ruby|php)(?:js|[0-9.]*)")
 _VARIABLE = re.compile(r"[^=+\[]*")
+_EVALUATED = re.compile(r"\w\[|^\w+\+?=\(")
 _DECLARATIONS = frozenset({"export", "declare", "typeset", "local", "readonly"})
 # Builtins that take a variable's name, and so evaluate a subscript in it.
 _TAKE_NAMES = _DECLARATIONS | {"let", "read", "unset", "test", "[", "wait", "mapfile", "readarray", "getopts"}
@@ -57,9 +59,17 @@ class _Setting(NamedTuple):
     """What a command inherits from those around it."""
 
     depth: int
-    piped: bool
-    redirects: tuple[Redirect, ...]
     env: dict[str, str]
+    redirects: tuple[Redirect, ...] = ()
+    piped: bool = False
+    source: Redirect | None = None  # what feeds standard input, if not a pipe
+
+    def redirected(self, redirects: Sequence[Redirect]) -> "_Setting":
+        if not redirects:
+            return self
+        source = next((redirect for redirect in reversed(redirects) if _feeds(redirect)), None)
+        piped = self.piped if source is None else source.target.text.startswith("<(")
+        return _Setting(self.depth, self.env, (*self.redirects, *redirects), piped, source or self.source)
 
 
 def parse_shell(text: str) -> Shell:
@@ -69,7 +79,7 @@ def parse_shell(text: str) -> Shell:
     if "\0" in text:
         raise ValueError("the command has a NUL character")
     listing = _Listing()
-    listing.text(text, _Setting(0, False, (), {}))
+    listing.text(text, _Setting(0, {}))
     return {"commands": listing.commands, "dynamic": listing.dynamic or (listing.sets_home and listing.runs_from_home)}
 
 
@@ -96,22 +106,23 @@ class _Listing:
                 if redirect.op not in _TEXT_INPUT and len(targets := self._expanded(redirect.target)) == 1:
                     redirect.target = targets[0]
         for part, place in zip(parts, located, strict=True):
-            redirects = outer.redirects
+            setting = outer
             for index in place.redirects:
                 self.budget.spend(len(parts[index].redirects))
-                redirects += tuple(parts[index].redirects)
-            piped = outer.piped or script.piped or place.piped
+                setting = setting.redirected(parts[index].redirects)
+            if script.piped or place.piped:
+                setting = setting._replace(piped=True, source=None)
             if place.placeholder == COMMAND:
                 # A function that calls itself may start any number of processes.
                 if part.words and any(parts[index].words[0].text == part.words[0].text for index in place.functions):
                     self.dynamic = True
-                self._simple(part, _Setting(outer.depth, piped, (*redirects, *part.redirects), outer.env))
+                self._simple(part, setting.redirected(part.redirects))
             else:
                 self._check_names(part.words)
                 if place.placeholder == NO_COMMAND and not redirected.issuperset(place.redirects):
-                    self._command([], [], _Setting(outer.depth, piped, redirects, outer.env))
+                    self._command([], [], setting)
             for substitution in part.substitutions:
-                self._script(substitution, _Setting(outer.depth + 1, piped, (), outer.env))
+                self._script(substitution, _Setting(outer.depth + 1, outer.env, piped=setting.piped))
 
     def _simple(self, part: Simple, setting: _Setting) -> None:
         words: list[Word] = []
@@ -137,8 +148,10 @@ class _Listing:
             name = words[0].text.rpartition("/")[2].removeprefix("\ufeff") if known else words[0].text
             self.dynamic |= not known
             self.runs_from_home |= words[0].splits
-        program = match[1] if (match := _VERSIONED.fullmatch(name)) else name.lower().removesuffix(".exe")
-        arguments = read_arguments(program, _without_actions(rest) if program == "find" else rest, OPTIONS_END)
+        if (folded := name.lower().removesuffix(".exe")) in OPTIONS:
+            name = folded  # on macOS, `RM` runs `rm`
+        program = match[1] if (match := _VERSIONED.fullmatch(folded)) else name
+        arguments = read_arguments(program, rest, OPTIONS_END)
         if program in _DECLARATIONS:
             assignments = [*assignments, *(word for word in arguments.operands if "=" in word.text)]
         if program in _TAKE_NAMES or (program == "printf" and "-v" in arguments.flags):
@@ -146,8 +159,7 @@ class _Listing:
         env = dict(setting.env)
         for word in assignments:
             env[_variable(word)] = word.text.partition("=")[2]
-        source = _standard_input(setting.redirects)
-        piped = setting.piped if source is None else source.target.text.startswith("<(")
+        source = setting.source
         texts = [word.text for word in words if word is not ADDED_ARGUMENTS]
         self.budget.spend(sum(map(len, texts)) + len(texts) + 16 * (len(env) + len(setting.redirects)))
         self.commands.append(
@@ -161,14 +173,14 @@ class _Listing:
                 "env": env,
                 "redirects": [_described(redirect) for redirect in setting.redirects],
                 "input": source.target.text if source and source.op in _TEXT_INPUT else "",
-                "piped": piped,
+                "piped": setting.piped,
                 "unknownArgs": any(word.unknown for word in rest),
                 "unknownRedirects": any(r.target.unknown and r.op not in _TEXT_INPUT for r in setting.redirects),
             }
         )
         for word in assignments:
             self._assignment(word, setting.depth + 1)
-        inner = _Setting(setting.depth + 1, piped, setting.redirects, env)
+        inner = _Setting(setting.depth + 1, env, setting.redirects, setting.piped, source)
         for step in steps(program, rest, arguments):
             if isinstance(step, Run):
                 if step.words:
@@ -176,7 +188,7 @@ class _Listing:
             elif isinstance(step, Evaluate):
                 self._evaluate(step.words, inner)
             elif isinstance(step, ReadInput):
-                self._read_input(step, source, inner)
+                self._read_input(step, inner)
             else:
                 self.dynamic = True
 
@@ -184,29 +196,30 @@ class _Listing:
         self.dynamic |= any(word.unknown for word in words)
         self.text(" ".join([word.source for word in words]), setting)
 
-    def _read_input(self, step: ReadInput, source: Redirect | None, setting: _Setting) -> None:
-        if source is None or source.op not in _TEXT_INPUT:
-            from_file = source is not None and source.op == "<" and not setting.piped and source.target.names_a_file
-            from_stream = source is not None and source.target.text.startswith(("/dev/", "/proc/"))
-            self.dynamic |= from_stream or (not from_file and (step.shell or setting.piped))
+    def _read_input(self, step: ReadInput, setting: _Setting) -> None:
+        source = setting.source
+        if source is None:
+            self.dynamic |= step.shell or setting.piped
+        elif source.op not in _TEXT_INPUT:
+            self.dynamic |= source.op != "<" or not is_script_file(source.target, shell=step.shell)
         elif step.shell:
-            others = tuple(redirect for redirect in setting.redirects if not _feeds(redirect))
-            self._evaluate([source.target], setting._replace(redirects=others))
+            self._evaluate([source.target], setting._replace(source=None))
 
     def _assignment(self, word: Word, depth: int) -> None:
         variable = _variable(word)
         self._check_names([word])
         if variable in _SCRIPT_VARIABLES:
-            self._evaluate([word.after(word.text.index("=") + 1)], _Setting(depth, False, (), {}))
+            self._evaluate([word.after(word.text.index("=") + 1)], _Setting(depth, {}))
         self.dynamic |= variable.startswith(_CODE_VARIABLES)
 
     def _check_names(self, words: Sequence[Word]) -> None:
         """Arithmetic on the text `a[$(x)]` runs `x`, however the text was quoted."""
         for word in words:
             self.sets_home |= _variable(word) in ("HOME", "IFS")
-            if "[" in word.text:
-                subscript = "".join(text for text, kind in word.pieces if kind < EXPANSION).partition("[")[2]
-                self.dynamic |= "$(" in subscript or "`" in subscript
+            if "[" in word.text or "=(" in word.text:
+                written = "".join(text for text, kind in word.pieces if kind < EXPANSION)
+                if match := _EVALUATED.search(written):
+                    self.dynamic |= any(mark in written[match.end() :] for mark in ("$(", "`", "<(", ">("))
 
 
 def _variable(word: Word) -> str:
@@ -215,22 +228,8 @@ def _variable(word: Word) -> str:
     return match[0]
 
 
-def _without_actions(words: Sequence[Word]) -> list[Word]:
-    """The words that are `find`'s own."""
-    own: list[Word] = []
-    position = 0
-    for start, end in find_actions(words):
-        own += words[position:start]
-        position = end + 1
-    return [*own, *words[position:]]
-
-
 def _feeds(redirect: Redirect) -> bool:
     return not redirect.descriptor.strip("0") if redirect.descriptor else redirect.op[0] == "<"
-
-
-def _standard_input(redirects: Sequence[Redirect]) -> Redirect | None:
-    return next((redirect for redirect in reversed(redirects) if _feeds(redirect)), None)
 
 
 def _described(redirect: Redirect) -> dict[str, str]:

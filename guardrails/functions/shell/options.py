@@ -3,10 +3,11 @@
 import re
 from collections.abc import Sequence
 from functools import cache
+from itertools import islice
 from typing import NamedTuple
 
-from guardrails.functions.shell.programs import OPTIONS, SINGLE_DASH, SUBCOMMAND_ALIASES
-from guardrails.functions.shell.syntax import Word
+from guardrails.functions.shell.programs import FIND_ACTIONS, FIND_TESTS, OPTIONS, SINGLE_DASH, SUBCOMMAND_ALIASES
+from guardrails.functions.shell.syntax import Word, literal
 
 _SUBCOMMAND = re.compile(r"[A-Za-z][\w:-]*")
 
@@ -19,7 +20,7 @@ class Option(NamedTuple):
 class Arguments:
     """A command's words after its name. `unfamiliar` says that an option is not in the program's table."""
 
-    __slots__ = ("flags", "key", "named", "operands", "subcommand", "unfamiliar", "values")
+    __slots__ = ("actions", "flags", "key", "named", "operands", "subcommand", "unfamiliar", "values")
 
     def __init__(self, key: str) -> None:
         self.key = key  # the program, with the subcommands that have a table of their own
@@ -27,6 +28,7 @@ class Arguments:
         self.flags: dict[str, None] = {}
         self.values: dict[str, list[Word]] = {}
         self.operands: list[Word] = []
+        self.actions: list[Sequence[Word]] = []  # the commands of a `find`
         self.subcommand = ""
         self.unfamiliar = False
 
@@ -45,6 +47,10 @@ class Arguments:
 
 def read_arguments(name: str, words: Sequence[Word], ends: dict[str, int]) -> Arguments:
     """`ends` gives, for a program or `program subcommand`, the operand after which options end."""
+    if name == "find":
+        return _read_find(words)
+    if name == "tar" and words and words[0].text.isalpha():
+        words = _with_dashes(words, _table(name))
     arguments = Arguments(name)
     operands = arguments.operands
     key, named = name, 0
@@ -68,10 +74,50 @@ def read_arguments(name: str, words: Sequence[Word], ends: dict[str, int]) -> Ar
             arguments.key, arguments.named = key, named
         elif len(operands) - named == ends.get(key):
             break
+        elif key == "git":
+            table = _table("")  # its own options end at the subcommand
     operands += words[index:]
     if operands and _SUBCOMMAND.fullmatch(operands[0].text):
         arguments.subcommand = operands[0].text
     return arguments
+
+
+def _read_find(words: Sequence[Word]) -> Arguments:
+    arguments = Arguments("find")
+    index = 0
+    while index < len(words):
+        word = words[index]
+        text = word.text
+        start = index = index + 1
+        if text in FIND_ACTIONS:
+            while index < len(words) and not _ends_action(words, index):
+                index += 1
+            arguments.add(Option((text,), ""), None)
+            arguments.actions.append(words[start:index])
+            index += 1
+        elif text in FIND_TESTS or text.startswith("-newer"):
+            index += 2 if text == "-fprintf" else 1
+            arguments.add(Option((text,), "="), words[start] if start < len(words) else None)
+        elif text.startswith("-") and text not in ("-", "--"):
+            arguments.add(Option((text,), ""), None)
+        elif text not in ("(", ")", "!", ",", "--"):
+            arguments.operands.append(word)
+    return arguments
+
+
+def _ends_action(words: Sequence[Word], index: int) -> bool:
+    return words[index].text == ";" or (words[index].text == "+" and words[index - 1].text == "{}")
+
+
+def _with_dashes(words: Sequence[Word], table: dict[str, Option]) -> list[Word]:
+    """`tar cfz out dir` as `tar -c -f out -z dir`."""
+    rest = iter(words[1:])
+    dashed = []
+    for letter in words[0].text:
+        dashed.append(literal(f"-{letter}"))
+        if (option := table.get(f"-{letter}")) and option.value == "=":
+            dashed += islice(rest, 1)
+    return [*dashed, *rest]
 
 
 def _read_option(
@@ -90,6 +136,9 @@ def _read_option(
         for option in options or [Option((spelling,), "")]:
             arguments.add(option, value)
         return takes_next
+    if text[1:].isdigit() and text not in table:
+        arguments.add(Option((text,), ""), None)
+        return False
     for position in range(1, len(text)):
         spelling = "-" + text[position]
         rest = text[position + 1 : position + 2]

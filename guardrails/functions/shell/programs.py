@@ -6,9 +6,15 @@ attached. `*` says that the program accepts abbreviations, and `+` that options 
 
 SHELLS = frozenset({"sh", "bash", "dash", "ash", "zsh", "ksh", "mksh", "rbash", "fish", "csh", "tcsh"})
 SINGLE_DASH = frozenset(
-    {"find", "java", "javac", "go", "gofmt", "terraform", "tofu", "openssl", "ffmpeg", "gcc", "g++", "cc", "clang"}
+    {"java", "javac", "go", "gofmt", "terraform", "tofu", "openssl", "ffmpeg", "gcc", "g++", "cc", "clang"}
     | {"xcodebuild", "sqlite3", "test", "[", "pwsh", "powershell"}
 )
+FIND_ACTIONS = frozenset({"-exec", "-execdir", "-ok", "-okdir"})
+_FIND_TESTS = """
+    -amin -anewer -atime -cmin -cnewer -context -ctime -D -files0-from -fls -fprint -fprint0 -fprintf -fstype
+    -gid -group -ilname -iname -inum -ipath -iregex -iwholename -links -lname -maxdepth -mindepth -mmin -mtime -name
+    -path -perm -printf -regex -regextype -samefile -size -type -uid -used -user -wholename -xtype"""
+FIND_TESTS = frozenset(_FIND_TESTS.split())  # those that take a value
 SUBCOMMAND_ALIASES = {
     "docker container": "docker",
     "docker-compose run": "docker compose run",
@@ -20,8 +26,8 @@ _GNU = "* help version "
 _OWNERS = _GNU + "R,recursive f,silent,quiet v,verbose c,changes no-preserve-root preserve-root reference= "
 _COPIES = _GNU + "f,force i,interactive v,verbose t,target-directory= T,no-target-directory S,suffix= b backup? "
 _SHELL = (
-    "+ c s i l,login o= O= a b e f h k m n p r t u v x B C E H P T noprofile norc posix rcfile,init-file= restricted"
-    " verbose version help noediting"
+    "+ c s i l,login o= O= a b e f h k m n p r t u v x B C E H P T noprofile norc posix rcfile,init-file,-rcfile="
+    " restricted verbose version help noediting"
 )
 _SU = _GNU + "c,command,session-command= s,shell= g,group= G,supp-group= l,login m,p,preserve-environment P,pty f,fast"
 _UV = (
@@ -87,8 +93,8 @@ OPTIONS = {
     + "c,create x,extract,get t,list f,file= C,directory= z,gzip v,verbose P,absolute-names remove-files exclude="
     " T,files-from= I,use-compress-program= to-command= checkpoint? checkpoint-action=",
     "rsync": "r,recursive a,archive v,verbose n,dry-run e,rsh= delete,del exclude= include= remove-source-files",
-    "find": "-name= -iname= -path= -ipath= -regex= -iregex= -type= -maxdepth= -mindepth= -newer= -mtime= -mmin= -size="
-    " -perm= -user= -group= -printf= -fprint= -fprint0= -fprintf= -fls= -wholename= -lname= -atime= -ctime=",
+    "find": "",
+    "dd": "",
     "crontab": "r l e u=",
     "systemctl": _GNU + "f,force H,host= M,machine= t,type= p,property= s,signal= user now",
     # Network
@@ -101,8 +107,8 @@ OPTIONS = {
     " body-data= body-file= method= header= U,user-agent= T,timeout= t,tries= e,execute=",
     "scp": "r P= i= o= F= J= S= c= l=",
     # Version control and packages
-    "git": "C= c= git-dir= work-tree= namespace= config-env= exec-path? attr-source= super-prefix= p,paginate P,no-pager"
-    " bare no-optional-locks no-replace-objects literal-pathspecs",
+    "git": "C= c= git-dir= work-tree= namespace= config-env= exec-path? attr-source= super-prefix= shallow-file="
+    " p,paginate P,no-pager bare no-optional-locks no-replace-objects literal-pathspecs",
     "git push": "* f,force force-with-lease? force-if-includes d,delete mirror all tags prune n,dry-run u,set-upstream"
     " no-verify o,push-option= repo= receive-pack,exec= q,quiet v,verbose follow-tags",
     "git reset": "* hard soft mixed merge keep q,quiet p,patch",
@@ -188,10 +194,14 @@ OPTIONS = {
     "watch": _GNU
     + "n,interval= d,differences? t,no-title b,beep e,errexit g,chgexit c,color x,exec p,precise w,no-wrap q,equexit=",
     "script": _GNU + "c,command= a,append e,return f,flush q,quiet",
-    "ssh": "4 6 A a C f G g K k M N n q s T t V v X x Y y B= b= c= D= E= e= F= I= i= J= L= l= m= O= o= p= Q= R= S= W= w=",
+    "ssh": "4 6 A a C f G g K k M N n q s T t V v X x Y y B= b= c= D= E= e= F= I= i= J= L= l= m="
+    " O= o= p= Q= R= S= W= w=",
     "busybox": "list help",
     "trap": "l p",
     "hash": "p= r",
+    "enable": "f=",
+    "compgen": "C= W= F=",
+    "at": "f= q= t=",
     "mapfile": "C= c= d= n= O= s= u=",
     "readarray": "C= c= d= n= O= s= u=",
     "uv": _UV,
@@ -214,6 +224,7 @@ OPTIONS = {
     "pipx run": "spec= python= no-cache q,quiet",
     "bundle exec": "",
     "direnv exec": "",
+    "rustup run": "install",
     **dict.fromkeys(
         ("conda run", "mamba run", "micromamba run"), "n,name= p,prefix= cwd= no-capture-output,live-stream v,verbose"
     ),

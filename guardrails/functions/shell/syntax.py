@@ -7,7 +7,7 @@ from collections.abc import Sequence
 BARE, QUOTED, EXPANSION, SPLIT_EXPANSION = range(4)
 Piece = tuple[str, int]
 
-_GLOB = re.compile(r"[*?(]|\[.")
+_GLOB = re.compile(r"[*?(\[]")
 
 
 class Word:
@@ -43,7 +43,7 @@ class Word:
                 return False
             if kind >= EXPANSION:
                 certain = False
-            elif kind == BARE and _GLOB.search(text):
+            elif kind == BARE and _GLOB.search(text) and self.text != "[":
                 return False
             elif "/" in text:
                 certain = True

@@ -1,12 +1,14 @@
 """What a command runs in turn: the `rm` in `sudo rm`, `find -exec rm` or `sh -c rm`."""
 
+import posixpath
 import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from guardrails.functions.shell.options import Arguments
 from guardrails.functions.shell.programs import SHELLS
-from guardrails.functions.shell.syntax import EXPANSION, QUOTED, SPLIT_EXPANSION, Word, literal
+from guardrails.functions.shell.scanner import ASSIGNMENT
+from guardrails.functions.shell.syntax import EXPANSION, SPLIT_EXPANSION, Word, literal
 
 
 class Run(NamedTuple):
@@ -48,6 +50,8 @@ _PREFIXES = {
     **dict.fromkeys(("conda run", "mamba run", "micromamba run", "npm exec", "pnpm exec", "pnpm dlx"), 0),
     **dict.fromkeys(("yarn exec", "yarn dlx", "uv tool run"), 0),
     **dict.fromkeys(("timeout", "chrt", "taskset", "chroot", "flock", "gosu", "su-exec", "direnv exec"), 1),
+    **dict.fromkeys(("systemd-run", "setpriv", "prlimit", "numactl", "xcrun", "arch", "entr", "dotenv"), 0),
+    **dict.fromkeys(("setarch", "rustup run"), 1),
     **dict.fromkeys(("docker run", "docker exec", "podman run", "podman exec", "kubectl exec"), 1),
     **dict.fromkeys(("docker compose run", "docker compose exec"), 1),
 }
@@ -84,8 +88,16 @@ _SCRIPT_SETTING = re.compile(
 )
 _SETTING_OPTIONS = {"git": "-c", "ssh": "-o", "scp": "-o", "tar": "--checkpoint-action"}
 _STANDARD_INPUT = ("-", "/dev/stdin", "/dev/fd/0", "/proc/self/fd/0")
-_STREAM = re.compile(r"(?:^|/)(?:dev|proc|fd)/|(?:^|/)stdin$")
-_FIND_ACTIONS = ("-exec", "-execdir", "-ok", "-okdir")
+_STREAM = re.compile(r"^/+(?:dev|proc)/(?!null$)|(?:^|/)(?:stdin|fd/[0-9]+)$")
+_ONLY_LOOKS = re.compile(r"-V|-?ls|-?list[\w-]*|capture-pane|has-session|kill-session")
+_CONTAINERS = ("docker", "docker-compose", "podman", "kubectl")
+# What these run is beyond a bash parser. With options listed, only when one of them is given.
+_OPAQUE = {
+    **dict.fromkeys(("pwsh", "powershell", "cmd", "fc", "sg", "batch"), ()),
+    "hash": ("-p",),
+    "enable": ("-f",),
+    "compgen": ("-C", "-W", "-F"),
+}
 
 # The operand after which a program's options end.
 OPTIONS_END = {
@@ -107,6 +119,13 @@ def steps(name: str, words: Sequence[Word], arguments: Arguments) -> Steps:
         for value in arguments.values_of(_SETTING_OPTIONS[name]):
             if match := _SCRIPT_SETTING.match(value.text):
                 yield Evaluate([value.after(match.end())])
+            elif value.text.lower().startswith("alias."):
+                yield Unknown()
+    if name in _OPAQUE and (not _OPAQUE[name] or arguments.has(*_OPAQUE[name])):
+        yield Unknown()
+    # In `uv --new-option value run …`, the value was taken for the subcommand.
+    if arguments.unfamiliar and any(f"{key} {word.text}" in _PREFIXES for word in arguments.operands[1:3]):
+        yield Unknown()
     if key in _PREFIXES:
         yield from _prefix(name, words, arguments)
     elif key in _READERS:
@@ -139,22 +158,28 @@ def _prefix(name: str, words: Sequence[Word], arguments: Arguments) -> Steps:
     if name == "flock" and command and command[0].text in ("-c", "--command"):
         yield Evaluate(command[1:2])
         return
+    if command and command[0].text == "-" and name != "env":
+        yield ReadInput(shell=False)
+        return
     if command and command[0].text in ("-", "--"):
         command = command[1:]
-    start = next((index for index, word in enumerate(command) if not _sets_variable(word)), len(command))
+    start = next((index for index, word in enumerate(command) if not _sets_variable(name, word)), len(command))
     assignments, command = command[:start], [*arguments.values_of("--entrypoint")[-1:], *command[start:]]
-    yield from _unsure(words, arguments, command)
-    if command and (name == "pnpm" and arguments.has("-c")):
+    # Where a container's command starts is not worth a question at every `-v $PWD:/app`.
+    yield from _unsure(command if name in _CONTAINERS else words, arguments, command)
+    if command and name == "pnpm" and arguments.has("-c"):
         yield Evaluate(command)
-    elif command:
+    elif command and not (name in _CONTAINERS and command[0].text.startswith("-")):
         yield Run(command, assignments)
     elif name in ("chroot", "unshare", "nsenter", "pkexec") or (name in ("sudo", "doas") and arguments.has("-s", "-i")):
         yield ReadInput(shell=True)
 
 
-def _sets_variable(word: Word) -> bool:
-    text, kind = word.pieces[0] if word.pieces else ("", QUOTED)
-    return "=" in text if kind < EXPANSION and "/" not in text.partition("=")[0] else False
+def _sets_variable(wrapper: str, word: Word) -> bool:
+    if wrapper in ("time", "coproc"):
+        return bool(ASSIGNMENT.match(word.text))
+    written = "".join(text for text, kind in word.pieces if kind < EXPANSION)
+    return "=" in written and (wrapper in ("env", "cross-env") or (wrapper == "sudo" and written[0] != "/"))
 
 
 def _quoted(word: Word) -> Word:
@@ -166,13 +191,17 @@ def _filled(words: Sequence[Word], placeholder: str) -> list[Word]:
     return [Word(((word.source, EXPANSION),)) if placeholder in word.text else word for word in words]
 
 
+def is_script_file(word: Word, *, shell: bool) -> bool:
+    """A script file is a program like any other; a stream is not, nor is a shell script of unknown name."""
+    return not _STREAM.search(posixpath.normpath(word.text)) and (
+        word.names_a_file if shell else not word.text.startswith("<(")
+    )
+
+
 def _script_file(operands: Sequence[Word], *, shell: bool) -> Steps:
-    """A script file is a program like any other; a stream is not."""
     if not operands or operands[0].text in _STANDARD_INPUT:
         yield ReadInput(shell)
-    elif _STREAM.search(operands[0].text) or (
-        not operands[0].names_a_file if shell else operands[0].text.startswith("<(")
-    ):
+    elif not is_script_file(operands[0], shell=shell):
         yield Unknown()
 
 
@@ -181,11 +210,17 @@ def _shell(words: Sequence[Word], arguments: Arguments) -> Steps:
     if operands and operands[0].text == "-":
         operands = operands[1:]
     yield from _unsure(words, arguments, operands)
+    if not set(arguments.values_of("-o", "-O")).issubset(words):
+        yield Unknown()  # in `-oc pipefail`, shells differ on what belongs to `-o`
     if arguments.has("--rcfile"):
         yield from _script_file(arguments.values_of("--rcfile"), shell=True)
     if arguments.has("-c"):
         yield Evaluate(operands[:1])
-    elif not arguments.has("--version", "--help", "-n") or any(word.text.startswith("+") for word in words):
+    elif (
+        arguments.has("-i")
+        or any(word.text.startswith("+") for word in words)
+        or not arguments.has("--version", "--help", "-n")
+    ):
         yield from _script_file([] if arguments.has("-s") else operands, shell=True)
 
 
@@ -209,8 +244,13 @@ def _alias(_: Sequence[Word], arguments: Arguments) -> Steps:
             yield Evaluate([word.after(word.text.find("=") + 1)])
 
 
-def _hash(_: Sequence[Word], arguments: Arguments) -> Steps:
-    if arguments.has("-p"):
+def _at(_: Sequence[Word], arguments: Arguments) -> Steps:
+    return _script_file(arguments.values_of("-f"), shell=True)
+
+
+def _terminal(words: Sequence[Word], _: Arguments) -> Steps:
+    """`tmux` and `screen` start and type into shells."""
+    if not words or any(";" in word.text for word in words) or not _ONLY_LOOKS.fullmatch(words[0].text):
         yield Unknown()
 
 
@@ -232,7 +272,7 @@ def _ssh(words: Sequence[Word], arguments: Arguments) -> Steps:
     if command := arguments.operands[1:]:
         yield from _unsure(words, arguments, command)
         yield Evaluate(command)
-    elif arguments.operands and not arguments.has("-N", "-G", "-O", "-W"):
+    elif arguments.operands and not (arguments.operands[0].text.startswith("git@") or arguments.has("-N", "-G", "-O")):
         yield ReadInput(shell=True)
 
 
@@ -254,22 +294,9 @@ def _parallel(words: Sequence[Word], arguments: Arguments) -> Steps:
     yield Evaluate([*operands[:end], literal('"$@"')])
 
 
-def _find(words: Sequence[Word], _: Arguments) -> Steps:
-    for start, end in find_actions(words):
-        yield Run(_filled(words[start:end], "{}"))
-
-
-def find_actions(words: Sequence[Word]) -> Iterator[tuple[int, int]]:
-    """Where each command of a `find` starts and ends."""
-    start = 0
-    for index, word in enumerate(words):
-        if word.text in _FIND_ACTIONS and (not start or words[start].text.startswith("-")):
-            start = index + 1
-        elif start and (word.text == ";" or (word.text == "+" and words[index - 1].text == "{}")):
-            yield start, index
-            start = 0
-    if start:
-        yield start, len(words)
+def _find(_: Sequence[Word], arguments: Arguments) -> Steps:
+    for action in arguments.actions:
+        yield Run(_filled(action, "{}"))
 
 
 def _git_bisect(_: Sequence[Word], arguments: Arguments) -> Steps:
@@ -290,7 +317,9 @@ _READERS: dict[str, Callable[[Sequence[Word], Arguments], Steps]] = {
     "eval": _eval,
     "trap": _trap,
     "alias": _alias,
-    "hash": _hash,
+    "at": _at,
+    "tmux": _terminal,
+    "screen": _terminal,
     "su": _su,
     "runuser": _su,
     "watch": _watch,
