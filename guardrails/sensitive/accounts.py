@@ -4,11 +4,11 @@ from functools import cache
 
 from guardrails.sensitive.detector import START, Detector, Span, before, digits, nearby
 
-_GAP = rb"(?: - |  |\r?\n|[ \t._-])"
+_GAP = rb"(?: - |  |\r?\n|[ \t._/-])"
 _CARD_GROUPINGS = (
     rb"\d{4}(%s)\d{4}\1\d{4}\1\d{4}\1\d{3}" % _GAP,
-    rb"\d{13,19}|\d{4}(%s)(?:\d{4}\1\d{4}\1\d{1,4}|\d{6}\1\d{4,5})|\d{8} \d{8}|(?:\d{4}[ -]{0,3}){2}\d{4}[ -]{1,3}\d{4}"
-    % _GAP,
+    rb"\d{13,19}|\d{4}(%s)(?:\d{4}\1\d{4}\1\d{1,4}|\d{6}\1\d{4,5})|\d{8} \d{8}"
+    rb"|(?:\d{4}[\s-]{0,3}){2}\d{4}[\s-]{1,3}\d{4}" % _GAP,
 )
 _ISSUED = (
     r"4(?:\d{12}|\d{15}|\d{18})"  # Visa
@@ -65,12 +65,15 @@ def _ssn(data: bytes, start: int, end: int) -> Span | None:
 _IBAN_START = rb"[A-Z]{2} ?\d\d%s?[A-Z0-9]{3}|[A-Za-z][a-z]\d\d ?[a-z0-9]{4}(?: ?\d){6}" % _GAP
 _IBAN_TRIGGER = rb"[A-Z]{2} ?\d\d(?:%s?[A-Za-z0-9]){11}|[A-Za-z][a-z]\d\d ?[a-z0-9]{4}(?: ?\d){6}" % _GAP
 _CARD_TRIGGER = (
-    rb"[2-6]\d{3}(?:\d{9}|[ \t\r\n._-]{0,3}\d{4}[ \t\r\n._-]{0,3}(?:\d{4}[ \t\r\n._-]{0,3}\d|\d\d%s\d{4}))" % _GAP
+    rb"[2-6]\d{3}(?:\d{9}|[ \t\r\n._/-]{0,3}\d{4}[ \t\r\n._/-]{0,3}(?:\d{4}[ \t\r\n._/-]{0,3}\d|\d\d%s\d{4}))" % _GAP
 )
 
+_CARD_LEAD = rb"(?:%s|(?i:card|cc|visa|pan))" % START
+_IBAN_LEAD = rb"(?:%s|IBAN)" % START
+
 DETECTORS = (
-    # These patterns take only the first group, so that a near miss cannot swallow the start of a real number.
-    Detector("card", START + rb"([2-6]\d{3})", _card, START + _CARD_TRIGGER),
-    Detector("iban", b"%s(%s)" % (START, _IBAN_START), _iban, b"%s(?:%s)" % (START, _IBAN_TRIGGER)),
+    # This pattern takes only the first group, so that a near miss cannot swallow the start of a real number.
+    Detector("card", _CARD_LEAD + rb"([2-6]\d{3})", _card, _CARD_LEAD + _CARD_TRIGGER),
+    Detector("iban", b"%s(%s)" % (_IBAN_LEAD, _IBAN_START), _iban, b"%s(?:%s)" % (_IBAN_LEAD, _IBAN_TRIGGER)),
     Detector("ssn", START + rb"(\d{3}(?:-\d\d-| \d\d |\.\d\d\.| - \d\d - )\d{4})", _ssn),
 )

@@ -95,13 +95,23 @@ _MORE_DIGITS = rb"(?:[ ().\-/]{0,3}\d)"
 _NORTH_AMERICAN = rb"(?:1[ .-]?)?\([2-9]\d\d\)[ -]?\d{3}[ .-]?\d{4}"
 _NORTH_AMERICAN_BARE = rb"(?:1[ .-])?[2-9]\d\d(?:[ /-]\d{3}-|\.\d{3}\.| \d{3} )\d{4}"
 
+_SPELT_OUT = rb" ?[\[(](?i:at)[\])] ?[\w-]+(?:(?:\.| ?[\[(](?i:dot)[\])] ?)[A-Za-z][\w-]+)+"
+
+_PLUS = rb"(?:\(\+\d{1,3}\) ?|\+ ?|%2B)[1-9]"
+_DOUBLE_ZERO = rb"00[1-9]\d{0,2} \d"
+_NATIONAL = rb"\(0[1-9]\d{0,3}\)(?:[ -]\d{3,8}){1,2}|\b0[1-9]\d{0,3}(?:[ .-]\d{2,8}){1,4}"
+
 DETECTORS = (
     Detector("email", _MAILBOX + rb"(?:@|%40)" + _DOMAIN, _email, rb"(?:@|%40)[\w\x80-\xff-]+\.[\w\x80-\xff]"),
-    Detector("phone", rb"((?:\+ ?|%%2B)[1-9]%s{7,16})" % _MORE_DIGITS, _international,
-             rb"(?:\+ ?|%%2B)[1-9]%s{7}" % _MORE_DIGITS),
-    Detector("phone", rb"(?:\A|[^\w. -]|(?:\A|\D) )(00[1-9]\d{0,2} \d%s{6,13})" % _MORE_DIGITS, _international, rb"\b00[1-9]\d{0,2} \d"),
+    Detector("email", rb"\w[\w.+-]*" + _SPELT_OUT, trigger=rb"[\[(](?i:at)[\])]"),
+    Detector("phone", _PLUS + _MORE_DIGITS + b"{7,16}", _international, _PLUS + _MORE_DIGITS + b"{7}"),
+    Detector(
+        "phone",
+        rb"(?:\A|[^\w. -]|(?:\A|\D) )(%s%s{6,13})" % (_DOUBLE_ZERO, _MORE_DIGITS),
+        _international,
+        rb"\b" + _DOUBLE_ZERO,
+    ),
     Detector("phone", _NORTH_AMERICAN),
     Detector("phone", b"%s(%s)" % (START, _NORTH_AMERICAN_BARE), _north_american),
-    Detector("phone", rb"(\(0[1-9]\d{0,3}\)(?:[ -]\d{3,8}){1,2}|\b0[1-9]\d{0,3}(?:[ .-]\d{2,8}){1,4})", _national,
-             rb"\b0[1-9]\d{0,3}\)?[ .-]\d(?:[ .-]?\d){4,9}\b"),
-)  # fmt: skip
+    Detector("phone", _NATIONAL, _national, rb"\b0[1-9]\d{0,3}\)?[ .-]\d(?:[ .-]?\d){4}"),
+)

@@ -1,9 +1,7 @@
-"""Secrets that are known by their place in a text: after a name, in a header, in a URL or on a command line."""
-
-from binascii import a2b_base64
+"""Secrets that follow their name in a text: `password=x`, `--token x`, `my password is x`."""
 
 from guardrails.sensitive import names
-from guardrails.sensitive.detector import START, Detector, Span, before, nearby
+from guardrails.sensitive.detector import Detector, Span, before, nearby
 from guardrails.sensitive.source import is_code_or_prose
 
 # A value is judged on this many bytes, so that a rejected one costs a bounded time. It is masked to its end.
@@ -11,9 +9,16 @@ _JUDGED = 256
 
 _SIGN = rb"""(?:\\*["'`]\]?|\*\*)?[ \t]*(?:=>|:=|[:=]|%3[Dd])"""
 _ANNOTATION = rb"[ \t]*(?:str|String|string|&str|bytes|SecretStr)[ \t]*="
-_SPACE = rb"""(?:\*\*[ \t])?[ \t]*(?:\r?\n[ \t]*(?=["'][^"'\n]+["'],?\r?\n))?"""
+# The value may be on the next line, if it is alone there and does not look like a statement or another setting.
+_ALONE = rb"""(?:["'][^"'\n]+["'],?|(?=\S*[\dA-Z])[\w+/!@#$%^&-]{6,}=*)\r?(?:\n|\Z)"""
+_SPACE = rb"(?:\*\*[ \t])?[ \t]*+(?:\r?\n[ \t]*+(?=%s))?" % _ALONE
 _OPENING = rb"""[bru]?(\\*["'`])"""
-_BARE = rb"""(?:(?![,;&][\w.-]{1,40}[=:]|\\+[nr"']|</|\)\]\(|["'`](?!\w))\S)++"""
+_BARE = rb"""(?:(?![,;&](?:[A-Za-z_][\w.-]{1,40}[=:]|[a-z]=)|\\+[nr"']|</|\)\]\(|["'`](?!\w))\S)++"""
+_YAML_BLOCK = rb"[|>][+-]?\r?\n( ++)(\S[^\r\n]*+(?:\r?\n\1[^\r\n]*+)*+)"
+# In an env file the value is the rest of the line, whatever signs it holds.
+_ENV_NAME = rb"(?:\A|\n|export |- )[A-Z][A-Z0-9_]*"
+_ENV_VALUE = rb"""=(?!\$[({]|\$[A-Z_]+[;&/]|\[REDACTED:)([^\s"'`\\]{1,256}+)(?=\s|\Z)"""
+_PAIR_GAP = rb"""["'](?:, ?| value=)| +"""
 _SCHEME = rb"(?i:bearer|basic|token|bot|apikey|api-key|key|negotiate|ntlm|ssws) +"
 
 
@@ -50,8 +55,7 @@ def _secret_at(data: bytes, position: int, word: bytes, sign: bytes) -> Span | N
         return _rest(rb"""(?:[^\r\n"'\\]|(?<==)"[^"\s]*")*+""", data, start)
     elif value.isalpha() and not scheme and before(rb"(?:\A|\n)[ \t]*[\w.-]+ ?[:=] ?", data, start):
         # A setting on a line of its own may be several words.
-        if words := nearby(rb"[A-Za-z]+(?: \w+)+(?=\r?\n|\Z)").match(data, start):
-            return words.span()
+        return _rest(rb"[A-Za-z]+(?: \w+)+(?=\r?\n|\Z)", data, start) or _value(data, position, len(data))[:2]
     return _value(data, position, len(data))[:2]
 
 
@@ -68,12 +72,20 @@ def _assigned(data: bytes, start: int, end: int) -> Span | None:
     """`password=x`, `"password": "x"`, `Authorization: Bearer x`."""
     word = _announced(data, end)
     sign = nearby(b"(?:%s)(?:%s)?%s" % (_SIGN, _ANNOTATION, _SPACE)).match(data, end)
-    if not word or not sign or data.startswith((b"=", b":"), sign.end()):
+    if not word or not sign:
+        return None
+    is_plain = word in (names.PASSWORD, names.KEY)
+    if is_plain and (line := nearby(_ENV_VALUE).match(data, end)) and before(_ENV_NAME, data, end, names.LONGEST_NAME):
+        return line.span(1) if names.is_secret(word, line[1]) else None
+    if data[sign.end() - 1 : sign.end() + 1] in (b"==", b"::"):
         return None
     # Not a name: `/etc/passwd: denied`, `arn:aws:secretsmanager:…:secret:name`, the user of `//x-access-token:…@host`.
     if sign[0][:1] == b":" and before(rb"/etc/\w+|://[\w-]+|\d:secret", data, end):
         return None
-    return _secret_at(data, sign.end(), word, sign[0].lstrip(b"\\\"'`]"))
+    position = sign.end()
+    if is_plain and (block := nearby(_YAML_BLOCK).match(data, position)):
+        return None if names.is_placeholder(block[2]) else block.span(2)
+    return _secret_at(data, position, word, sign[0].lstrip(b"\\\"'`]"))
 
 
 def _flag(data: bytes, start: int, end: int) -> Span | None:
@@ -87,6 +99,18 @@ def _flag(data: bytes, start: int, end: int) -> Span | None:
     ):
         return None
     return _secret_at(data, end, word, b"")
+
+
+def _paired(data: bytes, start: int, end: int) -> Span | None:
+    """`define("DB_PASSWORD", "x")`, `key="ApiKey" value="x"`, `ENV API_TOKEN x`: x must not be another name."""
+    word = names.announces(data[start:end])
+    gap = nearby(_PAIR_GAP).match(data, end)
+    if word not in (names.PASSWORD, names.KEY) or not gap:
+        return None
+    if gap[0].strip() and not data.startswith((b'"', b"'"), gap.end()):
+        return None
+    span = _secret_at(data, gap.end(), word, b" = ")
+    return span if span and names.looks_generated(data[span[0] : span[1]]) else None
 
 
 def _told(data: bytes, start: int, end: int) -> Span | None:
@@ -106,52 +130,17 @@ def _element(data: bytes, start: int, end: int) -> Span | None:
     return (end - len(value), end) if word and names.is_secret(word, value) else None
 
 
-def _given(data: bytes, start: int, end: int) -> Span | None:
-    """A value whose place leaves no doubt."""
-    first, last, _ = _value(data, start, end)
-    return None if names.is_placeholder(data[first:last]) else (first, last)
-
-
-def _unless_placeholder(data: bytes, start: int, end: int) -> Span | None:
-    return None if names.is_placeholder(data[start:end]) else (start, end)
-
-
-def _url_credentials(data: bytes, start: int, end: int) -> Span | None:
-    is_port = nearby(rb"\d{1,5}[?#]").match(data, start)
-    return None if is_port else _unless_placeholder(data, start, end)
-
-
-def _bearer(data: bytes, start: int, end: int) -> Span | None:
-    token = data[start:end].rstrip(b".")
-    return (start, start + len(token)) if names.is_secret(b"token", token) else None
-
-
-def _basic(data: bytes, start: int, end: int) -> Span | None:
-    encoded = data[start:end].rstrip(b"=")
-    decoded = a2b_base64(encoded[: len(encoded) // 4 * 4])
-    return (start, end) if nearby(rb"[ -9;-~]*:[ -~]*").fullmatch(decoded) else None
-
-
-_ARGUMENT = rb"""(?:'[^'\n]+'|"[^"\n]+"|[^\s"'`]+)"""
-_SOME_ARGUMENTS = rb"(?: [^\n|;&]*?)? "
+_FLAG = rb"-[\w-]*%s[ \t]+" % names.ENDING
+_SPOKEN_NAME = rb"(?i:pass(?:word|phrase|code)|api key|token|\bpin)"
+_TOLD = _SPOKEN_NAME + rb"(?:(?: for(?: \S+){1,3})? (?:is|was|to):?| for(?: \S+){1,3}:) +"
+_SETTER = rb"\b(?:ENV|set|setx|setenv) "
+_PAIR = rb"""(?:[(=]["']|%s)([\w.-]*%s)(?:%s)""" % (_SETTER, names.ENDING, _PAIR_GAP)
+_PAIR_TRIGGER = rb"""%s["'](?:,| value=)|%s[\w.-]*%s """ % (names.ENDING, _SETTER, names.ENDING)
 
 DETECTORS = (
     Detector("secret", b"(%s)%s" % (names.ENDING, _SIGN), _assigned),
-    Detector("secret", rb"(?:\A|[^\w-])(--?[\w-]*%s[ \t]+)" % names.ENDING, _flag, rb"-[\w-]*%s[ \t]" % names.ENDING),
-    Detector("secret", rb"(?i:pass(?:word|phrase|code)|api key|token|\bpin)(?: for(?: \S+){1,3})? (?:is|was|to):? +",
-             _told, rb"(?i:pass(?:word|phrase|code)|api key|token|pin) (?:for|is|was|to)"),
+    Detector("secret", rb"(?:\A|[^\w-])(%s)" % _FLAG, _flag, _FLAG),
+    Detector("secret", _TOLD, _told, _SPOKEN_NAME + b" (?:for|is|was|to)"),
+    Detector("secret", _PAIR, _paired, _PAIR_TRIGGER),
     Detector("secret", rb"<([\w:.-]*%s>[^<\n]+)</" % names.ENDING, _element, names.ENDING + b">"),
-    Detector("secret", rb"""://[^\s:/?#"'<>\[\]]*:([^\s/"<>]+)@[\w\[${]""", _url_credentials),
-    Detector("secret", rb"[?&](?i:sig|signature|x-amz-signature|x-goog-signature)=([\w%+/=-]{16,})", trigger=rb"(?i:sig(?:nature)?)="),
-    Detector("secret", START + rb"(?i:bearer)(?: +|%20)([\w.~+/|=-]{8,})", _bearer, rb"(?i:bearer)[ %]"),
-    Detector("secret", rb"\b(?i:basic) +([A-Za-z0-9+/]{8,}=*)", _basic),
-    Detector("secret", rb"""\bcurl%s(?:-u ?|--user[ =])["']?[^\s:"']*:([^\s"']+)""" % _SOME_ARGUMENTS, _unless_placeholder,
-             rb" (?:-u ?|--user[ =])\S*:"),
-    Detector("secret", rb"\b(?:mysql|mysqldump|mysqladmin|mariadb)%s-p(%s)" % (_SOME_ARGUMENTS, _ARGUMENT), _given,
-             rb"(?:mysql\w*|mariadb) "),
-    Detector("secret", rb"\bsshpass -p ?(%s)" % _ARGUMENT, _given, b"sshpass -p"),
-    Detector("secret", rb"\b(?:docker|podman|az) login%s-p (%s)" % (_SOME_ARGUMENTS, _ARGUMENT), _given, b"(?:docker|podman|az) login "),
-    Detector("secret", rb"\bredis-cli%s-a (%s)" % (_SOME_ARGUMENTS, _ARGUMENT), _given, b"redis-cli "),
-    Detector("secret", rb"\b(?:PASSWORD|IDENTIFIED BY|(?i:with password)) ('[^'\n]+')", _given, rb"(?i:password|by) '"),
-    Detector("secret", rb"\bmachine \S+\s+login \S+\s+password +(\S+)", _given, rb"\slogin \S+\s+password "),
-)  # fmt: skip
+)

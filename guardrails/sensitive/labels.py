@@ -11,9 +11,9 @@ LABELS = {
         rb"(?i:(?:(?:tele|cell)?phones?|mobile|cell|tel\.?|telefon|fax|whatsapp|msisdn)%s)" % _NUMBER,
         rb"\+?\(?\d(?:[ ()./-]{0,2}\d){6,14}",
     ),
-    "ssn": (rb"(?i:(?:ssn|social[ _-]?security)%s)" % _NUMBER, rb"\d{3}[ .-]?\d\d[ .-]?\d{4}"),
+    "ssn": (rb"(?i:(?:ssn|ss#|social[ _-]?security)%s)" % _NUMBER, rb"\d{3}[ .-]?\d\d[ .-]?\d{4}"),
 }
-_SPOKEN = {"phone": rb"|(?i:(?:call|text|reach) (?:me|us|him|her|them) (?:at|on))"}
+_SPOKEN = {"phone": rb"|(?i:(?:call|text|reach) [a-z]+ (?:at|on))"}
 _DATE_OR_AMOUNT = rb"\d{4}-\d\d-\d\d\b|\d\d?[./]\d\d?[./]\d{4}\b|\d+\.\d+(?![\d.])"
 _BETWEEN = rb"""(?: is)?(?:\\?["']|[ \t:=#*>]){1,6}"""
 

@@ -6,16 +6,17 @@ from guardrails.sensitive.detector import nearby
 
 # Anything under one of these is a secret.
 _PASSWORD = (
-    rb"pass(?:words?|wd|phrase|code|wort)|(?:db|smtp|mail|user|admin|root|redis|mysql|ftp|ssh)[_-]?(?:pass|pwd?)"
+    rb"pass(?:words?|wd|phrase|code|wort)|kennwort|contrase(?:n|\xc3\xb1)a|mot de passe"
+    rb"|(?:db|smtp|mail|user|admin|root|redis|mysql|ftp|ssh)[_-]?(?:pass|pwd?)"
 )
 _CERTAIN = (
     rb"[_.-]secret|(?-i:SECRET|_TOKEN)|(?:client|app|api|jwt)secret"
     rb"|(?:api|access|secret|private|signing|encryption|auth|licen[cs]e|master|account|subscription|app|admin|role"
     rb"|client)[_. -]?keys?|(?:access|refresh|auth|api|bearer|session|bot)[_ -]?token"
-    rb"|cv[vc]"
+    rb"|cv[vc]|(?:seed|recovery|mnemonic)[_ -]?phrase"
 )
 # These are everyday words too, so the value must not read as one.
-_LIKELY = rb"secrets?|token|authorization|credentials?|cookie|(?-i:_KEY)"
+_LIKELY = rb"secrets?|token|authorization|credentials?|cookie|mnemonic|(?-i:_KEY)"
 # And these count only as a whole word: not in `bypass`, `oauth` or `spin`.
 _SHORT = rb"pass|pwd|auth|pin|otp"
 # What may follow, as in `API_KEY_PROD`.
@@ -34,7 +35,7 @@ _NAME = rb"(?i:(%s)|(%s)|(%s))(?i:%s)\Z|(?:(?<![A-Za-z])|(?<=[a-z])(?=[A-Z]))(?i
     _VARIANT,
     _SHORT,
 )
-_NAME_BYTES = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-. "
+_NAME_BYTES = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-. \xc3\xb1"
 _NOT_SECRET = (
     rb"(?i)(?:(?:page|paging|pagination|next|prev|previous|continuation|cursor|sync|resume|idempotency|cancel"
     rb"|cancellation|max|min|per|first|last|start|end|stop|eos|bos|pad|unk|sep|cls|mask)[_ -]?token"
@@ -42,12 +43,16 @@ _NOT_SECRET = (
     rb"|(?:\b|_)(?:has|is|use|show|require|requires|needs)[_-]\w+)\Z"
 )
 _PLACEHOLDER = (
-    rb"(?is)\s*(?:(?:bearer|basic|token) +)?(?:|(?-i:\$[A-Z_][A-Z0-9_]*|\$[a-z_]+|\$[a-z]+[A-Z][A-Za-z]+)|\$\d|\$env:\w+"
-    rb"|\$\{[^}]*\}+|\$\(.*\)|#?\{\{.*\}\}|#?\{[\w.\[\]'()]*\}|<[\w .-]+>|%\w+%|%(?:\(\w+\))?s|\[REDACTED(?::\w+)?\]"
-    rb"|\*+|x{3,}|\.{3,}|[?-]|(?:\xe2\x80[\xa2\xa6])+|[a-z_-]{2,8}(?:\.{3}|\xe2\x80\xa6)|your[_ -][a-z_ -]+|redacted"
+    rb"(?is)\s*(?:(?:bearer|basic|token) +)?(?:|(?-i:\$[A-Z_][A-Z0-9_]*|\$[a-z_]+|\$[a-z]+[A-Z][A-Za-z]+)|\$\d"
+    rb"|\$env:\w+|\$\{[^}]*\}+|\$\(.*\)|#?\{\{.*\}\}|#?\{[\w.\[\]'()]*\}|<[\w .-]+>|%\w+%|%(?:\(\w+\))?s"
+    rb"|\[REDACTED(?::\w+)?\]|\*+|x{3,}|\.{3,}|[?-]|(?:\xe2\x80[\xa2\xa6])+|[a-z_-]{2,8}(?:\.{3}|\xe2\x80\xa6)"
+    rb"|your[_ -][a-z_ -]+|redacted"
     rb"|(?-i:[A-Z_]+_(?:KEY|TOKEN|SECRET|PASSWORD))|none|null|nil|undefined|true|false|n/a|string|required|optional)\s*"
 )
-_EVERYDAY = rb"(?s)[A-Za-z][a-z]{0,15}(?:(?:[ _-][A-Za-z]|[A-Z][a-z]{2})[a-z]{0,15})*+[.!?]?|.{1,5}|[A-Z]{1,12}(?:_[A-Z]{1,12})*"
+_EVERYDAY = (
+    rb"(?s)[A-Za-z][a-z]{0,15}(?:(?:[ _-][A-Za-z]|[A-Z][a-z]{2})[a-z]{0,15})*+[.!?]?"
+    rb"|.{1,5}|[A-Z]{1,12}(?:_[A-Z]{1,12})*"
+)
 _PATH = rb"(?:[~.]?/|[A-Z]:\\)(?![A-Za-z0-9]{24})[\w./\\ -]*"
 
 
@@ -73,6 +78,10 @@ def is_placeholder(value: bytes) -> bool:
     return len(value) <= 200 and nearby(_PLACEHOLDER).fullmatch(value) is not None
 
 
+def looks_generated(value: bytes) -> bool:
+    return len(value) >= 6 and nearby(rb"\d|[!@#$%^&]\w|(?:[a-z][A-Z]{2}|[A-Z][a-z][A-Z])").search(value) is not None
+
+
 def is_secret(word: bytes, value: bytes, *, is_key: bool = False) -> bool:
     """Whether `value` is a secret, under a name that announces one by `word`. A map's key is never prose."""
     if is_placeholder(value):
@@ -83,6 +92,8 @@ def is_secret(word: bytes, value: bytes, *, is_key: bool = False) -> bool:
         return len(value) > 1 or value.isalnum()
     if word in (b"pin", b"otp"):
         return value.isdigit() and len(value) >= 4
+    if word == b"mnemonic":
+        return len(value.split()) >= 12
     if word == b"_key":
         return len(value) >= 16 and nearby(rb"(?=.*\d)(?=.*[A-Za-z0-9]{8})[\w+/=:-]+").fullmatch(value) is not None
     if nearby(_PATH).fullmatch(value):

@@ -3,15 +3,16 @@
 from collections.abc import Iterable
 from functools import cache, lru_cache
 
-from guardrails.sensitive import accounts, contacts, credentials, labels, names, tokens
+from guardrails.sensitive import accounts, contacts, credentials, labels, names, places, tokens
 from guardrails.sensitive.detector import any_of, forget_after_fork, nearby
 
 KINDS = ("secret", "card", "iban", "email", "phone", "ssn")
+_ALL = frozenset(KINDS)
 
 # Masking one finding can lay bare a neighbour. Text that is still doing so after this many passes is masked whole.
 MAX_PASSES = 5
 
-_DETECTORS = (*tokens.DETECTORS, *credentials.DETECTORS, *accounts.DETECTORS, *contacts.DETECTORS, *labels.DETECTORS)
+_DETECTORS = [each for module in (tokens, credentials, places, accounts, contacts, labels) for each in module.DETECTORS]
 _KEY_ENDINGS = {"secret": names.ENDING} | {kind: label for kind, (label, _) in labels.LABELS.items()}
 
 # Look-alikes are read as the ASCII character, one for one, so that positions stay the same.
@@ -34,7 +35,8 @@ def readable(text: str) -> bytes:
     """`text` as the detectors read it."""
     if text.isascii():
         return text.encode()
-    return nearby(_LOOK_ALIKE).sub(lambda run: run[0].translate(_LOOK_ALIKES), text).encode("utf-8", "surrogatepass")
+    folded: str = nearby(_LOOK_ALIKE).sub(lambda run: run[0].translate(_LOOK_ALIKES), text)
+    return folded.encode("utf-8", "surrogatepass")
 
 
 class Scanner:
@@ -99,6 +101,8 @@ def _characters(data: bytes) -> int:
 
 
 def scanner_for(kinds: Iterable[str]) -> Scanner:
+    if kinds is KINDS:
+        return _shared(_ALL)
     return _checked((kinds,) if isinstance(kinds, str) else tuple(kinds))
 
 

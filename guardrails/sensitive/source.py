@@ -1,4 +1,4 @@
-"""Telling a secret from the source code or prose that may stand in its place: `password = ask()`, `token: see below`."""
+"""Telling a secret from the code or prose that may stand in its place: `password = ask()`, `token: see below`."""
 
 from guardrails.sensitive import names
 from guardrails.sensitive.detector import nearby
@@ -12,6 +12,9 @@ _SYNTAX = (
     rb"|(?i:str|bytes|int|bool|boolean|binary|any|text|number|await|new|not|lambda|async|function|yes|no|null|none|false"
     rb"|true)(?:[?|)].*)?|(?:self|this|args|config|settings|env|process|req|request|var|local)\.[\w.]+!?|\[REDACTED:.*"
 ) % _NAME
+# Turns of case and digit that words do not make.
+_JUMBLE = rb"[a-z][A-Z](?![a-z]{2})|\d[a-z]|\d[A-Z](?![a-z]{2})|[A-Z]{2}[a-z](?![a-z])"
+_PLAINLY_CODE = rb"\[REDACTED:|\$[({]|_*[a-z]{2,}\d*[_.][a-z]{2}"
 _REFERS = rb"(?i)pass(?:word|wd|phrase)|pwd?\b|secret|token|key|cred|auth|cookie|hash|\Aval(?:ue)?\Z"
 _COMPOUND = rb"[_.]|[a-z]{2}\d?[A-Z][a-z]{2}"
 _CONTINUES = rb"\)|\}| \}|,| (?:!?=|\||if |or |and |\?\?)"
@@ -23,13 +26,17 @@ _PROSE = (
 
 def is_code_or_prose(word: bytes, sign: bytes, value: bytes, after: bytes) -> bool:
     """Whether the unquoted `value`, between a name's `sign` and the text `after`, is something other than a secret."""
+    if len(nearby(_JUMBLE).findall(value.partition(b'"')[0].partition(b"'")[0])) >= 2 and not nearby(
+        _PLAINLY_CODE
+    ).match(value):
+        return False
     if nearby(_SYNTAX).fullmatch(value) or nearby(_CALL).fullmatch(value):
         return True
     in_sentence = nearby(rb" [A-Za-z`]+[ .,]").match(after) is not None
     if (b":" in sign or in_sentence) and nearby(_PROSE).fullmatch(value):
         return True
     variable = nearby(rb"(%s)[)\]}:]*" % _NAME).fullmatch(value)
-    if not variable:
+    if not variable or _looks_random(value):
         return False
     refers = nearby(_REFERS).search(value) is not None
     compound = nearby(_COMPOUND).search(value) is not None
@@ -42,3 +49,8 @@ def is_code_or_prose(word: bytes, sign: bytes, value: bytes, after: bytes) -> bo
         return refers or compound
     is_type = b":" in sign and value.isalpha() and value[:1].isupper() and compound
     return refers and (b"." in value or (is_type and not value.endswith(b"Password")))
+
+
+def _looks_random(value: bytes) -> bool:
+    lower = len(nearby(rb"[a-z]").findall(value))
+    return len(value) >= 12 and value.isalnum() and 0 < lower < 0.75 * len(value)

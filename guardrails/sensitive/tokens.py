@@ -79,6 +79,9 @@ _KEY_BODY = rb"(?=%s[A-Za-z0-9+/])(?:%s%s)*+(?:%s%s%s|(?:\s|\\n)*+[A-Za-z0-9+/=]
     _KEY_GAP,
     _KEY_END,
 )
+# A key whose beginning was cut off, as by `tail`.
+_KEY_TAIL = rb"(?:[A-Za-z0-9+/=]{16,}(?:\s|\\[nr])+)+(?:[A-Za-z0-9+/=]+(?:\s|\\[nr])+)?" + _KEY_END
+_PUTTY_KEY = rb"Private-Lines: \d+\s+((?:[A-Za-z0-9+/=]+\r?\n)+(?:[A-Za-z0-9+/=]+\z)?|[A-Za-z0-9+/=]{16,})"
 _LONGEST_KEY = 16_384
 
 
@@ -102,9 +105,6 @@ DETECTORS = (
     Detector("secret", b"%s(%s)" % (START, _TOKEN), _token, trigger=b"%s(?:%s)" % (START, _TOKEN_START)),
     Detector("secret", b"%s(%s)" % (START, _JWT), trigger=START + rb"ey[JA][\w-]+\."),
     Detector("secret", _KEY_BEGIN, _private_key, trigger=b"PRIVATE KEY"),
-    # A key whose beginning was cut off, as by `tail`.
-    Detector("secret", rb"(?:[A-Za-z0-9+/=]{16,}(?:\s|\\[nr])+)+(?:[A-Za-z0-9+/=]+(?:\s|\\[nr])+)?" + _KEY_END,
-             trigger=b"PRIVATE KEY"),
-    Detector("secret", rb"Private-Lines: \d+\s+((?:[A-Za-z0-9+/=]+\r?\n)*[A-Za-z0-9+/=]{16,}|(?:[A-Za-z0-9+/=]+\r?\n)+)",
-             trigger=b"Private-Lines: "),
-)  # fmt: skip
+    Detector("secret", _KEY_TAIL, trigger=b"PRIVATE KEY"),
+    Detector("secret", _PUTTY_KEY, trigger=b"Private-Lines: "),
+)

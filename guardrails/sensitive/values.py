@@ -71,9 +71,12 @@ class Redaction:
         if not hint and abs(number) < _SHORTEST_CARD:
             return number
         # A float of 2**53 or more has lost its last digits, and with them its checksum.
-        is_whole = abs(number) < _LONGEST_NUMBER if isinstance(number, int) else abs(number) < 2**53 and number % 1 == 0
-        if not is_whole:
-            return (hint and self._given_away("0.0", hint)) or number
+        limit = _LONGEST_NUMBER if isinstance(number, int) else 2**53
+        if not (abs(number) < limit and number % 1 == 0):
+            if not hint or hint[1] not in (names.PASSWORD, names.KEY):
+                return number
+            self.found.add("secret")
+            return marker("secret")
         text = str(abs(int(number)))
         masked = self._text(text, hint)
         return number if masked is text else masked
@@ -122,9 +125,11 @@ class Redaction:
 
     def _argument_hint(self, previous: object, item: object, length: int) -> Hint | None:
         """The hint in `["--password", x]`, and in a header given as a pair."""
-        if not isinstance(previous, str) or (isinstance(item, str) and item.startswith("-")):
+        if not isinstance(previous, str):
             return None
         is_flag = previous.startswith("--") and not previous.startswith(("--no-", "--ask-")) and "=" not in previous
+        if is_flag and isinstance(item, str) and item.startswith("-") and not item.startswith("---"):
+            return None
         return self._hint(previous) if is_flag or (length == 2 and previous.lower().startswith(_HEADERS)) else None
 
     def _key(self, key: object) -> object:

@@ -1,0 +1,101 @@
+"""What holds for any value, tried on mixtures of findings, fragments and awkward characters."""
+
+import copy
+import random
+import string
+
+import orjson
+import pytest
+from sensitive import labelled
+from sensitive.awkward import PIECES, awkward
+
+from guardrails.sensitive import KINDS, find, redact, suspect
+
+CASES = [case for batch in (labelled.TUNED, labelled.LATER) for kind in KINDS for case in batch[kind]]
+TEXTS = [labelled.build(case)[0] for case in CASES + labelled.HARMLESS if isinstance(case, str)]
+JOINS = ["", "", *" \n\t\r\"'\\,:=@+-._\0\x1f\x7fé\u00a0\u2028\uff1a😀", "\\n", "\\u0041", "[REDACTED:secret]"]
+KEYS = [
+    "a",
+    "password",
+    "Token",
+    "pin",
+    "phone",
+    "ssn",
+    "iban",
+    "name",
+    "value",
+    "api\u00a0key",
+    "--password",
+    "cookie",
+]
+SCALARS = [None, True, 7, 1234, 0.5, 536904399, 4155552671, -4111111111111111, 4111111111111111.0, 1e300, "abc123def"]
+
+
+def some_text(rng):
+    parts = []
+    for _ in range(rng.randint(1, 3)):
+        text = rng.choice(TEXTS)
+        if rng.random() < 0.5:
+            text = text[rng.randrange(len(text)) :][: rng.randint(1, 60)]
+        if rng.random() < 0.3:
+            cut = rng.randrange(len(text))
+            text = text[:cut] + rng.choice(JOINS) + text[cut + rng.randint(0, 1) :]
+        parts += [text, rng.choice(JOINS)]
+    return "".join(parts)
+
+
+def some_value(rng, depth=2):
+    roll = rng.random()
+    if roll < 0.5 or not depth:
+        return rng.choice(SCALARS + KEYS) if rng.random() < 0.4 else some_text(rng)
+    items = [some_value(rng, depth - 1) for _ in range(rng.randint(1, 2))]
+    if roll < 0.7:
+        return items
+    return {rng.choice(KEYS) if rng.random() < 0.8 else some_text(rng): item for item in items}
+
+
+def trials(seed, count=2500):
+    rng = random.Random(seed)
+    for _ in range(count):
+        yield some_value(rng), rng.choice([KINDS, ("secret",), ("card",), ("iban",), ("email",), ("phone",), ("ssn",)])
+
+
+def test_the_screen_never_passes_what_redact_would_change():
+    for value, kinds in trials(1, 8000):
+        assert suspect(orjson.dumps(value), kinds) or redact(value, kinds) is value, (value, kinds)
+
+
+def test_a_second_redaction_changes_nothing():
+    for value, kinds in trials(2):
+        masked = redact(value, kinds)
+        assert redact(masked, kinds) is masked, (value, kinds)
+
+
+def test_find_paths_and_redact_agree_and_leave_the_input_alone():
+    for value, kinds in trials(3):
+        original, paths = copy.deepcopy(value), []
+        masked = redact(value, kinds, paths)
+        assert bool(find(value, kinds)) == bool(paths) == (masked is not value) == (masked != value), (value, kinds)
+        assert value == original
+
+
+@pytest.mark.parametrize(
+    "template", ["DB_PASSWORD=%s", "password: %s\n", "api_key = %s", "run --token %s -v", "f(secret=%s, x=1)"]
+)
+def test_random_secrets_are_not_mistaken_for_code(template):
+    rng = random.Random(4)
+    secrets = ["".join(rng.choices(string.ascii_letters + string.digits, k=20)) for _ in range(1000)]
+    assert [secret for secret in secrets if redact(template % secret) != template % "[REDACTED:secret]"] == []
+
+
+def test_generated_passwords_with_symbols_are_masked_whole_in_an_env_file():
+    rng = random.Random(5)
+    alphabet = string.ascii_letters + string.digits + "!#$%&()*+,-./:;<=>?@[]^_{|}~"
+    passwords = ["".join(rng.choices(alphabet, k=16)) for _ in range(2000)]
+    expected = "DB_PASSWORD=[REDACTED:secret]\nPORT=1"
+    assert [word for word in passwords if redact(f"DB_PASSWORD={word}\nPORT=1") != expected] == []
+
+
+@pytest.mark.parametrize("name", PIECES)
+def test_awkward_input_hides_nothing_that_follows(name):
+    assert "ada@example.org" not in redact(awkward(PIECES[name], 5000) + "\nada@example.org")
