@@ -27,8 +27,9 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u2028\u2029\ud800-\
 
 def parse_emails(value: object) -> list[dict[str, str]]:
     """`{address, domain}`, in lower case, for every recipient in a string or a list of strings."""
-    fields = [field for field in (value if isinstance(value, list | tuple) else [value]) if field is not None]
-    if not all(isinstance(field, str) for field in fields):
+    items = [item for item in (value if isinstance(value, list | tuple) else [value]) if item is not None]
+    fields = [item for item in items if isinstance(item, str)]
+    if len(fields) != len(items):
         raise ValueError("recipients must be a string or a list of strings")
     if sum(map(len, fields)) > MAX_LENGTH:
         raise ValueError(f"the recipients are longer than {MAX_LENGTH:,} characters")

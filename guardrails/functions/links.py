@@ -7,6 +7,7 @@ from guardrails.functions.top_level_domains import TOP_LEVEL_DOMAINS
 
 MAX_LENGTH = 10_000_000
 _LONGEST_USER = 256
+_LONGEST_ENDING = 24
 
 _ENDINGS = TOP_LEVEL_DOMAINS | {"example", "test", "invalid", "localhost", "local", "internal", "lan", "corp"}
 # Top-level domains that are more often the extension of a file.
@@ -86,9 +87,8 @@ def _bare(text: str, start: int, end: int) -> tuple[int, int]:
     else:
         is_link = (
             ending in _ENDINGS
-            or ending.startswith("xn--")
             or (labels[:1] == ["www"] and len(labels) > 1)
-            or (has_path and not ending.isascii())
+            or (not ending.isascii() and (has_path or _punycode(ending) in _ENDINGS))
             or bool(_IPV4.fullmatch(name))
         )
     if not is_link:
@@ -96,6 +96,10 @@ def _bare(text: str, start: int, end: int) -> tuple[int, int]:
     if text.startswith(":", end) and (user := _USER.match(text, end, end + _LONGEST_USER)):
         return start, _end(text, user.end())  # `a.example:80@b.example` goes to the second
     return start, _end(text, tail.end()) if has_path else tail.end()
+
+
+def _punycode(label: str) -> str:
+    return "xn--" + label[:_LONGEST_ENDING].encode("punycode").decode()
 
 
 def _end(text: str, start: int) -> int:

@@ -18,6 +18,8 @@ exp = sqlglot.exp
 
 MAX_LENGTH = 200_000
 MAX_DEPTH = 24
+_NODES_PER_TOKEN = 10
+_SPARE_NODES = 1_000
 
 _COMMON_DIALECTS = ("postgres", "mysql", "sqlite", "tsql", "")
 _DIALECT_NAMES = {"postgresql": "postgres", "mariadb": "mysql", "mssql": "tsql", "sqlserver": "tsql"}
@@ -34,12 +36,15 @@ _PORTABLE = re.compile(
 # Comments that a database runs, or ends somewhere other than the parser does.
 _EXECUTABLE_COMMENT = re.compile(r"/\*[Mm]?![0-9]*+((?:[^*/]|\*(?!/)|/(?!\*))*+)\*/")
 _UNSURE_COMMENT = re.compile(r"/\*[Mm]?!|/\*(?:[^*/]|\*(?!/)|/(?!\*))*+/\*|\r(?!\n)|\{[#%+]|\{\{[+-]")
+# sqlglot has no grammar for MySQL's writing of a result to a file.
+_INTO_FILE = re.compile(r"\binto\s++(?:out|dump)file\s*+'[^']*+'", re.IGNORECASE)
 _EXPLAIN_OPTIONS = re.compile(
     r"\s*+(?:\((?!\s*+(?:select|with)\b)[\w\s,]*+\)"
     r"|(?:(?:analy[sz]e|verbose|extended|query\s++plan|plan\s++for|format\s*+=?\s*+\w++)\b\s*+)*+)",
     re.IGNORECASE,
 )
 _MENTIONED_TABLE = re.compile(r'\b(?:from|into|join|tables?|update)\s++(?=([\w.$"`\[\]]++))', re.IGNORECASE)
+_LEADING_NUMBER = re.compile(r"^[0-9.]++(?:e[-+]?[0-9]++)?")  # MySQL reads `1.0into` as two words
 _READ_ONLY_ROOTS = (exp.Query, exp.Values, exp.Describe, exp.Show)
 _WRITES = (exp.DML, exp.DDL, exp.Drop, exp.Alter, exp.Command, exp.Into, exp.Lock, exp.NextValueFor)
 
@@ -54,9 +59,8 @@ class Sql(TypedDict):
     statements: list[str]
 
 
-class _NestingError(ValueError):
-    def __init__(self) -> None:
-        super().__init__(f"the SQL nests more than {MAX_DEPTH} deep")
+class _LimitError(ValueError):
+    """A refusal that no other dialect would lift."""
 
 
 def parse_sql(text: str, dialect: str | None = None) -> Sql:
@@ -67,8 +71,10 @@ def parse_sql(text: str, dialect: str | None = None) -> Sql:
         raise ValueError("the SQL has a NUL character")
     text = text.removeprefix("\ufeff")
     certain = not _UNSURE_COMMENT.search(text) and bool(dialect or _PORTABLE.fullmatch(text))
+    plain, files = _INTO_FILE.subn(" ", _EXECUTABLE_COMMENT.sub(r" \1 ", text))
+    certain &= not files
     dialects = (_dialect(dialect),) if dialect else _COMMON_DIALECTS
-    readings = _readings(dict.fromkeys([_EXECUTABLE_COMMENT.sub(r" \1 ", text), text]), dialects)
+    readings = _readings(dict.fromkeys([plain, text]), dialects)
     token = _parsing.set(True)
     try:
         result = next(readings, None)
@@ -101,10 +107,10 @@ def _readings(texts: dict[str, None], dialects: tuple[str, ...]) -> Iterator[Sql
                 reading = _read(
                     text, dialect, needs_semicolons=len(dialects) == 1 and dialect not in ("tsql", "fabric")
                 )
-            except _NestingError:
+            except _LimitError:
                 raise
             except RecursionError:
-                raise _NestingError from None
+                raise _LimitError("the SQL nests too deep") from None
             except Exception:  # on text it does not expect, sqlglot raises more than its own errors
                 continue
             yield reading
@@ -115,7 +121,7 @@ def _read(text: str, name: str, *, needs_semicolons: bool, explained: bool = Fal
     result: Sql = {"readOnly": True, "tables": [], "statements": []}
     for tokens in _statements(dialect.tokenize(text)):
         verb = next(token.text for token in tokens if token.text != "(").lower().split()[0]
-        (tree,) = dialect.parser().parse(tokens, text)
+        tree = _tree(dialect, tokens, text)
         if tree is None or (isinstance(tree, exp.Condition | exp.Alias) and not isinstance(tree, exp.Query)):
             if verb not in sql_words.STATEMENTS:
                 raise sqlglot.ParseError("not a statement")
@@ -142,6 +148,19 @@ def _read(text: str, name: str, *, needs_semicolons: bool, explained: bool = Fal
     return result
 
 
+def _tree(dialect: Any, tokens: list[Any], text: str) -> Any:
+    """sqlglot backtracks, for some text exponentially, so the nodes that it may build are limited."""
+    try:
+        (tree,) = dialect.parser(max_nodes=_NODES_PER_TOKEN * len(tokens) + _SPARE_NODES).parse(tokens, text)
+    except sqlglot.ParseError as error:
+        if str(error).startswith("Maximum number of AST nodes"):
+            raise _LimitError("the SQL is too intricate to parse in time proportional to its length") from None
+        if isinstance(error.__cause__, RecursionError):
+            raise error.__cause__ from None
+        raise
+    return tree
+
+
 def _statements(tokens: list[Any]) -> Iterator[list[Any]]:
     kinds = sqlglot.TokenType
     opening, closing = (kinds.L_PAREN, kinds.L_BRACKET, kinds.L_BRACE), (kinds.R_PAREN, kinds.R_BRACKET, kinds.R_BRACE)
@@ -150,7 +169,7 @@ def _statements(tokens: list[Any]) -> Iterator[list[Any]]:
     for token in tokens:
         depth = max(0, depth + (token.token_type in opening) - (token.token_type in closing))
         if depth > MAX_DEPTH:
-            raise _NestingError
+            raise _LimitError(f"the SQL nests more than {MAX_DEPTH} deep")
         if token.token_type != kinds.SEMICOLON:
             statement.append(token)
         elif statement:
@@ -163,7 +182,7 @@ def _statements(tokens: list[Any]) -> Iterator[list[Any]]:
 def _has_writing_word(tokens: list[Any], text: str, needs_semicolons: bool) -> bool:
     """SQL Server needs no semicolon, so in `SELECT 1 DELETE FROM t` what parses as an alias starts a statement."""
     words = sql_words.WRITING if needs_semicolons else sql_words.WRITING_IN_SQL_SERVER
-    return any(text[token.start : token.end + 1].lower() in words for token in tokens)
+    return any(_LEADING_NUMBER.sub("", text[token.start : token.end + 1].lower()) in words for token in tokens)
 
 
 def _acts(node: Any) -> bool:

@@ -27,8 +27,11 @@ def _groups(pieces: list[Piece]) -> dict[int, list[int]]:
     groups = {}
     open_braces: list[list[int]] = []
     passed_over: list[int] = []
+    last_group = last_dots = -1
     for index, piece in enumerate(pieces):
-        if piece == _OPEN:
+        if piece[1] == BARE and ".." in piece[0]:
+            last_dots = index
+        elif piece == _OPEN:
             open_braces.append([index])
         elif piece == _COMMA and (open_braces or passed_over):
             (open_braces[-1] if open_braces else passed_over).append(index)
@@ -37,6 +40,9 @@ def _groups(pieces: list[Piece]) -> dict[int, list[int]]:
             text, kind = pieces[index - 1]
             if commas or (index == start + 2 and kind == BARE and _RANGE.fullmatch(text)):
                 groups[start] = [*commas, index]
+                last_group = start
+            elif start < last_group and start < last_dots:
+                raise ValueError("the command has braces inside a brace range")
             elif not open_braces and not passed_over and index > 1:
                 passed_over = [start]
         elif piece == _CLOSE and len(passed_over) > 1:

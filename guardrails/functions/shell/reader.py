@@ -14,6 +14,8 @@ _KEYWORD = re.compile(
     r"|!(?=[ \t\n(])"
 )
 _EMPTY_BRACKETS = re.compile(r"\([ \t]*\)")
+_LINE = re.compile(r"([^\n]*+)\n?")
+_JOINED_LINE = re.compile(r"((?:[^\\\n]++|\\.?)*+)\n?", re.DOTALL)
 _CLOSERS = {"if": "fi", "while": "done", "until": "done", "for": "done", "select": "done", "case": "esac", "{": "}"}
 _INSIDE = {"then": "fi", "elif": "fi", "else": "fi", "do": "done"}
 _ENDS_A_COMMAND = frozenset({COMMAND, NO_COMMAND, REDIRECTS, "fi", "done", "esac", "}", ")"})
@@ -70,6 +72,8 @@ class _Pass:
     def _part(self, placeholder: str) -> Simple:
         if len(self.script.parts) >= MAX_COMMANDS:
             raise ValueError(f"the command has more than {MAX_COMMANDS:,} parts")
+        if self.outline[-1:] == [FUNCTION] and placeholder != NO_COMMAND:
+            raise syntax_error("()")
         part = Simple()
         self.script.parts.append(part)
         self.outline.append(placeholder)
@@ -81,17 +85,22 @@ class _Pass:
         check_depth(len(self.unclosed))
 
     def _close(self, closer: str) -> None:
-        if not self.unclosed or self.unclosed.pop() != closer:
+        if not self.unclosed or self.unclosed.pop() != closer or not self._may_close(closer):
             raise syntax_error(closer)
         self.outline.append(closer)
+
+    def _may_close(self, closer: str) -> bool:
+        """Catches the errors from which tree-sitter would take quadratic time to recover."""
+        return self._after_command or self.outline[-1] == ";" or closer == "esac"
 
     def _operator(self, op: str) -> None:
         scanner = self.scanner
         if op == "(":
             if self._after_command:
                 raise syntax_error(op)
-            scanner.found = found = []
+            scanner.found = []
             if scanner.arithmetic():
+                found = scanner.found
                 self._part(NO_COMMAND).substitutions += found
                 return
         scanner.at += len(op)
@@ -221,13 +230,15 @@ class _Pass:
             if word := scanner.word():
                 if word.bare == "]]":
                     return
-                if word.pieces[0][1] == BARE and word.text[0] == "#" and text[scanner.at - len(word.text) - 1] != "(":
+                if word.pieces[0][1] == BARE and word.text[0] == "#":
                     raise ValueError("the command has a comment inside `[[`")
                 part.words.append(word)
             elif scanner.at >= len(text) or text[scanner.at] == ";":
                 raise ValueError("the command lacks a closing `]]`")
             else:
                 scanner.at += 1
+                if text[scanner.at - 1] == "\n":
+                    self._documents()
 
     def _simple(self) -> None:
         scanner, text = self.scanner, self.scanner.text
@@ -305,16 +316,12 @@ class _Pass:
         raise ValueError("the command has an unclosed here-document")
 
 
-_LINE = re.compile(r"([^\n]*+)\n?")
-_JOINED_LINE = re.compile(r"((?:[^\\\n]++|\\.?)*+)\n?", re.DOTALL)
-
-
 def _assigns(word: Word) -> bool:
     """Whether the word is `NAME=value`, with the name and the sign unquoted."""
     (first, kind), *rest = word.pieces
     if kind == BARE and first.endswith("[") and len(rest) > 1 and (rest[0][1], rest[1][1]) == (EXPANSION, BARE):
-        first = f"{first}]{rest[1][0]}"
-    return kind == BARE and bool(ASSIGNMENT.match(first))
+        return rest[1][0].startswith(("=", "+="))
+    return kind == BARE and bool(ASSIGNMENT.match(first)) and "[" not in first.partition("=")[0]
 
 
 def _prefixes_compound(words: list[Word]) -> bool:

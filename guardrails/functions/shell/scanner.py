@@ -2,6 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
+from itertools import accumulate
 from typing import Self
 
 from guardrails.functions.shell.limits import check_depth
@@ -184,7 +185,7 @@ class Scanner(ABC):
         if not pieces or pieces[-1][1] != BARE:
             return False
         start, before = self.at, pieces[-1][0]
-        if before[-1] == "=" and ASSIGNMENT.fullmatch(Word(pieces).text):
+        if before[-1] == "=" and len(pieces) <= 3 and ASSIGNMENT.fullmatch(Word(pieces).text):
             pieces += self._array()
         elif before[-1] in "?*+@!" and not self.text.startswith("()", start):
             self.at += 1
@@ -236,13 +237,20 @@ class Scanner(ABC):
                 self.at += 1
                 self.double_quoted('"')
             elif char in "$`":
-                self._expansion(EXPANSION)
+                written, _ = self._expansion(EXPANSION)
+                if closer == ")" and not _balanced(written):  # bash counts these brackets too
+                    raise ValueError("the command has brackets that shells pair differently")
             elif text.startswith(("<(", ">("), self.at) and (closer == "}" or text[match.start() - 1] in "(|"):
                 self._process_substitution()
             else:
                 unclosed += (char == opener) - (char == closer)
                 self.at = min(self.at + (2 if char == "\\" else 1), len(text))
         self.depth -= 1
+
+
+def _balanced(text: str) -> bool:
+    depths = list(accumulate((1 if bracket == "(" else -1 for bracket in re.findall("[()]", text)), initial=0))
+    return min(depths) == depths[-1] == 0
 
 
 def _c_character(match: re.Match[str]) -> str:
