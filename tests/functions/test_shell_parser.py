@@ -189,6 +189,7 @@ def test_redirects_reach_the_commands_they_apply_to():
         ("echo ${ hidden; }", "read differently"),
         ("((${u:-hidden (b}))", "pair differently"),
         ("rm {..{,}}/hidden", "brace range"),
+        ("v=$(a <<E\nE\ngit; hidden)", "after a here-document"),
         ("hidden\0", "NUL"),
         pytest.param("a" * (limits.MAX_LENGTH + 1), "longer than", id="length"),
         pytest.param("$(" * 5000, "nests", id="substitutions"),

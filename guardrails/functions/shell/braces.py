@@ -47,6 +47,8 @@ def _groups(pieces: list[Piece]) -> dict[int, list[int]]:
                 passed_over = [start]
         elif piece == _CLOSE and len(passed_over) > 1:
             # Bash takes a `}` before the first comma as text: `{a},b}` is `a}` and `b`.
+            if passed_over[0] < last_dots:
+                raise ValueError("the command has braces inside a brace range")
             groups[passed_over[0]] = [*passed_over[1:], index]
             passed_over = []
     return groups

@@ -39,6 +39,7 @@ class _Pass:
         self.outline = self.script.outline
         self.unclosed: list[str] = []
         self.documents: list[tuple[Redirect, Simple]] = []
+        self.had_document = False
         self.stages = 0
 
     def read(self) -> Script:
@@ -95,6 +96,8 @@ class _Pass:
 
     def _operator(self, op: str) -> None:
         scanner = self.scanner
+        if op == ";" and self.enclosed and self.had_document:  # bash 5.2 drops it, and joins the two commands
+            raise ValueError("the command has `;` after a here-document in a substitution; use a line break")
         if op == "(":
             if self._after_command:
                 raise syntax_error(op)
@@ -284,6 +287,7 @@ class _Pass:
             if redirect.target.unknown:
                 raise ValueError("the command has an expansion in a here-document's delimiter")
             self.documents.append((redirect, part))
+            self.had_document = True
 
     def _documents(self) -> None:
         """Read the here-documents that the line just ended has opened."""
