@@ -1,0 +1,37 @@
+"""The Common Expression Language, compiled to Python functions.
+
+>>> compile("amount > 100").evaluate({"amount": 500})
+True
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+from guardrails.cel.compiler import Scope, compile_value
+from guardrails.cel.errors import CelError, CelSyntaxError
+from guardrails.cel.frame import Frame
+from guardrails.cel.interop import SCALARS, export
+from guardrails.cel.library import STANDARD
+from guardrails.cel.parser import parse
+from guardrails.cel.values import TypeValue, UInt
+
+__all__ = ["CelError", "CelSyntaxError", "Program", "TypeValue", "UInt", "compile"]
+
+
+class Program:
+    """A compiled expression. It holds no state, so threads may share it."""
+
+    def __init__(self, source: str) -> None:
+        self.source = source
+        self._evaluate = compile_value(parse(source), Scope(STANDARD))
+
+    def evaluate(self, variables: Mapping[str, Any] | None = None) -> Any:
+        """The expression's value, as plain Python data. Raises `CelError`."""
+        frame = Frame()
+        value = self._evaluate({} if variables is None else variables, frame)
+        return value if type(value) in SCALARS else export(frame, value)
+
+
+def compile(source: str) -> Program:
+    """Compile an expression that follows the CEL specification to the letter. Raises `CelSyntaxError`."""
+    return Program(source)

@@ -1,0 +1,102 @@
+"""Regular expressions, with RE2's syntax and linear time."""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache, partial
+from itertools import islice
+from typing import Any
+
+from guardrails.cel.errors import CelError
+from guardrails.cel.frame import Frame
+from guardrails.cel.overloads import Library
+from guardrails.cel.values import NOTHING, Optional
+
+library = Library()
+_REFERENCE = re.compile(rb"\\(.?)", re.DOTALL)
+_STEPS_PER_MATCH = 60
+
+
+def _encode(text: str) -> bytes:
+    """A lone surrogate, which UTF-8 cannot hold, is matched as `?`."""
+    return text.encode("utf-8", "replace")
+
+
+@lru_cache(maxsize=4096)
+def _compiled(pattern: str) -> Any:
+    import re2
+
+    options = re2.Options()
+    options.log_errors = False
+    try:
+        return re2.compile(_encode(pattern), options)
+    except re2.error as error:
+        # What follows the colon quotes the pattern, which may be someone's data.
+        cause = error.args[0].decode(errors="replace").split(":")[0]
+        raise CelError(f"the pattern is not valid RE2 syntax ({cause})") from None
+
+
+@lru_cache(maxsize=4096)
+def _tester(pattern: str) -> Any:
+    """A set of one pattern answers yes or no in half the time of a search."""
+    import re2
+
+    tester = re2.Set.SearchSet(_compiled(pattern).options)
+    tester.Add(_encode(pattern))
+    tester.Compile()
+    return tester.Match
+
+
+_define = partial(library.define, takes_frame=True, validators={1: _compiled})
+
+
+@_define("matches|.matches(string, string) -> bool")
+def _matches(frame: Frame, text: str, pattern: str) -> bool:
+    frame.spend(_STEPS_PER_MATCH // 3)
+    # A set reports no match if it runs out of memory, which only a long text can cause.
+    return bool(_tester(pattern)(_encode(text)) if len(text) < 1000 else _compiled(pattern).search(_encode(text)))
+
+
+def _each_match(frame: Frame, data: bytes, pattern: str, limit: int = -1) -> Iterator[Any]:
+    for match in islice(_compiled(pattern).finditer(data), limit if limit >= 0 else None):
+        frame.spend(_STEPS_PER_MATCH)
+        yield match
+
+
+@_define(".findAll(string, string) -> list[string]", ".findAll(string, string, int) -> list[string]")
+def _find_all(frame: Frame, text: str, pattern: str, limit: int = -1) -> list[str]:
+    return [match[0].decode(errors="replace") for match in _each_match(frame, _encode(text), pattern, limit)]
+
+
+@_define(".find(string, string) -> string")
+def _find(frame: Frame, text: str, pattern: str) -> str:
+    return "".join(_find_all(frame, text, pattern, 1))
+
+
+@_define("regex.extractAll(string, string) -> list[string]")
+def _extract_all(frame: Frame, text: str, pattern: str, limit: int = -1) -> list[str]:
+    group = _compiled(pattern).groups
+    if group > 1:
+        raise CelError("the pattern has more than one capturing group")
+    found = [match[group] for match in _each_match(frame, _encode(text), pattern, limit)]
+    return [part.decode(errors="replace") for part in found if part or not group]
+
+
+@_define("regex.extract(string, string) -> optional_type[string]")
+def _extract(frame: Frame, text: str, pattern: str) -> Optional:
+    found = _extract_all(frame, text, pattern, 1)
+    return Optional(found[0]) if found else NOTHING
+
+
+@_define("regex.replace(string, string, string) -> string", "regex.replace(string, string, string, int) -> string")
+def _replace(frame: Frame, text: str, pattern: str, replacement: str, limit: int = -1) -> str:
+    # Literal text and references, in turn.
+    parts = _REFERENCE.split(_encode(replacement))
+    if any(name != b"\\" and not (name.isdigit() and int(name) <= _compiled(pattern).groups) for name in parts[1::2]):
+        raise CelError("in the replacement, a backslash must be followed by a group's number or another backslash")
+    data, pieces, end = _encode(text), [], 0
+    for match in _each_match(frame, data, pattern, limit):
+        filled = [match[int(part)] or b"" if index % 2 and part != b"\\" else part for index, part in enumerate(parts)]
+        frame.spend_on_text(sum(map(len, filled)) + 8 * len(filled))
+        pieces += [data[end : match.start()], *filled]
+        end = match.end()
+    return b"".join([*pieces, data[end:]]).decode(errors="replace") if pieces else text

@@ -1,0 +1,92 @@
+"""The table of functions. The checker reads its signatures, and compiled code calls its implementations."""
+
+from collections.abc import Callable, Mapping, Sequence
+from itertools import product
+from typing import Any, NamedTuple, TypeVar
+
+from guardrails.cel.nodes import Call, Ident, Node
+from guardrails.cel.types import Type, parse_type
+from guardrails.cel.values import NUMBERS
+
+_Implementation = TypeVar("_Implementation", bound=Callable[..., Any])
+
+
+class Overload(NamedTuple):
+    parameters: tuple[Type, ...]
+    result: Type
+    run: Callable[..., Any]
+    takes_frame: bool = False
+    variadic: bool = False
+    """Whether the last parameter may be given any number of times, or not at all."""
+    pure: bool = True
+    """Whether constant arguments always give the same result."""
+    validators: Mapping[int, Callable[[Any], object]] = {}
+    """By position: what raises `CelError` for a constant argument that could never work."""
+
+    def parameters_for(self, count: int) -> tuple[Type, ...] | None:
+        if self.variadic and count >= len(self.parameters) - 1:
+            return (self.parameters + self.parameters[-1:] * count)[:count]
+        return self.parameters if count == len(self.parameters) else None
+
+    def accepts(self, kinds: Sequence[str], any_number: bool = False) -> bool:
+        parameters = self.parameters_for(len(kinds))
+        return parameters is not None and all(
+            wanted.kind == kind
+            or "dyn" in (wanted.kind, kind)
+            or wanted.kind.isupper()
+            or (any_number and wanted.kind in NUMBERS and kind in NUMBERS)
+            for wanted, kind in zip(parameters, kinds, strict=True)
+        )
+
+
+class Library:
+    """Overloads by name: `size` is a function, `.size` a method and `_+_` an operator."""
+
+    def __init__(self, *bases: "Library") -> None:
+        self.overloads: dict[str, list[Overload]] = {}
+        for base in bases:
+            for name, overloads in base.overloads.items():
+                self.overloads.setdefault(name, []).extend(overloads)
+
+    def add(self, signature: str, run: Callable[..., Any], **traits: Any) -> None:
+        """Add `run` under a signature such as `.indexOf(string, string) -> int`.
+
+        `a|b` stands for one overload with each, in the name or in a parameter.
+        """
+        head, result = signature.split(" -> ")
+        names, inside = head.removesuffix(")").split("(")
+        choices = [map(parse_type, parameter.split("|")) for parameter in inside.split(", ") if parameter]
+        overloads = [Overload(each, parse_type(result), run, **traits) for each in product(*choices)]
+        for name in names.split("|"):
+            self.overloads.setdefault(name, []).extend(overloads)
+
+    def define(self, *signatures: str, **traits: Any) -> Callable[[_Implementation], _Implementation]:
+        """`add` as a decorator."""
+
+        def decorate(run: _Implementation) -> _Implementation:
+            for signature in signatures:
+                self.add(signature, run, **traits)
+            return run
+
+        return decorate
+
+    def resolve(self, call: Call) -> tuple[str, Sequence[Node]]:
+        """The name and arguments of a call. `math.abs(x)` parses as a method, but names a function."""
+        is_method = call.name[0] == "."
+        if is_method and isinstance(first := call.children[0], Ident) and first.name + call.name in self.overloads:
+            return first.name + call.name, call.children[1:]
+        return call.name, call.children
+
+
+def display_name(name: str) -> str:
+    """`+` for `_+_`, and `size` for `.size`."""
+    return name.lstrip(".") if name.lstrip(".")[0].isalpha() else name.replace("_", "")
+
+
+def describe_mismatch(name: str, kinds: Sequence[str], labels: Sequence[str | None]) -> str:
+    words = {"null_type": "null", "optional_type": "optional"}
+    operands = [
+        f"{words.get(kind, kind)} ({label})" if label else words.get(kind, kind)
+        for kind, label in zip(kinds, labels, strict=True)
+    ]
+    return f"cannot apply `{display_name(name)}` to {' and '.join(operands) or 'no arguments'}"
