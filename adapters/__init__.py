@@ -1,0 +1,1 @@
+"""Plugs a guard into agent frameworks. An adapter translates, and decides nothing."""

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Mapping
 from enum import StrEnum
-from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
 Event: TypeAlias = dict[str, Any]
@@ -112,16 +111,24 @@ class Decision:
     """The substitute for the tool's or model's answer."""
     changed: tuple[str, ...] = ()
     """The variables that rewrite rules changed."""
+    changed_args: tuple[str, ...] = ()
+    """The arguments that rewrite rules added, changed or removed."""
+    asking: tuple[str, ...] = ()
+    """What an approval would settle: the `ask` rules among `rules`, and `default` if that asks."""
     failures: tuple[RuleFailure, ...] = ()
     shadow: "Decision | None" = None
     """What would have been decided with shadow rules enforced; set only if they matched, failed or made a difference."""
     answer: Answer | None = None
     """Set on the decision that `Guard.resolve` returns."""
     call_id: str | None = None
+    _id: str | None = None
 
-    @cached_property
+    @property
     def id(self) -> str:
-        return os.urandom(16).hex()
+        """Made when it is first read."""
+        if self._id is None:
+            self._id = os.urandom(16).hex()
+        return self._id
 
     @property
     def tool(self) -> Any:

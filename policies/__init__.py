@@ -1,0 +1,1 @@
+"""Example policies, and the packs that `pack:NAME` loads."""

@@ -10,7 +10,7 @@ from guardrails.cel.loops import PREDICATE_ONLY
 from guardrails.cel.macros import MACRO_NAMES
 from guardrails.cel.nodes import Node, label_of, path_of
 from guardrails.cel.overloads import Library, Overload, describe_mismatch, display_name
-from guardrails.cel.types import BOOL, DYN, INT, UNKNOWN, Type, join, type_of_value
+from guardrails.cel.types import BOOL, DYN, INT, UNKNOWN, Type, join
 from guardrails.cel.values import KINDS, TYPE_NAMES
 
 NAMESPACE = "namespace"
@@ -37,6 +37,7 @@ class Checker:
 
     def __init__(self, library: Library, variables: Mapping[str, Type], strict: bool = False) -> None:
         self.findings: list[Finding] = []
+        self.called: set[str] = set()
         self._library = library
         self._variables = variables
         self._strict = strict
@@ -162,6 +163,7 @@ class Checker:
         overloads = self._library.overloads.get(name)
         if overloads is None:
             return self._unknown_function(node)
+        self.called.add(name)
         types = [self.check(argument) for argument in arguments]
         kinds = [each.kind for each in types]
         fitting = [each for each in overloads if each.accepts(kinds)]

@@ -1,7 +1,7 @@
 """What can go wrong with an expression."""
 
-from difflib import get_close_matches
 from collections.abc import Iterable
+from difflib import get_close_matches
 from typing import NamedTuple
 
 from guardrails.errors import GuardrailsError

@@ -1,7 +1,7 @@
 """The table of functions. The checker reads its signatures, and compiled code calls its implementations."""
 
 from collections.abc import Callable, Mapping, Sequence
-from itertools import product
+from itertools import product, zip_longest
 from typing import Any, NamedTuple, TypeVar
 
 from guardrails.cel.nodes import Call, Ident, Node
@@ -87,6 +87,6 @@ def describe_mismatch(name: str, kinds: Sequence[str], labels: Sequence[str | No
     words = {"null_type": "null", "optional_type": "optional"}
     operands = [
         f"{words.get(kind, kind)} ({label})" if label else words.get(kind, kind)
-        for kind, label in zip(kinds, labels, strict=True)
+        for kind, label in zip_longest(kinds, labels)
     ]
     return f"cannot apply `{display_name(name)}` to {' and '.join(operands) or 'no arguments'}"

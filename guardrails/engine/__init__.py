@@ -1,0 +1,1 @@
+"""The guard, and how it reaches a decision."""

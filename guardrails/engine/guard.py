@@ -1,0 +1,163 @@
+"""The guard."""
+
+import os
+import time
+from collections.abc import Callable, Coroutine, Iterable, Mapping
+from contextlib import AbstractContextManager
+from datetime import timedelta
+from typing import Any, TypeVar, overload
+
+from guardrails.engine import approvals, decorator
+from guardrails.engine.flow import Approver, in_thread
+from guardrails.engine.hooks import Context, Hooks, Reply
+from guardrails.engine.installation import Installation
+from guardrails.engine.plans import RuleIndex
+from guardrails.engine.schemas import ToolSchema, schemas_by_name
+from guardrails.engine.storage import STATE_FILE, AuditOption, Default, StateOption, StateView, open_log
+from guardrails.engine.watching import Watcher, stamp
+from guardrails.errors import GuardrailsError
+from guardrails.events import Decision, Event
+from guardrails.home import home_path
+from guardrails.policy.durations import to_seconds
+from guardrails.policy.problems import Problem
+from guardrails.state import DEFAULT_IDLE, Ledger, Question, open_store
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+_Length = str | float | timedelta
+
+
+class Guard(Hooks[Decision]):
+    """Judges the events of an agent loop against policies. Safe under threads and after a fork."""
+
+    def __init__(self, installation: Installation, ledger: Ledger) -> None:
+        """Use `Guard.load`."""
+        self._installation = installation
+        self._ledger = ledger
+        self._watcher: Watcher | None = None
+        self.aio = AsyncGuard(installation, ledger)
+        """The same hooks, for async code."""
+        self.decorated: list[ToolSchema] = []
+        """The functions under `@guard.tool`."""
+        self.reload_error: GuardrailsError | None = None
+        """Why the latest reload kept the old policies, if it did."""
+
+    @classmethod
+    def load(
+        cls,
+        *sources: str | os.PathLike[str],
+        tools: Iterable[Any] | None = None,
+        functions: Mapping[str, Callable[..., Any]] | None = None,
+        audit: AuditOption = Default.IN_HOME,
+        state: StateOption = Default.IN_HOME,
+        watch: bool = False,
+        clock: Callable[[], float] = time.time,
+        state_idle: _Length = DEFAULT_IDLE,
+        question_ttl: _Length = "24h",
+    ) -> "Guard":
+        """Load files, folders and `pack:NAME`. Raises `PolicyError` with every mistake in them.
+
+        `tools` are functions or `{name, parameters}` definitions: arguments are converted to fit them, and rules are
+        checked against them. `functions` can be called from rules. `audit` is a path, a structlog logger, a list of
+        these, an `AuditLog` or `None`. `state` is a path, a `redis://` URL or `"memory"`. With `watch`, the policies
+        are reloaded when their files change. `clock` gives seconds since 1970.
+        """
+        installation = Installation(sources, None if tools is None else schemas_by_name(tools), functions)
+        seen = stamp(installation.paths) if watch else []
+        home = home_path() if state is Default.IN_HOME else None
+        store = open_store(home_path() / STATE_FILE if isinstance(state, Default) else state)
+        ledger = Ledger(store, clock, to_seconds(state_idle))
+        installation.start(ledger, home, open_log(audit), to_seconds(question_ttl))
+        guard = cls(installation, ledger)
+        if watch:
+            guard._watcher = Watcher(guard, installation.paths, seen)
+        return guard
+
+    def _decide(self, hook: str, tool: Any, event: Event, call_id: str | None, schema: ToolSchema | None) -> Decision:
+        return self._installation.referee.decide(hook, tool, event, call_id, schema)
+
+    def take_reply(self, reply: Reply) -> Decision:
+        return self._installation.referee.take_reply(reply)
+
+    def questions(self) -> list[Question]:
+        """The open questions, oldest first. Raises `StateError`."""
+        return list(filter(approvals.is_open_question, self._ledger.questions()))
+
+    def question_id(self, name: str, *, session: Any, call_id: str) -> str | None:
+        """The id of the latest question about a call, whether or not it is still open. Raises `StateError`."""
+        ticket = approvals.ticket_for(session, name, call_id)
+        pointer = self._ledger.transact(lambda transaction: transaction.peek_question(ticket))
+        return pointer and pointer.ticket
+
+    @property
+    def state(self) -> StateView:
+        return StateView(self._ledger, self._installation.referee)
+
+    @property
+    def index(self) -> RuleIndex:
+        """The policies in force, and what applies at each hook."""
+        return self._installation.referee.index
+
+    def reload(self, *, allow_removed: bool = False) -> bool:
+        """Load the same sources again, keeping state. False if that failed and the policies in force were kept.
+
+        A file that has gone from a folder is a failure too, unless `allow_removed` says that it is meant.
+        """
+        self.reload_error = self._installation.reload(allow_removed)
+        if self._watcher is not None:
+            self._watcher.paths = self._installation.paths
+        return self.reload_error is None
+
+    def close(self) -> None:
+        """Stop watching the policy files."""
+        if self._watcher is not None:
+            self._watcher.stop()
+
+    def meet_tools(self, schemas: Iterable[ToolSchema]) -> list[Problem]:
+        """For hosts: check the rules against tools that have become known, and give what is wrong.
+
+        Each problem is also logged and issued as a `PolicyWarning`, once. A tool whose name a rule all but matches is
+        denied from then on, since that rule would otherwise never fire.
+        """
+        return self._installation.meet(schemas)
+
+    @overload
+    def tool(self, function: _Function, /) -> _Function: ...
+
+    @overload
+    def tool(
+        self, *, name: str | None = None, approver: Approver | None = None, session: Any = None, context: Any = None
+    ) -> Callable[[_Function], _Function]: ...
+
+    def tool(self, function: Any = None, /, **options: Any) -> Any:
+        """Guard a plain function, sync or async. A refused call returns the refusal, and the function does not run.
+
+        `session` and `context` are values, or functions that give them; `guard.session` supplies them otherwise.
+        """
+        if function is None:
+            return lambda function: decorator.guarded(self, function, **options)
+        return decorator.guarded(self, function, **options)
+
+    def session(self, session: Any, context: Context = None) -> AbstractContextManager[None]:
+        """Inside this `with` block, functions under `@guard.tool` are judged in that session and context."""
+        return decorator.calling_as(session, context)
+
+
+class AsyncGuard(Hooks[Coroutine[Any, Any, Decision]]):
+    """Decides in the event loop, and moves to a thread whatever would wait for a store."""
+
+    def __init__(self, installation: Installation, ledger: Ledger) -> None:
+        self._installation = installation
+        self._blocks = ledger.store.blocks
+
+    async def _decide(
+        self, hook: str, tool: Any, event: Event, call_id: str | None, schema: ToolSchema | None
+    ) -> Decision:
+        referee = self._installation.referee
+        if self._blocks and referee.uses_state(hook, tool):
+            return await in_thread(referee.decide, hook, tool, event, call_id, schema)
+        decision = referee.decide(hook, tool, event, call_id, schema, finish=not self._blocks)
+        return await in_thread(referee.finish, decision) if self._blocks and decision.asking else decision
+
+    async def take_reply(self, reply: Reply) -> Decision:
+        referee = self._installation.referee
+        return await in_thread(referee.take_reply, reply) if self._blocks else referee.take_reply(reply)

@@ -1,0 +1,114 @@
+"""The one function that reaches a decision. It reads only its arguments, and writes only to the transaction."""
+
+from collections.abc import Collection
+from typing import Any
+
+from guardrails.cel.interop import plain
+from guardrails.engine.plans import Plan
+from guardrails.engine.rewriting import changed_keys, rewrite
+from guardrails.engine.schemas import ArgumentError, ToolSchema
+from guardrails.engine.tallying import tally
+from guardrails.engine.verdict import Verdict, refuse
+from guardrails.errors import GuardrailsError
+from guardrails.events import Decision, Event
+from guardrails.policy.moment import Moment
+from guardrails.policy.rules import Rule
+
+
+def undecided(hook: str, event: Event) -> Decision:
+    """An allow, as every decision starts out."""
+    decision = Decision()
+    decision.hook = hook
+    decision.event = decision.outcome = event
+    decision.rules = []
+    return decision
+
+
+def judge(
+    plan: Plan, event: Event, moment: Moment, schema: ToolSchema | None = None, approved: Collection[str] = ()
+) -> Decision:
+    """Decide `event`, and add it to the trackers. Raises `StateError` if state is needed and cannot be had.
+
+    `schema` is the tool's, if it is known. `approved` is the `asking` of an earlier decision that a person agreed to.
+    """
+    decision = undecided(plan.hook, event)
+    try:
+        if schema is not None or ("args" in event and type(event["args"]) is not dict):
+            event = decision.outcome = _converted(plan, event, schema)
+        hits = plan.gates(event, moment)
+        if hits or not plan.only_gates:
+            _weigh(plan, decision, hits, moment, schema, approved)
+            if plan.shadow is not None:
+                _weigh_shadow(plan.shadow, decision, event, moment.again(), schema, approved)
+    except ArgumentError as error:
+        refuse(decision, f"the arguments do not fit the tool: {error}")
+    if plan.sources:
+        tally(plan, decision, moment, first_time=not approved)
+    return decision
+
+
+def _converted(plan: Plan, event: Event, schema: ToolSchema | None) -> Event:
+    args = plain(event["args"])
+    try:
+        if type(args) is not dict:
+            raise ArgumentError("they must be a map of names to values")
+        return event | {"args": schema.convert(args) if schema else args}
+    except ArgumentError:
+        if plan.hook == "before_tool":
+            raise
+        return event  # the tool has run, so all that is left is to judge what there is
+
+
+def _weigh(
+    plan: Plan,
+    decision: Decision,
+    hits: list[tuple[Rule, Any]],
+    moment: Moment,
+    schema: ToolSchema | None,
+    approved: Collection[str],
+) -> None:
+    if plan.refusal:
+        refuse(decision, plan.refusal)
+        return
+    event = decision.outcome
+    verdict = Verdict(moment)
+    verdict.add(hits, event)
+    rewritten = rewrite(plan.rewrites, event, moment, verdict) if plan.rewrites else event
+    if rewritten is not event:
+        if schema is not None and rewritten["args"] is not event["args"]:
+            try:
+                rewritten = _converted(plan, rewritten, schema)
+            except ArgumentError as error:
+                last = next(rule for rule in reversed(verdict.matches) if rule.edits)
+                del verdict.matches[last]
+                verdict.fail(last, event, f"the rewritten arguments do not fit the tool: {error}")
+                rewritten = event
+        if changed := changed_keys(event, rewritten, moment):
+            decision.changed, decision.outcome = changed, rewritten
+            if "args" in changed:
+                decision.changed_args = changed_keys(event["args"], rewritten["args"], moment)
+            verdict.add(plan.gates(rewritten, moment), rewritten)
+    if not plan.only_gates:
+        verdict.add(plan.allows(decision.outcome, moment), decision.outcome)
+    verdict.conclude(decision, plan.default, approved)
+
+
+def _weigh_shadow(
+    plan: Plan, enforced: Decision, event: Event, moment: Moment, schema: ToolSchema | None, approved: Collection[str]
+) -> None:
+    """Nothing that goes wrong here may touch the enforced decision."""
+    shadow = undecided(plan.hook, enforced.event)
+    shadow.outcome = event
+    try:
+        _weigh(plan, shadow, plan.gates(event, moment), moment, schema, approved)
+    except Exception as error:
+        refuse(shadow, internal_reason(error))
+    if (shadow.effect, shadow.rules) != (enforced.effect, enforced.rules):
+        enforced.shadow = shadow
+
+
+def internal_reason(error: BaseException) -> str:
+    """The reason for a denial that no rule asked for. Only our own messages are sure to quote no value."""
+    if isinstance(error, GuardrailsError):
+        return str(error)
+    return f"the guard could not judge this ({type(error).__name__})"

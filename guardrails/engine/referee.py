@@ -1,0 +1,140 @@
+"""Everything around `judge` that has effects: the transaction, the question and the log. Nothing here raises."""
+
+from typing import Any
+
+from guardrails.audit import AuditLog
+from guardrails.cel.interop import plain
+from guardrails.engine import approvals
+from guardrails.engine.hooks import Reply
+from guardrails.engine.judging import internal_reason, judge, undecided
+from guardrails.engine.plans import Plan, RuleIndex
+from guardrails.engine.schemas import ToolSchema
+from guardrails.engine.tallying import keys_of
+from guardrails.engine.verdict import refuse
+from guardrails.errors import GuardrailsError
+from guardrails.events import HOOKS, Decision, Effect, Event
+from guardrails.policy.moment import Moment
+from guardrails.state import Ledger, StateError, Transaction
+
+MAX_TOOL_NAME_LENGTH = 1024
+_ASK = Effect.ASK
+
+
+class Referee:
+    """Serves one loaded set of policies. A reload makes a new one, so that no decision sees half of each."""
+
+    def __init__(self, index: RuleIndex, ledger: Ledger, log: AuditLog | None, question_ttl: float) -> None:
+        self.index = index
+        self._plans = index.plans
+        self._ledger = ledger
+        self._clock = ledger.clock
+        self._log = log
+        self._question_ttl = question_ttl
+        self._announced = False
+
+    def decide(
+        self, hook: str, tool: Any, event: Event, call_id: str | None, schema: ToolSchema | None, finish: bool = True
+    ) -> Decision:
+        """Unless `finish` is set, an `ask` is returned early, and the caller must pass it to `self.finish`."""
+        moment = Moment()
+        moment.clock = self._clock
+        try:
+            plan = (self._plans[hook].get(tool) if type(tool) is str else None) or self.plan(hook, tool)
+            if plan.trackers:
+                decision = self._with_state(plan, event, moment, schema or plan.schema)
+            else:
+                decision = judge(plan, event, moment, schema or plan.schema)
+            logged = plan.logged
+        except Exception as error:
+            decision, logged = refuse(undecided(hook, event), internal_reason(error)), True
+        decision.call_id = call_id
+        if decision.effect is _ASK:
+            return self.finish(decision, moment) if finish else decision
+        return self._record(decision, moment) if logged and self._log is not None else decision
+
+    def plan(self, hook: str, tool: Any) -> Plan:
+        if not HOOKS[hook].has_tool:
+            return self.index.plan(hook)
+        name = plain(tool)
+        if type(name) is not str or not 0 < len(name) <= MAX_TOOL_NAME_LENGTH:
+            raise GuardrailsError(f"a tool's name must be text of 1 to {MAX_TOOL_NAME_LENGTH:,} characters")
+        return self.index.plan(hook, name)
+
+    def uses_state(self, hook: str, tool: Any) -> bool:
+        try:
+            return bool(self.index.policies.trackers and self.plan(hook, tool).trackers)
+        except Exception:
+            return False  # `decide` will meet the same error, and deny
+
+    def _with_state(self, plan: Plan, event: Event, moment: Moment, schema: ToolSchema | None) -> Decision:
+        def attempt(transaction: Transaction) -> Decision:
+            return judge(plan, event, moment.begin(transaction), schema)
+
+        keys = keys_of(plan, event, moment) if len(plan.trackers) > 1 and self._ledger.store.remote else ()
+        try:
+            return self._ledger.transact(attempt, keys)
+        except StateError:
+            if plan.needs_state:
+                raise
+            return judge(plan, event, moment.begin(None), schema)  # only shadow rules lose by it
+
+    def finish(self, decision: Decision, moment: Moment | None = None) -> Decision:
+        """Keep the question of an `ask`, and log the decision."""
+        try:
+            if decision.effect is _ASK:
+                ttl, idle = self._question_ttl, self._ledger.idle
+                self._ledger.transact(lambda transaction: approvals.keep_question(transaction, decision, ttl, idle))
+        except Exception as error:
+            refuse(decision, f"{decision.reason}; {internal_reason(error)}")
+        return decision if self._log is None else self._record(decision, moment)
+
+    def take_reply(self, reply: Reply) -> Decision:
+        moment = Moment()
+        moment.clock = self._clock
+        try:
+            decision = self._ledger.transact(lambda transaction: self._settle(reply, moment.begin(transaction)))
+        except Exception as error:
+            decision = refuse(undecided("before_tool", reply.event or approvals.event_of(None)), internal_reason(error))
+        decision.answer = reply.answer
+        decision.call_id = decision.call_id or reply.call_id
+        return self.finish(decision, moment)
+
+    def _settle(self, reply: Reply, moment: Moment) -> Decision:
+        assert moment.transaction is not None
+        answer = reply.answer
+        is_id = isinstance(answer.question, str) and answer.question.isalnum()
+        question = moment.transaction.take_question(answer.question) if is_id else None
+        if question is None:
+            decision = undecided("before_tool", reply.event or approvals.event_of(None))
+            return refuse(decision, "there is no such open question: it is unknown, already answered or expired")
+        plan = self.plan("before_tool", question.tool)
+        if reply.has_run:
+            decision = approvals.count_anyway(plan, question, moment)
+        else:
+            decision = approvals.settle(plan, question, reply, moment)
+        decision.call_id = question.call_id
+        return decision
+
+    def _record(self, decision: Decision, moment: Moment | None) -> Decision:
+        """State is committed by now. If the log then fails, the event is denied and stays counted."""
+        assert self._log is not None
+        try:
+            now = self._clock() if moment is None else moment.time()
+            if not self._announced:
+                self.announce(now)
+            self._log.write(decision, self.index.policies.digest, now)
+        except Exception as error:
+            refuse(decision, internal_reason(error))
+        return decision
+
+    def announce(self, now: float) -> None:
+        """Say in the log which rules the digest stands for. Threads that race here only say it twice."""
+        policies = self.index.policies
+        files = list(dict.fromkeys(policy.document.file.root.source.name for policy in policies.policies))
+        self.note("policy", now, rules=[rule.name for rule in policies.rules], files=files)
+        self._announced = True
+
+    def note(self, kind: str, now: float, **fields: Any) -> None:
+        """Raises `AuditError`."""
+        if self._log is not None:
+            self._log.note(kind, self.index.policies.digest, now, **fields)

@@ -1,0 +1,84 @@
+"""Applying `rewrite` rules."""
+
+from collections.abc import Callable
+from typing import Any
+
+from guardrails.cel.errors import CelError
+from guardrails.cel.frame import MAX_VALUE_DEPTH
+from guardrails.cel.interop import export, plain, readable
+from guardrails.engine.verdict import Verdict
+from guardrails.events import Event
+from guardrails.policy.edits import REMOVE
+from guardrails.policy.moment import Moment
+from guardrails.policy.rules import Rule
+
+
+def _is_message(value: Any) -> bool:
+    message = plain(value)
+    return type(message) is dict and isinstance(message.get("role"), str) and isinstance(message.get("text"), str)
+
+
+_SHAPES: dict[str, tuple[str, Callable[[Any], bool]]] = {
+    "args": ("a map", lambda value: type(value) is dict),
+    "text": ("a string", lambda value: type(value) is str),
+    "system": ("a string", lambda value: type(value) is str),
+    "tools": ("a list of names", lambda value: type(value) is list and all(isinstance(each, str) for each in value)),
+    "messages": ("a list of `{role, text}`", lambda value: type(value) is list and all(map(_is_message, value))),
+}
+
+
+def rewrite(rules: list[Rule], event: Event, moment: Moment, verdict: Verdict) -> Event:
+    """Each rule is applied to the output of the one before."""
+    for rule in rules:
+        result = rule.condition.evaluate(event, moment) if rule.condition else True
+        if result is False:
+            continue
+        verdict.add([(rule, result)], event)
+        if rule not in verdict.matches or verdict.matches[rule].cause:
+            continue
+        try:
+            event = _apply(rule, event, moment, verdict)
+        except CelError as error:
+            del verdict.matches[rule]
+            verdict.fail(rule, event, str(error))
+    return event
+
+
+def _apply(rule: Rule, event: Event, moment: Moment, verdict: Verdict) -> Event:
+    if rule.respond and verdict.substitute is None:
+        verdict.substitute = rule.respond.fill(event, moment)
+        if verdict.substitute is None:
+            raise CelError("`respond` gave null")
+    changed = event
+    for edit in rule.edits:
+        # All the values of one rule are worked out from the same event.
+        value = edit.value.evaluate(event, moment) if edit.value else REMOVE
+        if value is REMOVE:
+            changed = edit.apply(changed, value)
+        elif not edit.holds(changed, value):
+            changed = edit.apply(changed, export(moment, value))
+    for name, (shape, fits) in _SHAPES.items():
+        if changed.get(name) is not event.get(name) and not fits(readable(changed[name])):
+            raise CelError(f"`{name}` must stay {shape}")
+    return changed
+
+
+def changed_keys(before: dict[str, Any], after: dict[str, Any], moment: Moment) -> tuple[str, ...]:
+    both = before.keys() & after.keys()
+    return tuple(key for key in before | after if key not in both or not _same(before[key], after[key], moment, 0))
+
+
+def _same(one: Any, other: Any, moment: Moment, depth: int) -> bool:
+    """Stricter than `==`, for which `True` is `1`. In doubt it says no, and the rules are then judged again."""
+    if one is other:
+        return True
+    one, other = plain(one), plain(other)
+    if type(one) is list or type(one) is dict:
+        moment.work_left -= len(one)
+        if type(other) is not type(one) or len(one) != len(other) or depth > MAX_VALUE_DEPTH or moment.work_left < 0:
+            return False
+        keys = range(len(one)) if type(one) is list else one
+        return all(
+            (type(one) is list or key in other) and _same(one[key], other[key], moment, depth + 1) for key in keys
+        )
+    return (type(one) is bool) == (type(other) is bool) and bool(one == other)

@@ -1,0 +1,53 @@
+"""Finding the files that a list of sources names."""
+
+import os
+from collections.abc import Iterator
+from importlib.util import find_spec
+from pathlib import Path
+
+from guardrails.cel.errors import suggest
+
+PACK_PREFIX = "pack:"
+_SUFFIXES = (".yaml", ".yml")
+
+
+def shipped_policies() -> Path:
+    """The folder of the examples and packs that come with the library."""
+    package = find_spec("guardrails.policies")
+    assert package is not None and package.origin is not None
+    return Path(package.origin).parent
+
+
+def pack_path(reference: str) -> Path:
+    """The file of `pack:NAME`. Raises `LookupError` with a message and advice."""
+    name = reference.removeprefix(PACK_PREFIX).strip()
+    packs = {path.stem: path for path in policy_files(shipped_policies() / "packs")}
+    if name not in packs:
+        raise LookupError(f"there is no pack `{name}`", suggest(name, packs) or f"the packs are {', '.join(packs)}")
+    return packs[name]
+
+
+def is_test_file(path: Path) -> bool:
+    return path.stem.lower().endswith("_test")
+
+
+def policy_files(folder: Path) -> list[Path]:
+    return [path for path in yaml_files(folder) if not is_test_file(path)]
+
+
+def yaml_files(folder: Path) -> list[Path]:
+    """Every YAML file below `folder` that is not hidden, by path. A folder that cannot be listed raises `OSError`."""
+    return sorted(_below(folder, set()))
+
+
+def _below(folder: Path, visited: set[str]) -> Iterator[Path]:
+    if (real := os.path.realpath(folder)) in visited:
+        return
+    visited.add(real)
+    for path in folder.iterdir():
+        if path.name.startswith("."):
+            continue
+        if path.is_dir():
+            yield from _below(path, visited)
+        elif path.suffix.lower() in _SUFFIXES:
+            yield path

@@ -1,0 +1,81 @@
+"""Text and YAML values with `${CEL}` in them."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from guardrails.cel.compiler import Scope
+from guardrails.cel.interop import export
+from guardrails.cel.library.formatting import text_of
+from guardrails.policy.expressions import STRING_LITERAL, Expression
+from guardrails.policy.located import Located
+from guardrails.policy.moment import Moment
+from guardrails.policy.problems import PolicyError
+
+_OPENING = re.compile(r"\$?\$\{")
+_STRING_OR_BRACE = re.compile(f"{STRING_LITERAL}|[{{}}]")
+
+
+class Text:
+    """A string whose `${...}` parts are filled in. `$${` stands for `${` itself."""
+
+    def __init__(self, place: Located, scope: Scope) -> None:
+        self.parts = [part for part in _split(place, scope) if part != ""]
+        self.expressions = [part for part in self.parts if isinstance(part, Expression)]
+
+    def fill(self, event: Mapping[str, Any], moment: Moment) -> str:
+        """Raises `CelError`."""
+        return "".join(
+            [part if isinstance(part, str) else text_of(moment, part.evaluate(event, moment)) for part in self.parts]
+        )
+
+
+def _split(place: Located, scope: Scope) -> Iterator[str | Expression]:
+    text, done = place.text, 0
+    while opening := _OPENING.search(text, done):
+        yield text[done : opening.start()]
+        done = opening.end()
+        if opening[0] == "$${":
+            yield "${"
+            continue
+        depth = 1
+        for token in _STRING_OR_BRACE.finditer(text, done):
+            depth += (token[0] == "{") - (token[0] == "}")
+            if depth == 0:
+                break
+        else:
+            advice = "add `}`, or write `$${` for the characters themselves"
+            raise PolicyError([place.problem_inside("this `${` is not closed", *opening.span(), advice)])
+        yield Expression(text[done : token.start()], place, scope, done)
+        done = token.end()
+    yield text[done:]
+
+
+class Value:
+    """Any YAML value. A string that is one `${...}` keeps the type of what it gives."""
+
+    def __init__(self, place: Located, scope: Scope) -> None:
+        self.expressions: list[Expression] = []
+        self._shape = self._read(place, scope)
+
+    def _read(self, place: Located, scope: Scope) -> Any:
+        if isinstance(place.value, str):
+            text = Text(place, scope)
+            self.expressions += text.expressions
+            return text.expressions[0] if len(text.parts) == len(text.expressions) == 1 else text
+        children = {key: self._read(child, scope) for key, child in place.children.items()}
+        return {dict: children, list: list(children.values())}.get(type(place.value), place.value)
+
+    def fill(self, event: Mapping[str, Any], moment: Moment) -> Any:
+        """Raises `CelError`."""
+        return _fill(self._shape, event, moment)
+
+
+def _fill(shape: Any, event: Mapping[str, Any], moment: Moment) -> Any:
+    if isinstance(shape, dict):
+        return {key: _fill(item, event, moment) for key, item in shape.items()}
+    if isinstance(shape, list):
+        return [_fill(item, event, moment) for item in shape]
+    if isinstance(shape, Expression):
+        return export(moment, shape.evaluate(event, moment))
+    return shape.fill(event, moment) if isinstance(shape, Text) else shape

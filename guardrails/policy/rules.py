@@ -1,0 +1,110 @@
+"""A loaded policy and its parts."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from guardrails.cel.compiler import Scope
+from guardrails.events import Effect
+from guardrails.policy.edits import Edit
+from guardrails.policy.expressions import Expression
+from guardrails.policy.includes import Document
+from guardrails.policy.interpolation import Text, Value
+from guardrails.policy.located import Located
+from guardrails.policy.moment import Moment
+from guardrails.policy.selectors import ToolPatterns
+from guardrails.state import Tracker
+
+
+@dataclass(eq=False, repr=False)
+class Trigger:
+    """What a rule and a tracker's source have in common: the events that they apply to."""
+
+    name: str
+    policy: "Policy"
+    place: Located
+    hooks: list[str]
+    tools: ToolPatterns | None
+    except_tools: ToolPatterns | None
+    condition: Expression | None
+
+    def covers(self, tool: str) -> bool:
+        return (self.tools is None or tool in self.tools) and tool not in (self.except_tools or ())
+
+    def expressions(self) -> Iterator[Expression]:
+        if self.condition:
+            yield self.condition
+
+    @cached_property
+    def references(self) -> frozenset[tuple[str, ...]]:
+        """All that its expressions read, through defs and trackers too."""
+        found: set[tuple[str, ...]] = set()
+        pending = list(self.expressions())
+        while pending:
+            new = pending.pop().references - found
+            found |= new
+            pending += [self.policy.named[reference] for reference in new if reference in self.policy.named]
+        return frozenset(found)
+
+    @cached_property
+    def trackers(self) -> list["PolicyTracker"]:
+        """The trackers that it reads."""
+        return [each for name, each in self.policy.trackers.items() if ("state", name) in self.references]
+
+
+@dataclass(eq=False, repr=False)
+class Rule(Trigger):
+    effect: Effect
+    shadow: bool
+    order: int
+    """Its position among all the loaded rules."""
+    reason: Text | None = None
+    respond: Value | None = None
+    edits: list[Edit] = field(default_factory=list)
+
+    def expressions(self) -> Iterator[Expression]:
+        yield from super().expressions()
+        yield from self.reason.expressions if self.reason else ()
+        yield from self.respond.expressions if self.respond else ()
+        yield from (edit.value for edit in self.edits if edit.value)
+
+
+@dataclass(eq=False, repr=False)
+class TrackerSource(Trigger):
+    tracker: "PolicyTracker"
+    value: Expression | None
+    outcome: str
+
+    def expressions(self) -> Iterator[Expression]:
+        yield from super().expressions()
+        yield self.tracker.per
+        if self.value:
+            yield self.value
+
+
+class PolicyTracker:
+    def __init__(self, stored: Tracker, per: Expression, place: Located) -> None:
+        self.stored = stored
+        self.per = per
+        self.place = place
+        self.shadow = False
+        """Whether it serves only shadow rules, and so may fail without denying."""
+
+    def read(self, event: Mapping[str, Any], moment: Moment) -> Any:
+        return moment.read(self.stored, self.per.evaluate(event, moment))
+
+
+class Policy:
+    """One document, parsed."""
+
+    def __init__(self, document: Document, scope: Scope) -> None:
+        self.document = document
+        self.name = document.name
+        self.scope = scope
+        self.default = Effect(document.file.model.default)
+        self.rules: list[Rule] = []
+        self.sources: list[TrackerSource] = []
+        self.trackers: dict[str, PolicyTracker] = {}
+        self.named: dict[tuple[str, ...], Expression] = {}
+        """What reading `("defs", name)` or `("state", name)` evaluates: the def, or the tracker's `per`."""

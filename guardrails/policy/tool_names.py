@@ -1,0 +1,66 @@
+"""Checks the tool names that a policy uses against the tools that exist."""
+
+import re
+from collections.abc import Collection, Iterator
+from difflib import SequenceMatcher
+from fnmatch import fnmatchcase
+
+from guardrails.cel.errors import suggest
+from guardrails.events import HOOKS
+from guardrails.policy.problems import Problem
+from guardrails.policy.rules import Policy, Trigger
+
+
+def is_typo(written: str, real: str) -> bool:
+    """Whether the names differ only by case, separators or one slip that rarely tells two real tools apart."""
+    one, other = sorted((re.sub(r"[\W_]", "", name.lower()) for name in (written, real)), key=len)
+    if one == other:
+        return True
+    at = next((index for index, (a, b) in enumerate(zip(one, other, strict=False)) if a != b), len(one))
+    if at == 0 or len(other) < 5 or any(character.isdigit() for character in one[at : at + 1] + other[at]):
+        return False
+    swapped = one[:at] + one[at : at + 2][::-1] + one[at + 2 :]
+    return other in (swapped, one[:at] + other[at] + one[at:], one[:at] + other[at] + one[at + 1 :])
+
+
+def misspelt_tools(trigger: Trigger, tools: Collection[str]) -> Iterator[tuple[str, str]]:
+    """Each `(written, real)` where the trigger names no known tool, and so misses one that it all but names."""
+    if trigger.tools is not None and not trigger.policy.document.file.is_pack:
+        for written in trigger.tools.names.keys() - set(tools):
+            yield from ((written, real) for real in tools if is_typo(written, real) and real not in trigger.tools)
+
+
+def name_problems(policy: Policy, tools: Collection[str], complete: bool) -> Iterator[Problem]:
+    """Unless the list of tools is `complete`, an unknown name may be another agent's, and only near misses count."""
+    triggers: list[Trigger] = [*policy.rules, *policy.sources]
+    if policy.document.file.is_pack:
+        yield from _pack_problems(policy, triggers, tools)
+        return
+    for trigger in triggers:
+        for patterns in filter(None, (trigger.tools, trigger.except_tools)):
+            for name, place in patterns.names.items():
+                if name in tools:
+                    continue
+                if complete:
+                    yield place.problem(f"there is no tool `{name}`", suggest(name, tools))
+                elif advice := suggest(name, [real for real in tools if _is_near(name, real) and real not in patterns]):
+                    severity = "error" if any(is_typo(name, real) for real in tools) else "warning"
+                    yield place.problem(f"there is no tool `{name}`", advice, severity)
+            for glob, place in patterns.globs.items():
+                if complete and not any(fnmatchcase(name, glob) for name in tools):
+                    yield place.problem(f"`{glob}` matches no tool", None, "warning")
+
+
+def _is_near(written: str, real: str) -> bool:
+    return is_typo(written, real) or SequenceMatcher(None, written, real).ratio() >= 0.85
+
+
+def _pack_problems(policy: Policy, triggers: list[Trigger], tools: Collection[str]) -> Iterator[Problem]:
+    applies = (
+        not all(HOOKS[hook].has_tool for hook in trigger.hooks) or any(map(trigger.covers, tools))
+        for trigger in triggers
+    )
+    if tools and not any(applies):
+        name = policy.document.file.root.source.name
+        advice = "name your tools in its vars: `{use: " + name + ", with: {tools: [...]}}`"
+        yield Problem("the pack matches none of the known tools", name, help=advice, severity="warning")
