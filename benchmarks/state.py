@@ -1,0 +1,158 @@
+"""A windowed budget: against its own history, cedarpy and a bare SQLite transaction; and memory for each key."""
+
+import itertools
+import sqlite3
+import sys
+import tempfile
+import time
+from contextlib import ExitStack, closing
+from functools import partial
+from pathlib import Path
+
+from benchmarks import peers
+from benchmarks.harness import ROOT, duration, race, table
+from guardrails import Guard
+from guardrails.state import Ledger, Tracker, Transaction, open_store
+
+sys.path.insert(0, str(ROOT / "tests"))
+from support.redis_server import RedisServer, missing
+
+EVENTS = SESSIONS = 100_000
+DAY = 86_400
+FRESH_USES = 10
+ARGS = {"amount": 5}
+POLICY = """
+name: bench
+state:
+  spent: {type: sum, window: 24h, from: {tool: refund, value: args.amount}}
+rules:
+  - {id: budget, tool: refund, when: state.spent + args.amount > 1000000000, effect: deny}
+"""
+
+
+def decider(guard, sessions):
+    return lambda: guard.before_tool("refund", ARGS, session=next(sessions))
+
+
+def contenders(policy, location):
+    """Decisions on a key whose events fill the window, and on keys that are each dropped after a few."""
+    history = itertools.count(time.time() - DAY, DAY / EVENTS)
+    with closing(Guard.load(policy, state=location, audit=None, clock=lambda: clock())) as guard:
+        clock = history.__next__
+        aged = decider(guard, itertools.repeat("aged"))
+        assert all(aged().effect == "allow" for _ in range(EVENTS))
+        clock = time.time
+        fresh = decider(guard, (f"s{call // FRESH_USES}" for call in itertools.count()))
+        rivals = {"cedarpy": peers.cedar()} if location == "memory" else {}
+        if isinstance(location, Path):
+            rivals = {"bare": bare_transaction(location.with_name("bare.db"))}
+        return race({"fresh": fresh, "aged": aged, **rivals})
+
+
+def bare_transaction(path):
+    database = sqlite3.connect(path, isolation_level=None)
+    execute = database.cursor().execute
+    database.executescript(
+        "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
+        "CREATE TABLE budget (key TEXT PRIMARY KEY, spent) WITHOUT ROWID; INSERT INTO budget VALUES ('k', 0)"
+    )
+
+    def transact():
+        execute("BEGIN IMMEDIATE")
+        [(spent,)] = execute("SELECT spent FROM budget WHERE key = ?", ("k",))
+        execute("UPDATE budget SET spent = ? WHERE key = ?", (spent + 5, "k"))
+        execute("COMMIT")
+
+    return transact
+
+
+def round_trips(policy, server, decisions=200):
+    """As the server counts them: the times it read from a client."""
+    client = server.client()
+    with closing(Guard.load(policy, state=server.url, audit=None)) as guard:
+        decide = decider(guard, (f"r{call // FRESH_USES}" for call in itertools.count()))
+        decide()
+        before = client.info("stats")["total_reads_processed"]
+        for _ in range(decisions):
+            decide()
+        return (client.info("stats")["total_reads_processed"] - before - 1) / decisions
+
+
+def filled(tracker, sessions):
+    """A memory store after one event for each of `sessions`, spread over a day."""
+    ledger = Ledger(open_store("memory"), clock=itertools.count(time.time(), DAY / len(sessions)).__next__)
+    value = 5 if tracker.type == "sum" else None
+    for key in map(tracker.key, sessions):
+        ledger.transact(partial(Transaction.add, tracker=tracker, key=key, value=value))
+    return ledger.store
+
+
+def session_bytes(tracker):
+    stored = filled(tracker, [f"{session:032x}" for session in range(SESSIONS)]).scan("")
+    return sum(map(sys.getsizeof, [stored, *stored, *stored.values()]))
+
+
+def record_size(tracker, events):
+    [record] = filled(tracker, ["s"] * events).scan(tracker.prefix).values()
+    return len(record)
+
+
+def mention_row(words):
+    ledger, tracker = Ledger(open_store("memory")), Tracker("bench/seen", "text")
+    key, text = tracker.key("s"), " ".join(f"word{number:05}" for number in range(words))
+    ledger.transact(lambda transaction: transaction.add(tracker, key, text))
+
+    def look():
+        return ledger.transact(lambda transaction: transaction.read(tracker, key).mentions("bob@example.org"))
+
+    return f"{len(text) / 1000:,.0f} KB", duration(race({"look": look}, rounds=5)["look"])
+
+
+def main():
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        policy = folder / "bench.yaml"
+        policy.write_text(POLICY)
+        locations = {"memory": "memory", "SQLite": folder / "state.db"}
+        if reason := missing():
+            print(f"Redis is skipped: {reason}")
+        else:
+            server = stack.enter_context(RedisServer(folder))
+            locations["Redis"] = server.url
+        times = {name: contenders(policy, location) for name, location in locations.items()}
+        table(
+            "A windowed-budget decision, with no log",
+            ["Store", f"Key with under {FRESH_USES} events", f"After {EVENTS:,} events", "Ratio", "Target"],
+            [
+                (name, duration(t["fresh"]), duration(t["aged"]), f"{t['aged'] / t['fresh']:.2f}", "at most 1.5")
+                for name, t in times.items()
+            ],
+        )
+        memory, sqlite = times["memory"], times["SQLite"]
+        cedar, bare = memory["cedarpy"], sqlite["bare"]
+        rows = [
+            (f"cedarpy, stateless ({duration(cedar)}) / memory", f"{cedar / memory['aged']:.2f}", "at least 5"),
+            (f"SQLite / bare read and update ({duration(bare)})", f"{sqlite['aged'] / bare:.2f}", "at most 2.5"),
+        ]
+        if "Redis" in times:
+            rows.append(("Redis round trips for a decision", f"{round_trips(policy, server):.2f}", "at most 2"))
+        table("Against others", ["Measure", "Result", "Target"], rows)
+
+    trackers = [Tracker("bench/t", kind, window=window) for kind in ("count", "sum", "flag") for window in (None, DAY)]
+    table(
+        "Memory",
+        ["Tracker", f"{SESSIONS:,} sessions, one event each", "One record, 1,000 events", f"{EVENTS:,} events"],
+        [
+            (
+                tracker.type + (", 24 h window" if tracker.window else ""),
+                f"{session_bytes(tracker) / 1e6:.1f} MB",
+                *(f"{record_size(tracker, events):,} B" for events in (1_000, EVENTS)),
+            )
+            for tracker in trackers
+        ],
+    )
+    table("`mentions` of an absent value, in memory", ["Text", "Time"], map(mention_row, (1_000, 10_000, 100_000)))
+
+
+if __name__ == "__main__":
+    main()
