@@ -42,6 +42,8 @@ class Ledger:
         self.clock = clock
         self.idle = min(idle, records.FOREVER)
         self._prune_at = 0.0
+        # A right guess saves a read. In memory that is nothing, and over a network a wrong one costs a round trip.
+        self._recent: dict[str, str] | None = {} if store.blocks and not store.remote else None
 
     def transact(self, work: Callable[[Transaction], T], keys: Iterable[str] = ()) -> T:
         """Run `work` as one atomic step. It is run again if others got in first, so it must have no other effects.
@@ -49,7 +51,7 @@ class Ledger:
         `keys` are fetched together at the first read.
         """
         ahead = tuple(keys)
-        transaction = Transaction(self.store, self.clock(), self.idle, ahead)
+        transaction = Transaction(self.store, self.clock(), self.idle, ahead, self._recent)
         result = work(transaction)
         if not transaction.commit():
             return self._contend(work, ahead, transaction)

@@ -15,6 +15,9 @@ from guardrails.state.tracker import Tracker
 RETENTION_MARGIN = 1 / 30
 """A record is kept this much longer than promised, so that few reads have to write to keep it."""
 
+MAX_RECENT_RECORDS = 1024
+MAX_RECENT_CHARACTERS = 4096
+
 DAMAGE = (ValueError, IndexError, ArithmeticError)
 """What reading a body that is not in its format raises."""
 
@@ -42,8 +45,10 @@ class Transaction:
         "_failure",
         "_fetched",
         "_fetches",
+        "_guessed",
         "_idle",
         "_opened",
+        "_recent",
         "_store",
         "_time",
         "_writes",
@@ -51,7 +56,10 @@ class Transaction:
         "seen",
     )
 
-    def __init__(self, store: Store, now: float, idle: float, keys: Sequence[str]) -> None:
+    def __init__(
+        self, store: Store, now: float, idle: float, keys: Sequence[str], recent: dict[str, str] | None = None
+    ) -> None:
+        """`recent` is where this process's latest writes are kept, as guesses at what a read would give."""
         self.now = now
         self.seen: dict[str, str | None] = {}
         """Every record that the work relied on."""
@@ -59,6 +67,8 @@ class Transaction:
         self._time = floor(now * 1e6 + 0.5)  # microseconds; `round` is slower
         self._idle = idle
         self._ahead = keys
+        self._recent = recent
+        self._guessed = False
         self._fetched: dict[str, str | None] = {}
         self._fetches = 0
         self._failure: StateError | None = None
@@ -130,15 +140,27 @@ class Transaction:
     def commit(self) -> bool:
         """False if something that was read has changed since; nothing is written then."""
         writes = self._writes | self._adds if self._writes else self._adds
-        if not writes and (self._fetches < 2 or self._failure):
+        if not writes and not self._guessed and (self._fetches < 2 or self._failure):
             return True  # one fetch is of one moment already
         if self._failure:
             raise self._failure
-        return self._store.commit(self.seen, writes, self.now)
+        if not self._store.commit(self.seen, writes, self.now):
+            return False
+        if (recent := self._recent) is not None:
+            if len(recent) >= MAX_RECENT_RECORDS:
+                recent.clear()
+            for key, record in self._adds.items():
+                if record and len(record) <= MAX_RECENT_CHARACTERS:
+                    recent[key] = record
+        return True
 
     def _open(self, tracker: Tracker, key: str) -> tuple[str, str]:
         """The start to write the key's record with, and the body that it has now."""
-        record = self._see(key)
+        record = self._recent.pop(key, None) if self._recent else None
+        if record and record.startswith(tracker.stamp, HEADER_SIZE):
+            self.seen[key], self._guessed = record, True  # the commit finds out if that is wrong
+        else:
+            record = self._see(key)
         if record is not None:
             head, _, body = record.partition("|")
             stamp, until = _parse_head(head)

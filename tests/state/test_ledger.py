@@ -305,3 +305,21 @@ def test_a_question_expires_on_time(ledger, clock):
     clock.now += 0.2
     assert ledger.questions() == []
     assert ledger.transact(lambda transaction: transaction.take_question("q1")) is None
+
+
+@pytest.mark.parametrize("writes", [True, False])
+def test_a_process_never_trusts_its_own_last_write(shared_location, writes):
+    mine, other = (Ledger(open_store(shared_location)) for _ in range(2))
+
+    def count(transaction, writes=True):
+        if writes:
+            transaction.add(COUNT, COUNT.key("s1"))
+        return transaction.read(COUNT, COUNT.key("s1"))
+
+    assert [ledger.transact(count) for ledger in (mine, mine, other)] == [0, 1, 2]
+    assert mine.value(COUNT, "s1") == 3
+    assert mine.transact(lambda transaction: count(transaction, writes)) == 3
+    mine.transact(count)
+    other.reset("p/count")
+    changed = replace(COUNT, type="flag")
+    assert mine.transact(lambda transaction: transaction.read(changed, changed.key("s1"))) is False
