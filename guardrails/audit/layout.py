@@ -15,8 +15,9 @@ def rotated_name(log: Path, last_seq: int) -> Path:
     return log.with_name(f"{log.stem}.upto-{last_seq:012d}{log.suffix}")
 
 
-def is_rotated(path: Path) -> bool:
-    return re.search(r"\.upto-\d{12}", path.name) is not None
+def live_name(path: Path) -> Path:
+    """The log that a rotated file came from; any other path itself."""
+    return path.with_name(re.sub(r"(?<=.)\.upto-\d{12}", "", path.name))
 
 
 def rotated_files(log: Path) -> list[Path]:

@@ -1,0 +1,100 @@
+"""The lines of a log, across its rotated files, a block at a time."""
+
+import os
+from codecs import BOM_UTF8
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import BinaryIO, NamedTuple, TypeAlias
+
+from guardrails.audit.chain import find_seal
+from guardrails.audit.errors import AuditError
+from guardrails.audit.layout import DEFAULT_NAME, MAX_LINE_BYTES, is_torn, rotated_files
+from guardrails.home import home_path
+
+Source: TypeAlias = str | os.PathLike[str]
+Progress: TypeAlias = Callable[[int, int], object]
+"""Called with the bytes read so far and the bytes in all."""
+
+BLOCK_BYTES = 2**18
+_OTHER_FORMATS = {b"\x1f\x8b": "compressed; unpack it", b"\xff\xfe": "UTF-16", b"\xfe\xff": "UTF-16"}
+
+
+class Block(NamedTuple):
+    path: Path
+    first_line: int
+    lines: list[bytes]
+    """Without their line endings. Blank lines are empty."""
+    ends_torn: bool = False
+    """An unfinished record follows: one that is being written, or whose writer was killed."""
+
+
+def log_paths(sources: Sequence[Source]) -> list[Path]:
+    """The logs that `sources` name. None means the default log, and a folder means the default name in it."""
+    paths = [Path(source).expanduser() for source in sources] or [home_path() / DEFAULT_NAME]
+    paths = [path / DEFAULT_NAME if path.is_dir() else path for path in paths]
+    paths = [path.resolve() if path.is_symlink() and path.resolve().is_file() else path for path in paths]
+    for path in paths:
+        if not path.exists() and not (path.parent.is_dir() and rotated_files(path)):
+            advice = "" if sources else "; name one, or set GUARDRAILS_HOME to the folder that holds it"
+            raise AuditError(f"there is no decision log at `{path}`{advice}")
+    return paths
+
+
+def blocks(sources: Sequence[Source], progress: Progress | None = None) -> Iterator[Block]:
+    """Every line of each log, oldest file first. A file that is named twice is read once."""
+    with ExitStack() as stack:
+        files: dict[Path, BinaryIO | None] = {}
+        for log in log_paths(sources):
+            # The live file is opened before the others are listed, so that a rotation meanwhile loses nothing.
+            live = stack.enter_context(log.open("rb")) if log.exists() else None
+            for path in rotated_files(log):
+                if live and is_same_file(live, path):
+                    break
+                files.setdefault(path)
+            if live:
+                files[log] = live
+        total = sum(os.fstat(file.fileno()).st_size if file else path.stat().st_size for path, file in files.items())
+        done = 0
+        for path, opened in files.items():
+            with opened or path.open("rb") as file:
+                for block, size in read_blocks(file, path):
+                    done += size
+                    if progress:
+                        progress(min(done, total), total)
+                    yield block
+
+
+def is_same_file(file: BinaryIO, path: Path) -> bool:
+    try:
+        return os.path.samestat(os.fstat(file.fileno()), path.stat())
+    except FileNotFoundError:
+        return False
+
+
+def read_blocks(file: BinaryIO, path: Path) -> Iterator[tuple[Block, int]]:
+    """The blocks from the file's position to its end, each with the number of bytes that it used up."""
+    number = 1
+    while data := file.read(BLOCK_BYTES):
+        if not data.endswith(b"\n"):
+            data += file.readline(MAX_LINE_BYTES)
+        size = len(data)
+        if number == 1:
+            data = _first_bytes(data, path)
+        lines = (data.replace(b"\r\n", b"\n") if b"\r" in data else data).split(b"\n")
+        last = lines.pop()
+        if len(last) >= MAX_LINE_BYTES:
+            raise AuditError(f"{path}:{number + len(lines)}: a line of over {MAX_LINE_BYTES >> 20} MB is no record")
+        torn = bool(last) and is_torn(last) and not find_seal(last.rstrip())
+        if last and not torn:
+            lines.append(last)
+        yield Block(path, number, lines, torn), size - len(last) * torn
+        if last:  # whatever arrives now is the rest of that line, not a new one
+            return
+        number += len(lines)
+
+
+def _first_bytes(data: bytes, path: Path) -> bytes:
+    if other := _OTHER_FORMATS.get(data[:2]):
+        raise AuditError(f"`{path}` is not a decision log as it was written: it is {other}")
+    return data.removeprefix(BOM_UTF8)

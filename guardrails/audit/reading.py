@@ -1,0 +1,109 @@
+"""Reading records back, in constant memory. Every command that reads a log goes through `records`."""
+
+from collections.abc import Callable, Iterator
+from datetime import datetime
+from typing import Any
+
+import orjson
+
+from guardrails.audit.errors import AuditError
+from guardrails.audit.layout import VERSION
+from guardrails.audit.lines import Block, Progress, Source, blocks
+from guardrails.audit.record import Record, blank_note
+from guardrails.events import HOOKS, Effect
+
+__all__ = ["Record", "decisions", "records", "seconds", "unfaithful_paths", "user_of"]
+
+_EFFECTS = frozenset(effect.value for effect in Effect)
+_KEYS = frozenset((*blank_note("", None, 0), "seq", "hash"))
+_SHAPES: dict[str, Any] = {
+    "cut": [str],
+    "changed": [str],
+    "inexact": {},
+    "sizes": {},
+    "failures": [{"rule": str, "cause": str}],
+    "shadow": {"effect": str, "rules": [str], "reason": str, "failures": [{"rule": str, "cause": str}]},
+    "answer": {},
+    "outcome": {},
+}
+
+
+def records(
+    *sources: Source, progress: Progress | None = None, on_damage: Callable[[str], object] | None = None
+) -> Iterator[Record]:
+    """The records of each log, oldest first, rotated files included. With no source, the default log is read.
+
+    A line that is no record raises `AuditError`, unless `on_damage` is given to be told of it. An unfinished last line
+    is passed over. Hashes are not checked here; `guardrails.audit.verifying.verify` does that.
+    """
+    for block in blocks(sources, progress):
+        yield from parse_block(block, on_damage)
+
+
+def decisions(*sources: Source, progress: Progress | None = None) -> Iterator[Record]:
+    """As `records`, without those that are not decisions."""
+    return (record for record in records(*sources, progress=progress) if record["kind"] == "decision")
+
+
+def parse_block(block: Block, on_damage: Callable[[str], object] | None) -> Iterator[Record]:
+    for number, line in enumerate(block.lines, block.first_line):
+        try:
+            record = orjson.loads(line)
+            is_sound = _is_sound(record)
+        except (ValueError, TypeError, KeyError):
+            record, is_sound = None, False
+        if is_sound:
+            yield record
+        elif line.strip():
+            problem = f"{block.path}:{number}: {_fault(record)}"
+            if on_damage is None:
+                raise AuditError(problem)
+            on_damage(problem)
+
+
+def _is_sound(record: Any) -> bool:
+    """Whether readers can rely on the types of the fields that the library fills in. May raise if they cannot."""
+    if not (record["v"] == VERSION and record.keys() >= _KEYS):
+        return False
+    time = record["time"]
+    if not (len(time) == 27 and time[10::9] == "T." and time[26] == "Z" and datetime.fromisoformat(time)):
+        return False
+    if record["kind"] == "decision" and not (record["effect"] in _EFFECTS and record["hook"] in HOOKS):
+        return False
+    rules, masked, policy = record["rules"], record["masked"], record["policy"]
+    if not (type(rules) is type(masked) is list and (type(policy) is str or policy is None)):
+        return False
+    "".join((record["kind"], record["id"], record["reason"], *rules, *masked))  # the quickest test that all are text
+    return type(record["seq"]) is int and (len(record) == len(_KEYS) or _fits(record, _SHAPES))
+
+
+def _fits(value: Any, shape: Any) -> bool:
+    if type(shape) is dict:
+        return type(value) is dict and all(_fits(value[key], shape[key]) for key in shape.keys() & value.keys())
+    if type(shape) is list:
+        return type(value) is list and all(_fits(item, shape[0]) for item in value)
+    return type(value) is shape
+
+
+def _fault(record: Any) -> str:
+    version = record.get("v") if isinstance(record, dict) else None
+    if type(version) is int and version > VERSION:
+        return f"the record is of version {version}, and this release reads version {VERSION}"
+    return "the line is not a decision record"
+
+
+def seconds(record: Record) -> float:
+    """The record's time, as the guard's clock gave it."""
+    return datetime.fromisoformat(record["time"]).timestamp()
+
+
+def unfaithful_paths(record: Record) -> list[str]:
+    """Every path at which the record differs from what was judged. `paths.split_path` takes one apart."""
+    return [*record["masked"], *record.get("cut", ()), *record.get("inexact", ())]
+
+
+def user_of(record: Record) -> Any:
+    """`context.user.id`, else `context.user.email`, else `context.user` if that is no map."""
+    context = record["context"]
+    user = context.get("user") if isinstance(context, dict) else None
+    return user.get("id", user.get("email")) if isinstance(user, dict) else user
