@@ -117,7 +117,7 @@ class Decision:
     """What an approval would settle: the `ask` rules among `rules`, and `default` if that asks."""
     failures: tuple[RuleFailure, ...] = ()
     shadow: "Decision | None" = None
-    """What would have been decided with shadow rules enforced; set only if they matched, failed or made a difference."""
+    """What would have been decided with shadow rules enforced, if they matched, failed or made a difference."""
     answer: Answer | None = None
     """Set on the decision that `Guard.resolve` returns."""
     call_id: str | None = None

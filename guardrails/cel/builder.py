@@ -1,5 +1,6 @@
 """Builds nodes as the parser reduces each rule of the grammar. Methods are named after those rules."""
 
+import re
 from typing import Any
 
 from guardrails.cel import nodes
@@ -8,8 +9,8 @@ from guardrails.cel.macros import MalformedError, expand
 from guardrails.cel.nodes import Node
 
 _CONSTANTS = {"true": True, "false": False, "null": None}
-_RESERVED = frozenset(
-    ["as", "break", "const", "continue", "else", "for", "function", "if", "import", "let", "loop", "package", "namespace", "return", "var", "void", "while"]
+_RESERVED = re.compile(
+    "as|break|const|continue|else|for|function|if|import|let|loop|package|namespace|return|var|void|while"
 )
 
 
@@ -81,7 +82,7 @@ class Builder:
         (word,) = parts
         if word.value in _CONSTANTS:
             return nodes.Literal(word.start_pos, word.end_pos, _CONSTANTS[word.value])
-        if word.value in _RESERVED:
+        if _RESERVED.fullmatch(word.value):
             raise MalformedError(f"`{word}` is a reserved word", word.start_pos, word.end_pos)
         return nodes.Ident(word.start_pos, word.end_pos, word.value)
 

@@ -181,7 +181,8 @@ class Checker:
 
     def _unknown_function(self, node: nodes.Call) -> Type:
         name, known = node.name, [*self._library.overloads, *MACRO_NAMES]
-        if name[0] == "." and isinstance(first := node.children[0], nodes.Ident) and first.name not in self._variables:
+        first = node.children[0] if name[0] == "." else None
+        if isinstance(first, nodes.Ident) and any(each.startswith(f"{first.name}.") for each in known):
             name = first.name + name
         shown = display_name(name)
         if name in _OTHER_LANGUAGES:
@@ -208,12 +209,14 @@ class Checker:
             self._comparable(node, name, arguments, [types[0], items])
         elif name == "_in_" and type(key := types[0].value) is str and types[1].kind == "map":
             self._field(nodes.Has(node.start, node.end, key, arguments[1:]))
-        elif name == "_/_" and types[0].kind in ("dyn", "double") and type(types[1].value) is int:
-            if (path_of(arguments[0]) or ("",))[0] in ("args", "result"):
-                advice = f"write `{types[1].value}.0` to keep the fraction, or `int(...)` on the left to drop it"
-                self._report(
-                    node, "this drops the fraction only when the left side is written as an int", advice, False
-                )
+        elif name == "_/_" and types[0].kind in ("dyn", "double") and type(divisor := types[1].value) is int:
+            self._whole_division(node, arguments[0], divisor)
+
+    def _whole_division(self, node: Node, dividend: Node, divisor: int) -> None:
+        """JSON's `150` and `150.0` would give different answers."""
+        if (path_of(dividend) or ("",))[0] in ("args", "result"):
+            advice = f"write `{divisor}.0` to keep the fraction, or `int(...)` on the left to drop it"
+            self._report(node, "this drops the fraction only when the left side is written as an int", advice, False)
 
     def _comparable(self, node: Node, name: str, arguments: Sequence[Node], types: list[Type]) -> None:
         kinds = [each.kind for each in types]

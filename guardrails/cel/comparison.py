@@ -46,10 +46,7 @@ def equal(frame: Frame, left: Any, right: Any, depth: int = 0) -> bool:
         frame.spend(len(left) * _STEPS_PER_PAIR)
         pairs: Iterable[tuple[Any, Any]]
         pairs = zip(left, right, strict=True) if kind == "list" else ((left[key], find(right, key)) for key in left)
-        for one, other in pairs:
-            if other is ABSENT or not equal(frame, one, other, depth + 1):
-                return False
-        return True
+        return all(other is not ABSENT and equal(frame, one, other, depth + 1) for one, other in pairs)
     return bool(left == right)
 
 

@@ -37,8 +37,8 @@ _ADVICE = {
 def _parser() -> Lark:
     # Importing celpy takes longer than everything else here together, so only its grammar file is read.
     package = find_spec("celpy")
-    assert package is not None and package.origin is not None
-    files = (Path(package.origin).with_name("cel.lark"), Path(__file__).with_name("grammar.lark"))
+    assert package is not None
+    files = (Path(str(package.origin)).with_name("cel.lark"), Path(__file__).with_name("grammar.lark"))
     return Lark(
         "\n".join(re.sub(r"(?m)^//.*\n", "", file.read_text(encoding="utf-8")) for file in files),
         start="expr",

@@ -10,6 +10,7 @@ from typing import Any
 
 from guardrails.cli import CommandError
 from guardrails.engine.schemas import ToolSchema, schemas_by_name
+from guardrails.policy.files import PACK_PREFIX
 from guardrails.policy.located import Source
 from guardrails.policy.problems import PolicyError
 
@@ -26,6 +27,13 @@ def add_application(parser: argparse.ArgumentParser) -> None:
         help="the tools' schemas: a JSON file (FILE#KEY for one list in it), module:attribute, or mcp:COMMAND-OR-URL",
     )
     parser.add_argument("--functions", metavar="MODULE:ATTRIBUTE", help="a dict of the application's own functions")
+
+
+def require_sources(sources: list[str]) -> None:
+    """A path that is not there means that a command cannot run, and not that it has found a problem."""
+    for source in sources:
+        if not source.startswith(PACK_PREFIX) and not Path(source).expanduser().exists():
+            raise CommandError(f"there is no file or folder `{source}`")
 
 
 def application(options: argparse.Namespace) -> dict[str, Any]:

@@ -127,7 +127,7 @@ def _objection(question: Question, live: Event | None) -> str | None:
 
 
 def count_anyway(plan: Plan, question: Question, moment: Moment) -> Decision:
-    """For a call that a person let through in the host's own prompt: it has run, so it counts whatever rules now say."""
+    """For a call that a person let through in the host's own prompt: it has run, so it counts in any case."""
     decision = undecided("before_tool", event_of(question))
     decision.outcome = decision.event | {"args": question.args}
     decision.rules = [name for name in question.rules if name != DEFAULT]

@@ -148,7 +148,7 @@ async def in_thread(function: Callable[..., _Value], *arguments: Any) -> _Value:
 
 
 def rewrite_notice(decision: Decision) -> str | None:
-    """What the model is told when its arguments were rewritten. Text values stay out: a rule may have put a secret in."""
+    """What the model is told when its arguments were rewritten. Text stays out: a rule may have put a secret in."""
     if "args" not in decision.changed or decision.response is not None:
         return None
     changes = []

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Coroutine, Iterable, Mapping
 from contextlib import AbstractContextManager
 from datetime import timedelta
-from typing import Any, TypeVar, overload
+from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 from guardrails.engine import approvals, decorator
 from guardrails.engine.flow import Approver, in_thread
@@ -21,6 +21,9 @@ from guardrails.home import home_path
 from guardrails.policy.durations import to_seconds
 from guardrails.policy.problems import Problem
 from guardrails.state import DEFAULT_IDLE, Ledger, Question, open_store
+
+if TYPE_CHECKING:
+    from guardrails.engine.explaining import Explainer
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _Length = str | float | timedelta
@@ -87,6 +90,13 @@ class Guard(Hooks[Decision]):
         ticket = approvals.ticket_for(session, name, call_id)
         pointer = self._ledger.transact(lambda transaction: transaction.peek_question(ticket))
         return pointer and pointer.ticket
+
+    @property
+    def explain(self) -> "Explainer":
+        """Called like `before_tool`, it shows each rule's values and how the effect is reached, and changes nothing."""
+        from guardrails.engine.explaining import Explainer
+
+        return Explainer(self._installation, self._ledger)
 
     @property
     def state(self) -> StateView:

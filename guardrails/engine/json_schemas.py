@@ -21,7 +21,12 @@ _SCALARS: dict[str, Any] = {
 }
 # What conversion does not enforce. Only a schema that has one of these pays for the slower, complete validator.
 _CONSTRAINTS = frozenset(
-    ["const", "multipleOf", "maximum", "exclusiveMaximum", "minimum", "exclusiveMinimum", "maxLength", "minLength", "pattern", "maxItems", "minItems", "uniqueItems", "contains", "prefixItems", "maxProperties", "minProperties", "patternProperties", "propertyNames", "dependentRequired", "dependentSchemas", "dependencies", "allOf", "oneOf", "not", "if"]
+    {
+        *("const", "multipleOf", "maximum", "exclusiveMaximum", "minimum", "exclusiveMinimum"),
+        *("maxLength", "minLength", "pattern", "maxItems", "minItems", "uniqueItems", "contains", "prefixItems"),
+        *("maxProperties", "minProperties", "patternProperties", "propertyNames", "dependentRequired"),
+        *("dependentSchemas", "dependencies", "allOf", "oneOf", "not", "if"),
+    }
 )
 
 

@@ -34,7 +34,7 @@ def judge(
     decision = undecided(plan.hook, event)
     try:
         if schema is not None or ("args" in event and type(event["args"]) is not dict):
-            event = decision.outcome = _converted(plan, event, schema)
+            event = decision.outcome = converted(plan, event, schema)
         hits = plan.gates(event, moment)
         if hits or not plan.only_gates:
             _weigh(plan, decision, hits, moment, schema, approved)
@@ -47,7 +47,7 @@ def judge(
     return decision
 
 
-def _converted(plan: Plan, event: Event, schema: ToolSchema | None) -> Event:
+def converted(plan: Plan, event: Event, schema: ToolSchema | None) -> Event:
     args = plain(event["args"])
     try:
         if type(args) is not dict:
@@ -77,7 +77,7 @@ def _weigh(
     if rewritten is not event:
         if schema is not None and rewritten["args"] is not event["args"]:
             try:
-                rewritten = _converted(plan, rewritten, schema)
+                rewritten = converted(plan, rewritten, schema)
             except ArgumentError as error:
                 last = next(rule for rule in reversed(verdict.matches) if rule.edits)
                 del verdict.matches[last]

@@ -21,6 +21,7 @@ class Plan:
     """`gates` and `allows` list `(rule, result)` for each of their rules whose condition is not false."""
 
     hook: str
+    tool: str | None = None
     gates: Evaluate
     """The `deny` and `ask` rules."""
     allows: Evaluate
@@ -96,6 +97,7 @@ class RuleIndex:
         plan.logged = hook == "before_tool" or hook in self.hooks
         plan.has_rules = bool(triggers)
         if tool is not None:
+            plan.tool = tool
             plan.schema = self._schemas.get(tool)
             plan.refusal = self._refusals.get(tool) if hook == "before_tool" else None
         plan.only_gates = not (plan.rewrites or plan.shadow or plan.refusal or plan.default is not Effect.ALLOW)

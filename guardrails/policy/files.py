@@ -14,8 +14,8 @@ _SUFFIXES = (".yaml", ".yml")
 def shipped_policies() -> Path:
     """The folder of the examples and packs that come with the library."""
     package = find_spec("guardrails.policies")
-    assert package is not None and package.origin is not None
-    return Path(package.origin).parent
+    assert package is not None
+    return Path(str(package.origin)).parent
 
 
 def pack_path(reference: str) -> Path:

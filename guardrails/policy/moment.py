@@ -19,7 +19,7 @@ _READERS: dict[str, Callable[[Any], Any]] = {
 
 
 class Moment(StrictFrame):
-    """The frame in which a policy's expressions run. Whoever makes one sets `clock`, and `transaction` if there is one."""
+    """The frame in which a policy's expressions run. Whoever makes one sets `clock`."""
 
     clock: Callable[[], float]
     transaction: Transaction | None = None

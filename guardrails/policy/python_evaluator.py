@@ -24,8 +24,16 @@ _CALENDAR = ("year", "month", "day", "hour", "minute", "second")
 
 # What is left to CEL's library, which is strict about kinds and counts its work.
 _CEL_OPERATORS = {
-    ast.Eq: "_==_", ast.NotEq: "_!=_", ast.Lt: "_<_", ast.LtE: "_<=_", ast.Gt: "_>_", ast.GtE: "_>=_",
-    ast.Add: "_+_", ast.Sub: "_-_", ast.Mult: "_*_", ast.USub: "-_",
+    ast.Eq: "_==_",
+    ast.NotEq: "_!=_",
+    ast.Lt: "_<_",
+    ast.LtE: "_<=_",
+    ast.Gt: "_>_",
+    ast.GtE: "_>=_",
+    ast.Add: "_+_",
+    ast.Sub: "_-_",
+    ast.Mult: "_*_",
+    ast.USub: "-_",
 }
 _CEL_FUNCTIONS = {"len": "size", "abs": "math.abs", "min": "math.least", "max": "math.greatest", "sum": ".sum"}
 _CEL_FUNCTIONS |= {"sorted": ".sort", "set": ".distinct"}

@@ -1,4 +1,4 @@
-"""IP addresses and networks. Forms that parsers read differently (leading zeros, zones, `::ffff:1.2.3.4`) are errors."""
+"""IP addresses and networks. Ambiguous forms (leading zeros, zones, `::ffff:1.2.3.4`) are errors."""
 
 from collections.abc import Callable
 from functools import partial
