@@ -6,7 +6,7 @@ from pathlib import Path
 
 VERSION = 1
 DEFAULT_NAME = "decisions.jsonl"
-LINE_START = b'{"v":'
+LINE_START = b'{"v":%d,"kind":"' % VERSION
 MAX_LINE_BYTES = 16 * 2**20
 """Far above the longest line that is ever written; readers hold no more than this."""
 

@@ -17,11 +17,11 @@ MAX_TEXT = 8_192
 """Characters kept of one string."""
 MAX_KEY = 256
 MAX_FIELD_TEXT = 65_536
-"""Characters kept of all the strings in one field, such as `args`."""
+"""Characters kept of all the strings in one field, such as `args`. After that, as many again in pieces of `MAX_KEY`."""
 MAX_FIELD_VALUES = 2_000
 MAX_DEPTH = 32
-MAX_PATH = 512
-"""Characters in the path of a list or map whose members are kept; `masked` repeats it for each of them."""
+MAX_FIELD_PATHS = 131_072
+"""Characters in the paths of one field's values, any of which `masked` may have to list."""
 MAX_INT_BITS = 4_096
 CUT = "[CUT]"
 
@@ -65,14 +65,15 @@ class Copier:
         self.dropped_members = False
         self._shorten = shorten
         self._parents: list[int] = []
-        self._text_left = self._values_left = 0
+        self._text_left = self._values_left = self._paths_left = 0
 
     def field(self, name: str, value: Any) -> Any:
-        self._text_left, self._values_left = MAX_FIELD_TEXT, MAX_FIELD_VALUES
+        self._text_left, self._values_left, self._paths_left = MAX_FIELD_TEXT, MAX_FIELD_VALUES, MAX_FIELD_PATHS
         return self._copy(value, name)
 
     def _copy(self, value: Any, path: str) -> Any:
         self._values_left -= 1
+        self._paths_left -= len(path)
         try:
             return self._convert(value, path)
         except Exception:  # a mapping, property or subclass of the application's can raise anything
@@ -156,10 +157,11 @@ class Copier:
         finally:
             self._parents.pop()
 
-    def _is_full(self, path: str) -> bool:
+    def _is_full(self, path: str, kept: int) -> bool:
         # The top level gets room of its own, so that one bulky argument cannot push the others out of the record.
-        spare = _QUICK_VALUES if len(self._parents) == 1 else 0
-        if self._values_left + spare > 0 and len(path) <= MAX_PATH:
+        if kept < _QUICK_VALUES and len(self._parents) == 1:
+            return False
+        if self._values_left > 0 and self._text_left > -MAX_FIELD_TEXT and self._paths_left > 0:
             return False
         self.dropped_members = True
         self.cut.append(path)
@@ -168,7 +170,7 @@ class Copier:
     def _list(self, items: Iterable[Any], path: str) -> list[Any]:
         copy = []
         for index, item in enumerate(items):
-            if self._is_full(path):
+            if self._is_full(path, len(copy)):
                 break
             copy.append(self._copy(item, f"{path}[{index}]"))
         return copy
@@ -176,7 +178,7 @@ class Copier:
     def _map(self, pairs: Iterable[tuple[Any, Any]], path: str) -> dict[str, Any]:
         copy: dict[str, Any] = {}
         for key, item in pairs:
-            if self._is_full(path):
+            if self._is_full(path, len(copy)):
                 break
             name = self._key(key, path)
             if name in copy:

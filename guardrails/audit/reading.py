@@ -66,7 +66,7 @@ def _is_sound(record: Any) -> bool:
     if not (record["v"] == VERSION and record.keys() >= _KEYS):
         return False
     time = record["time"]
-    if not (len(time) == 27 and time[10::9] == "T." and time[26] == "Z" and datetime.fromisoformat(time)):
+    if not (len(time) == 27 and time[4:20:3] == "--T::." and time[26] == "Z" and datetime.fromisoformat(time)):
         return False
     if record["kind"] == "decision" and not (record["effect"] in _EFFECTS and record["hook"] in HOOKS):
         return False

@@ -93,6 +93,7 @@ class _Walk:
         self._wanted = wanted
         self._wanted_seen = wanted == (after or ORIGIN)
         self._after = after.seq if after else 0
+        self._skipped = 0
         self._seq, self._hash = after or ORIGIN
         self._highest = self._seq
         self._doubtful: _Line | None = None
@@ -113,6 +114,7 @@ class _Walk:
             digits, key, stored = seal.groups()
             seq = int(digits)
             if seq <= self._after and not verdict.records:
+                self._skipped = seq
                 continue
             verdict.records += 1
             unhashed = line[:-HASH_FIELD_BYTES]
@@ -208,7 +210,9 @@ class _Walk:
             self._report(Problem("cut", str(log), 0, highest + 1, self._wanted.seq))
         elif self._wanted and not self._wanted_seen:
             self._report(Problem("head_gone", str(log), 0, self._wanted.seq, self._wanted.seq))
-        elif not verdict.records and not verdict.problems:
+        elif not verdict.records and self._skipped < self._after:
+            self._report(Problem("cut", str(log), 0, self._skipped + 1, self._after))
+        elif not (verdict.records or self._skipped or verdict.problems):
             self._report(Problem("empty", str(log), 0))
         verdict.problems = _with_moves(verdict.problems)
         return verdict

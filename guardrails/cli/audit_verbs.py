@@ -225,7 +225,7 @@ def _output(name: str, inputs: Iterable[str] = ()) -> Iterator[TextIO]:
         raise CommandError(f"cannot write `{name}`: give the name of a file in a folder that exists")
     if path.exists():
         with path.open("rb") as existing:
-            if LINE_START in existing.read(16) or any(path == Path(each).resolve() for each in inputs):
+            if LINE_START in existing.read(64) or any(path == Path(each).resolve() for each in inputs):
                 raise CommandError(f"`{name}` is a log, and is not overwritten")
     with NamedTemporaryFile("w", encoding="utf-8", newline="", dir=path.parent, suffix=".tmp", delete=False) as out:
         try:
