@@ -23,7 +23,7 @@ class Echoes:
     def add(self, value: Any) -> None:
         """Note every way in which a part of `value` is likely to be written."""
         if isinstance(value, dict | list):
-            for item in value.values() if isinstance(value, dict) else value:
+            for item in [*value, *value.values()] if isinstance(value, dict) else value:
                 self.add(item)
         elif isinstance(value, str):
             if (text := value.strip()) and text != HIDDEN:

@@ -29,7 +29,7 @@ IDENTITIES = (
 
 _SOURCES = ("args", "context")
 _DERIVED = ("outcome", *CONTENT, "response")
-_PROSE = (("reason",), ("shadow", "reason"), ("error", "message"))
+_PROSE = (("reason",), ("shadow", "reason"), ("error", "message"), ("response",))
 
 _CUT_MARGIN = 128
 _TOKEN_CHARACTERS = string.ascii_letters + string.digits + "+/=_.%~-"
@@ -74,6 +74,7 @@ class _Masking:
         self._masker = masker
         self._masked: list[str] = []
         self._hidden: list[str] = []
+        self._has_masked_key = False
         self._echoes = Echoes()
         self._copier = Copier(self._shorten)
         self._plain = fields if is_plain else {name: self._copier.field(name, item) for name, item in fields.items()}
@@ -125,7 +126,7 @@ class _Masking:
         return copier.dropped_members or any(map(self._is_hidden, unseen))
 
     def _is_hidden(self, path: str) -> bool:
-        return any(is_within(path, hidden) for hidden in self._hidden)
+        return bool(self._hidden) and any(is_within(path, hidden) for hidden in self._hidden)
 
     def _note_unlogged(self, event: Event) -> bool:
         """A reason can quote a hidden part of a result even though the result is not in the record."""
@@ -160,12 +161,15 @@ class _Masking:
 
     def _add_pseudonyms(self) -> None:
         for pattern in IDENTITIES:
+            if self._plain.get(pattern[0]) is self._fields.get(pattern[0]):
+                continue
             before, after = _at(self._plain, pattern), _at(self._fields, pattern)
             if type(before) in (str, int) and isinstance(after, str) and before != after:
                 tagged = after + self._masker.pseudonyms.tag(str(before))
                 self._fields.update(_with(self._fields, pattern, tagged))
 
     def _marks(self) -> Record:
+        self._has_masked_key = "[REDACTED:" in "".join(self._masked)
         marks: Record = {"masked": sorted({*self._shown(self._masked), *map(self._clean, self._outermost_hidden())})}
         if cut := self._shown(self._copier.cut):
             marks["cut"] = sorted(set(cut))
@@ -186,7 +190,7 @@ class _Masking:
 
     def _clean(self, path: str) -> str:
         """A path is made of keys, and a key can be an address or a token."""
-        return map_keys(path, lambda key: redact(key, self._masker.kinds))
+        return map_keys(path, lambda key: redact(key, self._masker.kinds)) if self._has_masked_key else path
 
 
 def _at(value: Any, pattern: Pattern) -> Any:

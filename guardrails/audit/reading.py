@@ -14,6 +14,7 @@ from guardrails.events import HOOKS, Effect
 
 __all__ = ["Record", "decisions", "records", "seconds", "unfaithful_paths", "user_of"]
 
+_TOO_DEEP_BYTES = 2 * 255
 _EFFECTS = frozenset(effect.value for effect in Effect)
 _KEYS = frozenset((*blank_note("", None, 0), "seq", "hash"))
 _SHAPES: dict[str, Any] = {
@@ -50,6 +51,8 @@ def parse_block(block: Block, on_damage: Callable[[str], object] | None) -> Iter
         try:
             record = orjson.loads(line)
             is_sound = _is_sound(record)
+            if len(line) > _TOO_DEEP_BYTES:
+                orjson.dumps(record)  # it reads deeper nesting than it writes, and commands write what they read
         except (ValueError, TypeError, KeyError):
             record, is_sound = None, False
         if is_sound:

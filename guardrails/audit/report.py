@@ -96,10 +96,7 @@ class _Latest:
         self._bytes = 0
 
     def add(self, position: int, record: Record) -> None:
-        try:
-            data = orjson.dumps(record)
-        except TypeError:  # nested deeper than any writer makes a record
-            return
+        data = orjson.dumps(record)
         self.kept.append((position, data))
         self._bytes += len(data)
         while len(self.kept) > MAX_ROWS or self._bytes > MAX_ROW_BYTES:

@@ -236,9 +236,10 @@ def test_what_is_not_a_log_gets_a_message_that_names_the_cause(log, audit, tmp_p
         {"policy": {}},
         {"shadow": {"rules": 1}},
         {"answer": "yes"},
+        {"args": json.loads("[" * 300 + "]" * 300)},
         {"failures": [{"rule": []}]},
     ],
-    ids=str,
+    ids=lambda fields: str(fields)[:40],
 )
 def test_a_damaged_record_is_reported_and_the_rest_are_read(log, audit, fields):
     with log.open("a") as out:

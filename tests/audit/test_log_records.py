@@ -199,7 +199,9 @@ def test_mask_paths_reach_into_lists_and_maps(logged, pattern, masked):
     assert logged(decision(args), mask_paths=[pattern])["masked"] == masked
 
 
-@pytest.mark.parametrize("value", ["Rare Disease", 4711, {"of": ["gout"]}, "rare " * 3_000 + "tail", b"gout"], ids=type)
+@pytest.mark.parametrize(
+    "value", ["Rare Disease", 4711, {"of": ["gout"]}, {"gout": True}, "rare " * 3_000 + "tail", b"gout"], ids=type
+)
 def test_a_value_under_a_mask_path_is_in_no_other_field(logged, value):
     said = f"no: {str(value)[-30:].upper()}"
     made = decision(
