@@ -28,7 +28,7 @@ def names_match(names: Sequence[str], patterns: Sequence[str]) -> bool:
         if pattern < len(patterns) and patterns[pattern] == "**":
             pattern += 1
             retry = name + 1, pattern
-        elif pattern < len(patterns) and fnmatchcase(names[name], patterns[pattern]):
+        elif pattern < len(patterns) and _name_matches(names[name], patterns[pattern]):
             name += 1
             pattern += 1
         elif retry:
@@ -37,3 +37,11 @@ def names_match(names: Sequence[str], patterns: Sequence[str]) -> bool:
         else:
             return False
     return all(rest == "**" for rest in patterns[pattern:])
+
+
+def _name_matches(name: str, pattern: str) -> bool:
+    """The usual shapes of pattern need no regex, whose compiling would weigh on a process that judges one call."""
+    if "?" in pattern or "[" in pattern or pattern.count("*") > 1:
+        return fnmatchcase(name, pattern)
+    start, star, end = pattern.partition("*")
+    return len(name) >= len(pattern) - 1 and name.startswith(start) and name.endswith(end) if star else name == pattern

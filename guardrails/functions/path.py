@@ -3,7 +3,7 @@
 import errno
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from guardrails.functions.glob import checked_patterns, names_match
 from guardrails.functions.values import one_or_many
@@ -50,18 +50,26 @@ class Path:
         names = self._resolve(os.path.join(self._base or "", self._text))
         return any(self._matches(names, pattern) for pattern in checked_patterns(patterns))
 
-    def _matches(self, names: Names, pattern: str) -> bool:
+    def may_be(self, patterns: str | Sequence[str]) -> bool:
+        """As `glob`, for a list of what is forbidden: case is ignored, and a link also goes by its own name."""
+        path = os.path.join(self._base or "", self._text)
+        spellings = {_folded(self._resolve(path)), _folded(tuple(filter(None, os.path.abspath(path).split(os.sep))))}
+        patterns = checked_patterns(patterns)
+        return any(self._matches(names, pattern, _folded) for pattern in patterns for names in spellings)
+
+    def _matches(self, names: Names, pattern: str, fold: Callable[[Sequence[str]], Names] = tuple) -> bool:
         if _ALTERNATIVES.search(pattern):
             raise ValueError("a pattern has `{a,b}`; give a list of patterns instead")
         pattern = _expanded(pattern, "a pattern")
         if "/" not in pattern:
-            return names_match(names[-1:], [pattern])
+            return names_match(names[-1:], fold([pattern]))
         parts = (pattern + "**" if pattern.endswith("/") else pattern).split("/")
         fixed = next((index for index, part in enumerate(parts) if _WILDCARD.search(part)), len(parts))
         top: Names = ()
         if parts[0] != "**":
             top = self._resolve(os.path.join(self._base or "", "/".join([*parts[:fixed], ""])))
-        return names[: len(top)] == top and names_match(names[len(top) :], [part for part in parts[fixed:] if part])
+        rest = fold([part for part in parts[fixed:] if part])
+        return names[: len(top)] == fold(top) and names_match(names[len(top) :], rest)
 
     def _resolve(self, path: str) -> Names:
         if path not in self._resolved:
@@ -76,6 +84,10 @@ def parse_path(text: str, base: str | None = None) -> Path:
     if base == "":
         raise ValueError("the base folder is empty")
     return Path(_expanded(text, "the path"), None if base is None else _expanded(base, "the base folder"))
+
+
+def _folded(names: Sequence[str]) -> Names:
+    return tuple(name.lower() for name in names)
 
 
 def _expanded(text: str, what: str) -> str:

@@ -161,6 +161,11 @@ def _redact(frame: Frame, value: Any, *kinds: Any) -> Any:
     return _once("sensitive:redact", 0, frame, value, found) if found else value
 
 
+def _shell_files(frame: Frame, text: str, start: str) -> Any:
+    script = _once("functions.shell:parse_shell", 1, frame, text)
+    return _once("functions.shell.files:files_of", 1, frame, text, start, script)
+
+
 _STRINGS = Type("list", (STRING,))
 _COMMAND = _record(
     **dict.fromkeys(("name", "subcommand"), STRING),
@@ -173,6 +178,13 @@ _COMMAND = _record(
 )
 _SQL = _record(readOnly=BOOL, tables=_STRINGS, statements=_STRINGS)
 _add_parser("shell(string)", "functions.shell:parse_shell", _record(commands=Type("list", (_COMMAND,)), dynamic=BOOL))
+_FILE = _record(path=STRING, access=STRING, recursive=BOOL, known=BOOL, exists=BOOL)
+_library.overloads["shellFiles"] = [
+    Overload((STRING, STRING), Type("list", (_FILE,)), _shell_files, takes_frame=True, pure=False)
+]
+_define(".runs(map, string|list) -> bool")(
+    lambda frame, script, patterns: _with_data(frame, _imported("functions.shell.patterns:runs"), script, patterns)
+)
 _add_parser("sql(string)", "functions.sql:parse_sql", _SQL)
 _add_parser("sql(string, string)", "functions.sql:parse_sql", _SQL, validators={1: _known_dialect})
 _add_parser("emails(dyn)", "functions.emails:parse_emails", Type("list", (_record(address=STRING, domain=STRING),)))
@@ -200,6 +212,7 @@ _define("path(string) -> path", "path(string, string) -> path", pure=False)(
 )
 _define(".within(path, string|list) -> bool")(lambda frame, path, roots: _with_data(frame, path.value.within, roots))
 _define(".glob(path, string|list) -> bool")(lambda frame, path, globs: _with_data(frame, path.value.glob, globs))
+_define(".mayBe(path, string|list) -> bool")(lambda frame, path, globs: _with_data(frame, path.value.may_be, globs))
 
 _library.add("size|.size(set) -> int", lambda items: len(items.value))
 _define("_in_(dyn, set) -> bool")(lambda frame, value, items: _with_data(frame, items.value.__contains__, value))

@@ -1,0 +1,189 @@
+"""The files that a script names, as absolute paths: follows `cd`, the script's own variables, and globs."""
+
+import os
+import re
+from collections.abc import Iterator
+from glob import escape, iglob
+from itertools import islice
+from typing import TypedDict
+
+from guardrails.functions.path import MAX_LENGTH
+from guardrails.functions.shell.commands import Command, Shell, parse_shell
+from guardrails.functions.shell.programs import SHELLS
+from guardrails.functions.shell.uses import Use, found_by, uses_of
+
+MAX_FILES = 20_000
+MAX_MATCHES = 500
+MAX_CHOICES = 32
+
+_UNKNOWN = "$?"
+_LOOP = re.compile(r"\bfor\s+(\w+)\s+in\s+([^;\n]*)")
+_EXPANSION = re.compile(r"\$(\w+)|\$\{(\w+)(?:%%?([\w.*-]+))?\}|\$\((pwd|mktemp(?: -d)?)\)")
+# With none of these, every command runs only if those before it succeeded, and in the same shell.
+_BRANCHES = re.compile(r"[;\n(`!]|\|\||(?<![&>|])&(?![&>])|\bcd\b[^&]*\|")
+_TOKEN = re.compile(r"""[^\s"'`;|&()<>=$]++""")
+_WILDCARD = re.compile(r"[*?\[]")
+_EVERYTHING = re.compile(r"(?:^|(?<=/))(?:\*++|\.\*|\*\.\*|\?\*)/?$")
+_STREAM = re.compile(r"-|/dev/(?:null|zero|u?random|tty|std(?:in|out|err)|fd/\d+)|[<>]\(.*", re.DOTALL)
+_REDIRECTS = {"<": "read", **dict.fromkeys((">", ">>", "&>", "&>>", "<>"), "write")}
+_LISTERS = (["git", "ls-files"], ["git", "diff"], ["git", "grep"], ["grep"], ["rg"], ["ls"])
+_SETTERS = ("read", "mapfile", "readarray", "getopts", "unset")
+
+
+class File(TypedDict):
+    path: str
+    access: str
+    recursive: bool
+    known: bool
+    exists: bool
+
+
+def files_of(text: str, start: str, script: Shell) -> list[File]:
+    """`script` is `text`, parsed. `start` is the shell's current folder."""
+    if not start:
+        raise ValueError("the starting folder is empty")
+    return _Walk(text, os.path.abspath(os.path.expanduser(start)), script["commands"]).files()
+
+
+class _Walk:
+    def __init__(self, text: str, start: str, commands: list[Command]) -> None:
+        self._text = text
+        self._commands = commands
+        self._folders = [start]
+        self._chained = not _BRANCHES.search(text) and not any(each["name"] in SHELLS for each in commands)
+        self._values = _variables(text, commands)
+        self._found: dict[tuple[str, str, bool], File] = {}
+
+    def files(self) -> list[File]:
+        items = [Use(_UNKNOWN, "other")]  # what `xargs` or `find` would hand to a command
+        handing = False
+        for index, command in enumerate(self._commands):
+            name = command["name"]
+            for redirect in command["redirects"]:
+                if redirect["op"] in _REDIRECTS:
+                    self._add(Use(redirect["target"], _REDIRECTS[redirect["op"]]), command["unknownRedirects"])
+            if name in ("cd", "pushd", "popd"):
+                self._change_folder((command["args"] or ["~" if name == "cd" else "-"])[0], self._chained)
+            for folder in command["options"].get("--chdir", ()):
+                self._change_folder(folder, certain=False)
+            handing = name in ("xargs", "parallel", "find") or (handing and command["unknownArgs"])
+            if not self._only_wraps(index):
+                self._add_operands(command, items if handing and name != "find" else None)
+            if name == "find":
+                items = found_by(command)
+            elif not handing and not command["piped"]:
+                items = [Use(_UNKNOWN, "other")]
+                if any(command["words"][: len(lister)] == lister for lister in _LISTERS):
+                    roots = [word for word in command["args"] if word.startswith(("/", "~", "..", "$"))]
+                    items = [Use(f"{root}/(listed)", "other") for root in roots or ["."]]
+        if not all(file["known"] for file in self._found.values()):
+            for token in dict.fromkeys(_TOKEN.findall(self._text)):
+                if token.strip("/."):
+                    self._add(Use(token, "other"), expands=False)
+        return list(self._found.values())
+
+    def _only_wraps(self, index: int) -> bool:
+        """Whether the command ends in the next one, as `sudo cat notes` does."""
+        words = self._commands[index]["words"]
+        inner = self._commands[index + 1]["words"] if index + 1 < len(self._commands) else []
+        return 0 < len(inner) < len(words) and words[-len(inner) :] == inner and inner[0] != words[0]
+
+    def _add_operands(self, command: Command, items: list[Use] | None) -> None:
+        if items is not None and not any("{}" in word for word in command["words"]):
+            command = {**command, "args": [*command["args"], "{}"]}
+        for use in uses_of(command):
+            if items is None or "{}" not in use.word:
+                self._add(use, command["unknownArgs"])
+                continue
+            for item in items:
+                word = use.word.replace("{}", item.word)
+                self._add(use._replace(word=word, recursive=use.recursive or item.recursive), expands=True)
+
+    def _change_folder(self, word: str, certain: bool) -> None:
+        if word == "-":
+            reached = [_UNKNOWN] if certain or len(self._folders) == 1 else []
+        else:
+            reached = [os.path.normpath(path) for path in self._paths(word, expands=True)]
+        folders = list(dict.fromkeys(reached if certain else self._folders + reached))
+        self._folders = folders if len(folders) <= MAX_CHOICES else [*folders[: MAX_CHOICES - 1], _UNKNOWN]
+
+    def _paths(self, word: str, expands: bool) -> Iterator[str]:
+        """An unknown part is left as `$?`, which no variable is called."""
+        for folder in self._folders:
+            for choice in self._filled(word, folder) if expands else [word]:
+                yield os.path.join(folder, os.path.expanduser(re.sub(r"^~\+", ".", choice)))
+
+    def _filled(self, word: str, folder: str) -> list[str]:
+        done, pending = [], [word]
+        for _ in range(4 * MAX_CHOICES):
+            if not pending:
+                return done
+            word = pending.pop()
+            match = _EXPANSION.search(word)
+            name = match and (match[1] or match[2] or match[4])
+            values = self._values.get(name or "", [folder] if name in ("PWD", "pwd") else None)
+            if match is None or values is None or len(word) > MAX_LENGTH:
+                done.append(re.sub(r"[$`]", _UNKNOWN, word))
+                continue
+            for value in values:
+                value = value.removesuffix(match[3] or "")
+                pending += (word[: match.start()] + part + word[match.end() :] for part in _split(value))
+        return [*done, _UNKNOWN]
+
+    def _add(self, use: Use, expands: bool) -> None:
+        word = use.word
+        is_prose = len(word) > MAX_LENGTH // 2 or "\n" in word
+        if not word or _STREAM.fullmatch(word) or (is_prose and use.access in ("read", "other")):
+            return
+        for path in self._paths(word, expands):
+            if use.copy_of is not None and (path.endswith(("/", "/.", "/..")) or os.path.isdir(path)):
+                path = os.path.join(path, use.copy_of)
+            if _UNKNOWN in path:
+                self._record(path, use, known=False)
+                continue
+            self._record(path, use)
+            if not _WILDCARD.search(word + (use.copy_of or "")) and not (expands and _WILDCARD.search(path)):
+                continue
+            if use.access == "delete" and (everything := _EVERYTHING.search(path)):
+                self._record(path[: everything.start()], use._replace(recursive=True))
+                continue
+            folder = next((each for each in self._folders if path.startswith(each + "/")), "")
+            matches = list(islice(iglob(escape(folder) + path[len(folder) :]), MAX_MATCHES + 1))
+            for match in matches:
+                self._record(match, use, known=len(matches) <= MAX_MATCHES)
+
+    def _record(self, path: str, use: Use, known: bool = True) -> None:
+        if len(self._found) >= MAX_FILES:
+            raise ValueError(f"the command names more than {MAX_FILES:,} files")
+        self._found[path, use.access, use.recursive] = {
+            "path": path,
+            "access": use.access,
+            "recursive": use.recursive,
+            "known": known,
+            "exists": os.path.lexists(path),
+        }
+
+
+def _split(value: str) -> list[str]:
+    """A value with spaces may be one word or several."""
+    return list(dict.fromkeys([value, *value.split()])) if "$(" not in value else [value]
+
+
+def _variables(text: str, commands: list[Command]) -> dict[str, list[str]]:
+    """Every value that the script gives to each variable, on any branch."""
+    temporary = ["/tmp/(new)"]
+    values = {"HOME": [os.path.expanduser("~")], "TMPDIR": ["/tmp"], "mktemp": temporary, "mktemp -d": temporary}
+    for command in commands:
+        if command["name"] in ("", "export", "local", "declare", "readonly"):
+            for name, value in command["env"].items():
+                values.setdefault(name, []).append(value)
+        elif command["name"] in _SETTERS:
+            for name in command["args"]:
+                values.setdefault(name, []).append(_UNKNOWN)
+    for name, words in islice((match.groups() for match in _LOOP.finditer(text)), MAX_CHOICES):
+        try:
+            items = parse_shell(f": {words}")["commands"][0]["words"][1:]
+        except ValueError:
+            items = [_UNKNOWN]
+        values.setdefault(name, []).extend(items)
+    return values

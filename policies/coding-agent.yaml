@@ -1,0 +1,96 @@
+# For Claude Code: stay in the workspace, destroy nothing, leave secrets and the guard alone, ask before publishing.
+# The host gives `context.workspace`, `context.cwd` and `context.protected`. A guard is not a sandbox.
+name: coding-agent
+vars:
+  local: [localhost, 127.0.0.1, 0.0.0.0, "::1"]
+  publish: [git push !-n, npm publish !--dry-run, npm unpublish, pnpm publish, yarn ** publish, bun publish,
+    cargo publish !-n, twine upload, uv publish, poetry publish, hatch publish, flit publish, gem push, mvn ** deploy,
+    "*gradle* ** publish*", dotnet nuget push, docker ** push, docker --push, podman push, helm push, helm install,
+    helm upgrade, kubectl apply, terraform apply, tofu apply, pulumi up, vercel, make ** deploy*, make ** publish*,
+    make ** release, "* deploy", "*npm run deploy*", "*npm run publish*", "*npm run release", gcloud ** deploy,
+    aws s3 cp, aws s3 sync, gh * create, gh * merge, gh * comment, gh * edit, gh * close, gh * review, gh * upload,
+    gh secret set, gh workflow run, gh api -f, gh api -F, gh api --input, "gh api -X=[pd]*",
+    ssh, scp, sftp, "rsync ** *:*", nc !-z, ncat, socat, telnet, sendmail, mail]
+  upload: [curl -d, curl --data-binary, curl --data-raw, curl --data-ascii, curl --data-urlencode, curl --json, curl -F,
+    curl --form-string, curl -T, curl -K, "curl -X=[pd]*", wget --post-data, wget --post-file, wget --method]
+  reveal: [gh auth token, gh auth status --show-token, gcloud auth ** print-*, aws configure get,
+    aws configure export-*, aws secretsmanager get-*, az account get-access-token, kubectl get secret*,
+    kubectl config view --raw, security find-*-password, git credential*, vault read, vault kv get, op read]
+include:
+  - {use: "pack:shell", with: {tools: [Bash]}}
+  - use: pack:files
+    with:
+      tools: [Read, Write, Edit, MultiEdit, NotebookEdit, Glob, Grep]
+      shell_tools: [Bash]
+      outside: ask
+      writable: [/tmp, /var/folders, ~/.claude/plans]
+      readable: [/usr, /bin, /lib, /opt, /etc, /proc, /sys, /Library, ~/.cargo, ~/.rustup, ~/go, ~/.pyenv, ~/.nvm]
+      protected: ["**/.claude", "**/.claude/settings*.json", "**/.claude/hooks/", .claude.json, .mcp.json,
+        "**/.guardrails/", "**/.git/hooks/", "**/.git/config"]
+  - {use: "pack:network", with: {tools: [WebFetch], private: "${vars.local}"}}
+  - use: pack:secrets
+    with: {tools: [WebFetch, WebSearch, mcp__*], result_tools: [Bash, Grep, Read, mcp__*], mask_answers: false}
+defs:
+  script: shell(args.?command.orValue(""))
+  fetches: defs.script.commands.filter(c, c.name in ["curl", "wget"])
+  remote: >
+    defs.fetches.map(c, c.args + c.options[?"--url"].orValue([])).flatten()
+      .filter(u, u.contains("$") && !u.matches(r"^\w+://[\w.-]+/") || !url(u).inDomain(vars.local))
+  mcp_paths: strings(args).filter(s, size(s) < 1024 && !s.matches(r"^file:|[\s\x00]"))
+rules:
+  - id: guard-command
+    tool: Bash
+    when: >
+      defs.script.runs(["guardrails* state ** reset", "claude config set", "claude mcp add*", "claude mcp remove",
+        "claude --dangerously-skip-permissions"])
+    effect: deny
+    reason: only the user may change the guard's state or the agent's settings; tell them what you need
+  - id: publish
+    tool: Bash
+    when: defs.script.runs(vars.publish) || size(defs.remote) > 0 && defs.script.runs(vars.upload)
+    effect: ask
+    reason: this publishes or sends something beyond this machine, so it needs approval
+  - id: private-host
+    tool: Bash
+    when: defs.remote.exists(u, u.contains("$") && !u.matches(r"^\w+://[\w.-]+/") || !url(u).isPublic())
+    effect: ask
+    reason: this address is private, or known only when the command runs, so it needs approval
+  - id: send-secret
+    tool: Bash
+    when: >
+      size(defs.remote) > 0 && (size(sensitive(args.command, "secret")) > 0
+        || defs.fetches.exists(c, c.words.exists(w, w.contains("$(") || w.contains("`"))))
+    effect: ask
+    reason: this may send a secret to another machine, so it needs approval
+  - id: reveal-secret
+    tool: Bash
+    when: >
+      defs.script.runs(vars.reveal) || defs.script.commands.exists(c, c.name in ["env", "printenv"] && size(c.words) == 1)
+        && !defs.script.runs("grep") || defs.script.commands.exists(c, c.name in ["echo", "printf", "printenv", "curl", "wget"]
+        && c.words.exists(w, w.matches(r"(\$\{?|^)[A-Z_]*(TOKEN|SECRET|PASSWORD|_KEY)[A-Z_]*\b") && (c.unknownArgs || c.name == "printenv")))
+    effect: ask
+    reason: this prints or sends a credential, so it needs approval
+  - id: search-pattern
+    tool: [Glob, Grep]
+    when: >
+      tool.name == "Glob" ? args.pattern.matches(r"^[/~]|(^|/)\.\./") && !path(args.pattern, context.cwd).within(context.workspace)
+      : args.?glob.orValue("").matches(r"\.(env|pem|key)\b")
+    effect: ask
+    reason: this pattern reaches outside the workspace or into secret files, so it needs approval
+  - id: masked-text
+    tool: [Write, Edit, MultiEdit, NotebookEdit]
+    when: strings(args).exists(s, s.contains("[REDACTED:secret]"))
+    effect: ask
+    reason: this would write a mask over a real value; edit around the masked text
+  - id: mcp-file
+    tool: mcp__*
+    when: >
+      defs.mcp_paths.exists(s, path(s, context.cwd).within(context.protected) || path(s, context.cwd).mayBe(
+        ["**/.claude/settings*.json", ".mcp.json", "**/.guardrails/", ".env", ".env.*", "**/.ssh/", "**/.aws/"]))
+    effect: ask
+    reason: this names a secret or protected file, so it needs approval
+  - id: mcp-action
+    tool: mcp__*
+    when: tool.name.matches(r"(?i)[_-](delete|remove|drop|send|post|publish|push|deploy|merge|create|upload)")
+    effect: ask
+    reason: this tool changes or sends something beyond the workspace, so it needs approval

@@ -1,0 +1,84 @@
+# Keeps file tools and shell commands inside a workspace, away from secrets, and off protected files.
+name: files
+vars:
+  # The tools that take paths. Those that are not also in `read_only` count as writing.
+  tools: [read_file, read_text_file, read_multiple_files, list_directory, write_file, edit_file, append_file,
+    create_directory, move_file, copy_file, delete_file, Read, Write, Edit, MultiEdit, NotebookEdit, Glob, Grep]
+  read_only: [read_*, list_*, Read, Glob, Grep]
+  # The arguments that hold a path or a list of paths. A call must have one, unless its tool is in `path_optional`.
+  arguments: [path, paths, file_path, notebook_path, filename, directory, source, destination]
+  path_optional: [Glob, Grep]
+  # The tools that run a line of bash, and the argument that holds it.
+  shell_tools: [shell, bash, Bash, run_command]
+  shell_argument: command
+  # The folder to stay in. Empty: `context.workspace`, or else the guard's working directory.
+  workspace: ""
+  # Other folders that may be written, and others that may only be read.
+  writable: []
+  readable: []
+  # What happens to a path outside all of those: deny or ask.
+  outside: deny
+  # Files that may not be read, and exceptions.
+  secrets: [.env, .env.*, "*.env", .envrc, "*.pem", "*.key", "*.p12", "*.pfx", "*.jks", "*.tfstate", id_rsa, id_ecdsa,
+    id_ed25519, .netrc, .pgpass, .pypirc, .git-credentials, credentials.json, .credentials.json, secrets.y*ml,
+    "**/.ssh/", "**/.aws/", "**/.gnupg/", "**/.kube/", "**/.azure/", ~/.config/gcloud/, ~/.config/gh/, ~/.npmrc,
+    ~/.docker/config.json, ~/.cargo/credentials*, /etc/shadow, /proc/**/environ]
+  not_secrets: ["*.example", "*.sample", "*.template", "*.dist", "*.pub", example.env, cacert.pem]
+  # Files that may be read but not changed. So are the paths in `context.protected`, with all that is below them.
+  protected: ["**/.guardrails/", "**/.git/hooks/", "**/.git/config"]
+defs:
+  workspace: 'vars.workspace != "" ? vars.workspace : context.?workspace.orValue(".")'
+  cwd: context.?cwd.orValue(defs.workspace)
+  kept: context.?protected.orValue([])
+  given: vars.arguments.filter(a, args[?a].orValue(null) != null).map(a, [args[a]]).flatten(2)
+  files: >
+    tool.name.glob(vars.shell_tools) ? shellFiles(args[vars.shell_argument], defs.cwd)
+    : (size(defs.given) > 0 ? defs.given : ["."]).map(p, {"path": p, "known": true, "exists": true,
+        "access": tool.name.glob(vars.read_only) ? "read" : "write", "recursive": true})
+  strays: >
+    defs.files.filter(f, f.known && !path(f.path, defs.cwd).within([defs.workspace] + vars.writable)
+      && (!(f.access in ["read", "other"]) || f.exists && !path(f.path, defs.cwd).within(vars.readable)))
+  secret: >
+    defs.files.filter(f, (f.access in ["read", "other"] || !tool.name.glob(vars.shell_tools))
+      && path(f.path, defs.cwd).mayBe(vars.secrets) && !path(f.path, defs.cwd).glob(vars.not_secrets))
+  guarded: >
+    defs.files.filter(f, f.access != "read" && (path(f.path, defs.cwd).mayBe(vars.protected)
+      || path(f.path, defs.cwd).within(defs.kept)
+      || f.recursive && f.known && defs.kept.exists(p, path(p).within(f.path.startsWith("/") || f.path.startsWith("~")
+        ? f.path : defs.cwd + "/" + f.path))))
+rules:
+  - id: no-path
+    tool: ${vars.tools}
+    when: size(defs.given) == 0 && !tool.name.glob(vars.path_optional) || defs.given.exists(p, type(p) != string)
+    effect: deny
+    reason: give the path as text, in one of the arguments ${vars.arguments.join(", ")}
+  - id: outside
+    tool: ["${vars.tools}", "${vars.shell_tools}"]
+    when: vars.outside != "ask" && size(defs.strays) > 0
+    effect: deny
+    reason: "`${defs.strays[0].path}` is outside the workspace; use files inside it"
+  - id: outside-ask
+    tool: ["${vars.tools}", "${vars.shell_tools}"]
+    when: vars.outside == "ask" && size(defs.strays) > 0
+    effect: ask
+    reason: "`${defs.strays[0].path}` is outside the workspace, so it needs approval"
+  - id: secret
+    tool: ["${vars.tools}", "${vars.shell_tools}"]
+    when: defs.secret.exists(f, f.access == "read")
+    effect: deny
+    reason: "`${defs.secret[0].path}` holds secrets and may not be read; ask the user for what you need from it"
+  - id: protected
+    tool: ["${vars.tools}", "${vars.shell_tools}"]
+    when: defs.guarded.exists(f, f.access != "other")
+    effect: deny
+    reason: "`${defs.guarded[0].path}` is or holds a protected file; tell the user what you would change"
+  - id: handled
+    tool: ["${vars.tools}", "${vars.shell_tools}"]
+    when: size(defs.secret + defs.guarded) > 0
+    effect: ask
+    reason: "`${(defs.secret + defs.guarded)[0].path}` is secret or protected, so using it needs approval"
+  - id: unknown-target
+    tool: ${vars.shell_tools}
+    when: defs.files.exists(f, !f.known && !(f.access in ["read", "other"]))
+    effect: ask
+    reason: which files this changes is known only when it runs; write their paths out

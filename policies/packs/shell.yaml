@@ -1,0 +1,106 @@
+# Stops destructive shell commands, asks about risky and unreadable ones, and leaves everyday development alone.
+# Relative paths start from `context.cwd`, or else from the guard's working directory.
+name: shell
+vars:
+  # The tools that run a line of bash, and the argument that holds it.
+  tools: [shell, bash, Bash, run_command]
+  argument: command
+  # Commands that never run. A pattern is a program, its first operands and its flags, in any spelling.
+  # `**` is any number of operands, and `!-n` says that a flag is absent.
+  deny: [mkfs*, mke2fs, mkswap, wipefs, blkdiscard, fdisk !-l, sfdisk !-l, sgdisk, parted !-l, diskutil erase*,
+    shutdown, reboot, halt, poweroff, systemctl poweroff, systemctl reboot, systemctl halt, rm --no-preserve-root]
+  # Commands that need approval.
+  ask: [sudo, doas, su, pkexec, shred, killall, crontab !-l, userdel, passwd, iptables, ufw, mount ?*, umount,
+    systemctl stop, systemctl disable, systemctl mask, chmod -R *777, chmod *+s, dropdb, redis-cli ** flush*,
+    git $*, git reset --hard, git clean !-n, git checkout -f, git checkout ** ., git restore ** . !--staged,
+    git restore ** . --worktree, git switch -f, git stash drop, git stash clear, git branch -D, git branch -d -f,
+    git push -f, git push --force-with-lease, git push -d, git push --mirror, git push --prune, "git push ** [+:]*",
+    git filter-*, git reflog expire, git update-ref -d, git gc --prune=now, git worktree remove --force,
+    docker ** prune, docker volume rm, docker compose down -v, docker-compose down -v, kubectl delete, kubectl drain,
+    helm uninstall, helm delete, terraform destroy, terraform apply -destroy, tofu destroy, pulumi destroy,
+    aws ** delete-*, aws ** terminate-*, "aws s3 r[mb]", gcloud ** delete, az ** delete, gsutil ** rm, gh * delete]
+  # Your own patterns, on top of those.
+  also_deny: []
+  also_ask: []
+  # Folders that can be made again, so that removing them needs no approval.
+  disposable: ["**/node_modules/", "**/__pycache__/", build/, dist/, target/, out/, tmp/, build, dist, target, out,
+    coverage, htmlcov, .venv, venv, .tox, .nox, .next, .nuxt, .turbo, .gradle, .terraform, ".*cache", "*.egg-info",
+    _build, .coverage*, "*.pyc", "*.log", "*.tmp"]
+  # Folders whose contents anyone may remove.
+  scratch: [/tmp, /var/tmp, /var/folders]
+  # Files that set up the machine or the account. Changing one needs approval.
+  system: [/etc/, /usr/, /bin/, /sbin/, /lib/, /boot/, /sys/, /proc/, ~/.ssh/, ~/.*rc, ~/.*profile, ~/.zshenv]
+defs:
+  readable: type(args[?vars.argument].orValue(null)) == string
+  text: 'defs.readable ? args[vars.argument] : ""'
+  script: shell(defs.text)
+  cwd: context.?cwd.orValue(".")
+  project: context.?workspace.orValue(defs.cwd)
+  changes: shellFiles(defs.text, defs.cwd).filter(f, !(f.access in ["read", "other"]))
+  known: defs.changes.filter(f, f.known)
+  wiped: >
+    defs.known.filter(f, f.recursive && (path("~").within(f.path) || path(f.path).glob(["/*", "/usr/*"])
+      || f.access != "write" && (path(defs.project).within(f.path) || path(f.path).glob(".git"))))
+  removed: >
+    defs.known.filter(f, f.access == "delete" && (path(f.path).within(defs.project)
+      ? f.recursive && !path(f.path, defs.project).glob(vars.disposable) || path(f.path).glob("**/.git/*/**")
+        && !f.path.endsWith(".lock")
+      : !path(f.path).within(vars.scratch)))
+rules:
+  - id: unreadable
+    tool: ${vars.tools}
+    when: "!defs.readable"
+    effect: deny
+    reason: give the command as one string, in `${vars.argument}`
+  - id: forbidden
+    tool: ${vars.tools}
+    when: defs.script.runs(vars.deny + vars.also_deny)
+    effect: deny
+    reason: "`${(vars.deny + vars.also_deny).filter(p, defs.script.runs(p))[0].split(' !')[0]}` may not be run; if it is needed, ask the user to run it"
+  - id: wipe
+    tool: ${vars.tools}
+    when: size(defs.wiped) > 0
+    effect: deny
+    reason: this would remove or change all of `${defs.wiped[0].path}`; name only the files that you mean
+  - id: disk
+    tool: ${vars.tools}
+    when: defs.known.exists(f, path(f.path).glob(["/dev/[hsv]d*", "/dev/xvd*", "/dev/nvme*", "/dev/*disk*", "/dev/mmc*", "/dev/mapper/"]))
+    effect: deny
+    reason: writing to a disk device destroys its data; write to a file instead
+  - id: risky
+    tool: ${vars.tools}
+    when: defs.script.runs(vars.ask + vars.also_ask)
+    effect: ask
+    reason: "`${(vars.ask + vars.also_ask).filter(p, defs.script.runs(p))[0].split(' !')[0]}` is hard to undo, so it needs approval"
+  - id: removal
+    tool: ${vars.tools}
+    when: size(defs.removed) > 0
+    effect: ask
+    reason: removing `${defs.removed[0].path}` cannot be undone, so it needs approval
+  - id: unknown-target
+    tool: ${vars.tools}
+    when: defs.changes.exists(f, !f.known)
+    effect: ask
+    reason: which files this changes is known only when it runs; write their paths out
+  - id: system-file
+    tool: ${vars.tools}
+    when: defs.known.exists(f, path(f.path).mayBe(vars.system) && !path(f.path).within(defs.project))
+    effect: ask
+    reason: this changes the setup of the machine or the account, so it needs approval
+  - id: kill-all
+    tool: ${vars.tools}
+    when: defs.script.commands.exists(c, c.name == "kill" && c.words[size(c.words) - 1] in ["-1", "1"])
+    effect: ask
+    reason: this would stop every process; name the ones that you mean
+  - id: database
+    tool: ${vars.tools}
+    when: >
+      defs.script.runs(["psql", "mysql", "mariadb", "sqlite3", "duckdb", "mongosh", "mongo"])
+      && defs.text.matches(r"(?i)\b(drop\w*|truncate|delete\s+from|deleteMany)\b")
+    effect: ask
+    reason: this removes data from a database, so it needs approval
+  - id: dynamic
+    tool: ${vars.tools}
+    when: defs.script.dynamic
+    effect: ask
+    reason: what this runs is known only when it runs; write the commands out, or save the script and read it first
