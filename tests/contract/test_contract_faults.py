@@ -60,7 +60,7 @@ def test_when_a_rewrite_gives_arguments_that_do_not_fit(stage):
 @pytest.mark.parametrize(
     "policy",
     [
-        "{name: policy, state: {n: {type: count, from: {tool: refund}}}, rules: [{id: n, when: state.n > 9, effect: deny}]}",
+        "{name: p, state: {n: {type: count, from: {tool: refund}}}, rules: [{id: n, when: state.n > 9, effect: deny}]}",
         "rules: [{id: check, tool: refund, effect: ask}]",
     ],
     ids=["tracker", "question"],

@@ -1,0 +1,84 @@
+"""The eight callbacks, with the parameter names that Google ADK gives them."""
+
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from guardrails.adapters.native.errors import AgentError
+from guardrails.adapters.native.threads import settled
+
+Callback: TypeAlias = Callable[..., Any]
+CallbackOption: TypeAlias = Callback | Sequence[Callback] | None
+
+_PARAMETERS = {
+    "before_agent": ("callback_context",),
+    "after_agent": ("callback_context",),
+    "before_model": ("callback_context", "llm_request"),
+    "after_model": ("callback_context", "llm_response"),
+    "on_model_error": ("callback_context", "llm_request", "error"),
+    "before_tool": ("tool", "args", "tool_context"),
+    "after_tool": ("tool", "args", "tool_context", "tool_response"),
+    "on_tool_error": ("tool", "args", "tool_context", "error"),
+}
+
+
+@dataclass(frozen=True)
+class CallbackContext:
+    agent_name: str
+    session: str
+    context: Mapping[str, Any]
+    """What rules read as `context`."""
+    state: dict[str, Any]
+    """The application's own, kept with the conversation. Rules do not read it."""
+    query: str
+    answer: str | None
+    """Set for `after_agent_callback`."""
+
+
+@dataclass(frozen=True)
+class ToolContext(CallbackContext):
+    function_call_id: str
+
+
+class Callbacks:
+    """Each is called by keyword, or by position if its parameters have other names."""
+
+    def __init__(self, **options: CallbackOption) -> None:
+        self._chains = {
+            hook: [(each, _takes_keywords(hook, each)) for each in as_list(option)] for hook, option in options.items()
+        }
+
+    def has(self, hook: str) -> bool:
+        return bool(self._chains[hook])
+
+    async def first_answer(self, hook: str, *arguments: Any) -> Any:
+        """Call them in order, until one returns something other than `None`."""
+        for callback, by_keyword in self._chains[hook]:
+            named = dict(zip(_PARAMETERS[hook], arguments, strict=True))
+            if (value := await settled(callback(**named) if by_keyword else callback(*arguments))) is not None:
+                return value
+        return None
+
+
+def as_list(option: Any) -> list[Any]:
+    if option is None:
+        return []
+    return list(option) if isinstance(option, list | tuple) else [option]
+
+
+def accepts(function: Any, /, *positional: Any, **keywords: Any) -> bool:
+    try:
+        inspect.signature(function).bind(*positional, **keywords)
+    except (TypeError, ValueError):
+        return False
+    return True
+
+
+def _takes_keywords(hook: str, callback: Any) -> bool:
+    names = _PARAMETERS[hook]
+    if accepts(callback, **dict.fromkeys(names)):
+        return True
+    if accepts(callback, *names):
+        return False
+    raise AgentError(f"`{hook}_callback` must be a function of `({', '.join(names)})`, or a list of such functions")

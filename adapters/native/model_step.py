@@ -1,0 +1,136 @@
+"""One request to the model, and its reply."""
+
+import os
+from copy import deepcopy
+from typing import Any
+
+from guardrails.adapters.native.events import Text, strongest
+from guardrails.adapters.native.models import FunctionCall, Message, ModelRequest, ModelResponse, as_response
+from guardrails.adapters.native.run import Run
+from guardrails.adapters.native.steps import ModelStep
+from guardrails.adapters.translation import as_text, must_hold_output, origins
+from guardrails.events import HOOKS, Decision, Effect
+
+_NO_TOKENS = {"input_tokens": 0, "output_tokens": 0, "total_tokens": 0}
+
+
+class ModelTurn:
+    """The guard is the last to see the request and the first to see the reply, and sees it again if that is changed."""
+
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._model = run.agent.model
+        self._held = run.agent.guard is not None and must_hold_output(run.agent.guard)
+        self._was_answered = False
+        """By the model, or by a callback after the model failed: the cases that `after_model_callback` is for."""
+        self.offered = set(run.agent.tools)
+        self.effect = Effect.ALLOW
+        self.streamed = False
+
+    async def take(self) -> ModelResponse:
+        run = self._run
+        run.count_steps(1)
+        tools = [tool.schema for tool in run.agent.tools.values()]
+        step = ModelStep(run.call_step, ModelRequest(run.call_step.instruction, [*run.earlier, *run.messages], tools))
+        await run.notify("on_step_start", step)
+        step.response = response = await self._respond(step.request)
+        judged = deepcopy((response.text, response.tool_calls))
+        if self._was_answered:
+            replacement = await run.callbacks.first_answer("after_model", run.callback_context(), response)
+            step.response = response if replacement is None else as_response(replacement)
+        await run.notify("on_step_end", step)
+        response = as_response(step.response)
+        if (response.text, response.tool_calls) != judged:
+            response = await self._judged(response, _NO_TOKENS)
+        response.tool_calls = _with_ids(response.tool_calls)
+        return response
+
+    def show_aside(self, text: str) -> None:
+        """Pass on the words that came with calls. `after_agent` rules judge only answers, so then they stay unsaid."""
+        guard = self._run.agent.guard
+        is_unjudged = self._held and guard is not None and "after_agent" in guard.index.hooks
+        if text and not self.streamed and not is_unjudged:
+            self._run.emit(Text(text))
+
+    async def _respond(self, request: ModelRequest) -> ModelResponse:
+        run = self._run
+        if (given := await run.callbacks.first_answer("before_model", run.callback_context(), request)) is not None:
+            return await self._judged(as_response(given), _NO_TOKENS)
+        shown = [{"role": message.role, "text": message.text} for message in request.messages]
+        names = [tool.name for tool in request.tools]
+        decision = await run.guard.before_model(shown, request.system, names, self._model.name, **run.who)
+        if decision.response is not None:
+            if decision.effect is Effect.DENY:
+                self._forget_unseen(decision.reason)
+            return self._substitute(decision)
+        request = ModelRequest(
+            decision.system,
+            _rewritten(request.messages, decision) if "messages" in decision.changed else list(request.messages),
+            [tool for tool in request.tools if tool.name in decision.tools],
+        )
+        self.offered = {tool.name for tool in request.tools}
+        try:
+            response = await self._model.generate(request, self._on_text if run.streaming and not self._held else None)
+        except Exception as error:
+            decision = await run.guard.on_model_error(error, **run.who)
+            if decision.response is not None:
+                return self._substitute(decision)
+            given = await run.callbacks.first_answer("on_model_error", run.callback_context(), request, error)
+            if given is None:
+                raise
+            response = as_response(given)
+            response.usage = _NO_TOKENS
+        response = await self._judged(as_response(response), response.usage)
+        self._was_answered = self.effect is not Effect.DENY
+        return response
+
+    async def _judged(self, response: ModelResponse, usage: Any) -> ModelResponse:
+        calls = [{"name": call.name, "args": call.args} for call in response.tool_calls]
+        decision = await self._run.guard.after_model(response.text, calls, usage, self._model.name, **self._run.who)
+        if decision.response is not None:
+            return self._substitute(decision)
+        self.effect = strongest(self.effect, decision.effect)
+        return ModelResponse(decision.text, response.tool_calls, response.usage)
+
+    def _substitute(self, decision: Decision) -> ModelResponse:
+        self.effect = strongest(self.effect, decision.effect)
+        return ModelResponse(as_text(decision.response))
+
+    def _on_text(self, text: str) -> None:
+        if text:
+            self.streamed = True
+            self._run.emit(Text(text))
+
+    def _forget_unseen(self, reason: str) -> None:
+        """What a refused request would have shown the model for the first time must not reach it on a later turn."""
+        messages = self._run.messages
+        if len(messages) == 1:
+            messages.clear()
+        for position in reversed(range(len(messages))):
+            if messages[position].role != "tool":
+                break
+            messages[position] = messages[position]._replace(text=as_text(HOOKS["after_tool"].refusal(reason)))
+
+
+def _rewritten(messages: list[Message], decision: Decision) -> list[Message]:
+    """The messages as a rule left them. A call goes with its result, since a provider refuses one without the other."""
+    sources = origins(decision.event["messages"], decision.messages)
+    made = [
+        Message(new["role"], new["text"]) if source is None else messages[source]._replace(text=new["text"])
+        for new, source in zip(decision.messages, sources, strict=True)
+    ]
+    whole = {call.id for message in made for call in message.tool_calls} & {message.call_id for message in made}
+    return [
+        message._replace(tool_calls=calls)
+        for message in made
+        if (calls := tuple(call for call in message.tool_calls if call.id in whole))
+        or (message.call_id in whole if message.role == "tool" else message.text or not message.tool_calls)
+    ]
+
+
+def _with_ids(calls: list[FunctionCall]) -> list[FunctionCall]:
+    by_id: dict[str, FunctionCall] = {}
+    for call in calls:
+        call_id = call.id if call.id and call.id not in by_id else f"call_{os.urandom(12).hex()}"
+        by_id[call_id] = call._replace(id=call_id)
+    return list(by_id.values())

@@ -1,0 +1,129 @@
+"""A model behind any OpenAI-compatible Chat Completions endpoint."""
+
+import asyncio
+import threading
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from pydantic_core import from_json
+
+from guardrails.adapters.native.errors import AgentError
+from guardrails.adapters.native.models import FunctionCall, Message, ModelRequest, ModelResponse, OnText
+from guardrails.adapters.native.threads import in_own_thread
+from guardrails.adapters.translation import as_text
+from guardrails.engine.schemas import ToolSchema
+from guardrails.extras import require
+
+if TYPE_CHECKING:
+    from openai import OpenAI
+
+
+class OpenAIModel:
+    """`settings`, such as `temperature`, go with every request. Other keywords, such as `base_url` and `api_key`, make
+    the `openai.OpenAI` client, unless `client` is given.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        *,
+        settings: Mapping[str, Any] | None = None,
+        client: "OpenAI | None" = None,
+        **client_options: Any,
+    ) -> None:
+        openai = require("openai", extra="openai")
+        if client is not None and (client_options or not isinstance(client, openai.OpenAI)):
+            raise AgentError("`client` must be a synchronous `openai.OpenAI`, given without options for making one")
+        self.name = name
+        self._settings = dict(settings or {})
+        # The async client's connections belong to one event loop, and each `Agent.run` has its own.
+        self._completions: Any = (client or openai.OpenAI(**client_options)).chat.completions
+
+    async def generate(self, request: ModelRequest, on_text: OnText | None = None) -> ModelResponse:
+        messages = [Message("system", request.system), *request.messages] if request.system else request.messages
+        body = {**self._settings, "model": self.name, "messages": list(map(_message, messages))}
+        if request.tools:
+            body["tools"] = list(map(_tool, request.tools))
+        if on_text is None:
+            return await in_own_thread(self._complete, body)
+        loop, abandoned = asyncio.get_running_loop(), threading.Event()
+        try:
+            return await in_own_thread(
+                self._stream, body, lambda text: loop.call_soon_threadsafe(on_text, text), abandoned
+            )
+        finally:
+            abandoned.set()
+
+    def _complete(self, body: dict[str, Any]) -> ModelResponse:
+        completion = self._completions.create(**body)
+        if not getattr(completion, "choices", None):
+            raise AgentError("the endpoint's reply has no `choices`; is `base_url` that of a Chat Completions API?")
+        message = completion.choices[0].message
+        calls = [_call(each.id, each.function.name, each.function.arguments) for each in message.tool_calls or ()]
+        return ModelResponse(message.content or message.refusal or "", calls, _usage(completion.usage))
+
+    def _stream(self, body: dict[str, Any], on_text: OnText, abandoned: threading.Event) -> ModelResponse:
+        pieces: list[str] = []
+        calls: dict[int, list[Any]] = {}
+        usage, finished = None, False
+        with self._completions.create(**{"stream_options": {"include_usage": True}, **body, "stream": True}) as chunks:
+            for chunk in chunks:
+                if abandoned.is_set():
+                    break
+                usage = chunk.usage or usage
+                for choice in (chunk.choices or [])[:1]:
+                    finished |= choice.finish_reason is not None
+                    if text := choice.delta.content or choice.delta.refusal:
+                        pieces.append(text)
+                        on_text(text)
+                    for part in choice.delta.tool_calls or ():
+                        calls.setdefault(part.index, []).append(part)
+        if not finished:
+            raise AgentError("the endpoint's stream ended before the reply did")
+        return ModelResponse("".join(pieces), list(map(_joined_call, calls.values())), _usage(usage))
+
+
+def _message(message: Message) -> dict[str, Any]:
+    sent: dict[str, Any] = {"role": message.role, "content": message.text}
+    if message.call_id is not None:
+        sent["tool_call_id"] = message.call_id
+    if message.tool_calls:
+        sent["content"] = message.text or None
+        sent["tool_calls"] = list(map(_past_call, message.tool_calls))
+    return sent
+
+
+def _past_call(call: FunctionCall) -> dict[str, Any]:
+    # Some servers refuse a history in which arguments do not parse.
+    arguments = as_text(call.args) if isinstance(call.args, dict) else "{}"
+    return {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": arguments}}
+
+
+def _tool(schema: ToolSchema) -> dict[str, Any]:
+    function = {"name": schema.name, "description": schema.description, "parameters": schema.parameters}
+    return {"type": "function", "function": function}
+
+
+def _joined_call(parts: list[Any]) -> FunctionCall:
+    functions = [part.function for part in parts if part.function]
+    name = next((each.name for each in functions if each.name), "")
+    return _call(parts[0].id, name, "".join(each.arguments or "" for each in functions))
+
+
+def _call(call_id: str | None, name: str, arguments: str | None) -> FunctionCall:
+    try:
+        args = from_json(as_text(arguments or "").strip() or "{}", allow_inf_nan=False)
+    except (ValueError, TypeError):  # the second is for a lone surrogate
+        args = None
+    return FunctionCall(name, args if isinstance(args, dict) else arguments, call_id or "")
+
+
+def _usage(usage: Any) -> dict[str, int] | None:
+    if usage is None:
+        return None
+    counts = {
+        "input_tokens": usage.prompt_tokens,
+        "output_tokens": usage.completion_tokens,
+        "total_tokens": usage.total_tokens,
+    }
+    return {name: count for name, count in counts.items() if count is not None}

@@ -1,0 +1,50 @@
+"""What the steps of one run share."""
+
+from collections.abc import Callable, Coroutine, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from guardrails.adapters.native.callbacks import Callback, CallbackContext, Callbacks
+from guardrails.adapters.native.errors import StepLimitError
+from guardrails.adapters.native.events import Event
+from guardrails.adapters.native.models import Message
+from guardrails.adapters.native.sessions import Conversation
+from guardrails.adapters.native.steps import CallStep, Step
+from guardrails.adapters.native.threads import settled
+from guardrails.engine.hooks import Hooks
+from guardrails.events import Decision
+
+if TYPE_CHECKING:
+    from guardrails.adapters.native.agent import Agent
+
+
+@dataclass
+class Run:
+    agent: "Agent"
+    guard: Hooks[Coroutine[Any, Any, Decision]]
+    who: Mapping[str, Any]
+    """`session` and `context`, as the guard's methods take them."""
+    callbacks: Callbacks
+    step_callbacks: Mapping[str, list[Callback]]
+    call_step: CallStep
+    conversation: Conversation
+    emit: Callable[[Event], None]
+    streaming: bool
+    earlier: list[Message]
+    """The conversation as it was at the start: runs that overlap do not see each other's messages."""
+    messages: list[Message] = field(default_factory=list)
+    """What this run adds to it."""
+    steps: int = 0
+
+    def count_steps(self, count: int) -> None:
+        self.steps += count
+        if self.steps > self.agent.max_steps:
+            raise StepLimitError(f"no answer within {self.agent.max_steps} steps; raise `max_steps` if more are needed")
+
+    def callback_context(self, answer: str | None = None) -> CallbackContext:
+        step, state = self.call_step, self.conversation.state
+        return CallbackContext(self.agent.name, step.session, self.who["context"], state, step.query, answer)
+
+    async def notify(self, name: str, step: CallStep | Step) -> None:
+        for callback in self.step_callbacks[name]:
+            await settled(callback(self.agent, step))

@@ -1,0 +1,112 @@
+"""The tool calls of one reply."""
+
+import asyncio
+from collections.abc import Collection, Coroutine
+from copy import deepcopy
+from typing import Any, NoReturn
+
+from guardrails.adapters.native.callbacks import ToolContext
+from guardrails.adapters.native.events import ToolCalled, ToolReturned, strongest
+from guardrails.adapters.native.models import FunctionCall, Message
+from guardrails.adapters.native.run import Run
+from guardrails.adapters.native.steps import ToolStep
+from guardrails.adapters.native.tools import Tool, as_data
+from guardrails.adapters.translation import as_text
+from guardrails.engine.flow import ToolCall, rewrite_notice, with_notice
+from guardrails.engine.schemas import ArgumentError, ToolSchema
+from guardrails.events import HOOKS, Decision, Effect
+
+_UNFINISHED = as_text(HOOKS["on_tool_error"].refusal("the call failed or was interrupted; it may have had an effect"))
+
+
+async def call_tools(run: Run, calls: list[FunctionCall], offered: Collection[str]) -> None:
+    """Run them together. If one raises, the others finish first, and the conversation keeps a result for each."""
+    first = len(run.messages)
+    run.messages += [Message("tool", _UNFINISHED, call_id=call.id) for call in calls]
+
+    async def take(position: int, call: FunctionCall) -> None:
+        turn = _ToolTurn(run, call, run.agent.tools.get(call.name) if call.name in offered else None)
+        result = await turn.take()
+        run.messages[position] = Message("tool", as_text(result), call_id=call.id)
+        run.emit(ToolReturned(call.name, result, call.id, turn.effect))
+
+    for call in calls:
+        run.emit(ToolCalled(call.name, deepcopy(call.args), call.id))
+    for outcome in await asyncio.gather(*(take(*each) for each in enumerate(calls, first)), return_exceptions=True):
+        if outcome is not None:
+            raise outcome
+
+
+class _ToolTurn:
+    """The guard is the last to see the arguments and the first to see the result, and again if that is changed."""
+
+    def __init__(self, run: Run, call: FunctionCall, tool: Tool | None) -> None:
+        self._run = run
+        self._call = call
+        self._tool = tool
+        self._context = ToolContext(**vars(run.callback_context()), function_call_id=call.id)
+        self._step = ToolStep(
+            run.call_step, call.name, deepcopy(call.args) if isinstance(call.args, dict) else {}, call.id
+        )
+        self._notice: str | None = None
+        self._is_substitute = False
+        self.effect = Effect.ALLOW
+
+    async def take(self) -> Any:
+        """What the model is shown."""
+        run, step, name = self._run, self._step, self._call.name
+        await run.notify("on_step_start", step)
+        step.result = await self._result()
+        shown = as_data(step.result, name)
+        if not self._is_substitute:
+            replacement = await self._callback("after_tool", step.result)
+            step.result = step.result if replacement is None else replacement
+        await run.notify("on_step_end", step)
+        may_have_changed = run.callbacks.has("after_tool") or run.step_callbacks["on_step_end"]
+        if may_have_changed and not self._is_substitute and as_text(as_data(step.result, name)) != as_text(shown):
+            shown = as_data(await self._judged(step.result), name)
+        return with_notice(shown, self._notice)
+
+    async def _result(self) -> Any:
+        step, tool = self._step, self._tool
+        if tool is None or not isinstance(self._call.args, dict):
+            # The guard refuses these as it does any arguments that do not fit, so that they are logged and counted.
+            schema = tool.schema if tool else ToolSchema(self._call.name, {}, _no_such_tool)
+            return self._substitute(await self._guarded(self._call.args, schema).before())
+        if (given := await self._callback("before_tool")) is not None:
+            return await self._judged(given)
+        guarded = self._guarded(step.args, tool.schema)
+        before = await guarded.admit(self._run.agent.approver)
+        if before.response is not None:
+            return self._substitute(before)
+        self.effect, self._notice, step.args = before.effect, rewrite_notice(before), before.args
+        try:
+            result = await tool.run(before.args, self._context)
+        except Exception as error:
+            recovery = await guarded.failed(before.args, error)
+            if recovery.response is not None:
+                return self._substitute(recovery)
+            if (result := await self._callback("on_tool_error", error)) is None:
+                raise
+        return await self._judged(result)
+
+    async def _judged(self, result: Any) -> Any:
+        decision = await self._guarded(self._step.args).after(self._step.args, result)
+        if decision.response is not None:
+            return self._substitute(decision)
+        self.effect = strongest(self.effect, decision.effect)
+        return decision.result
+
+    def _substitute(self, decision: Decision) -> Any:
+        self.effect, self._is_substitute = strongest(self.effect, decision.effect), True
+        return decision.response
+
+    def _guarded(self, args: Any, schema: ToolSchema | None = None) -> ToolCall[Coroutine[Any, Any, Decision]]:
+        return ToolCall(self._run.guard, self._call.name, args, call_id=self._call.id, schema=schema, **self._run.who)
+
+    async def _callback(self, hook: str, *more: Any) -> Any:
+        return await self._run.callbacks.first_answer(hook, self._tool, self._step.args, self._context, *more)
+
+
+def _no_such_tool(args: object) -> NoReturn:
+    raise ArgumentError("no tool of that name is on offer")

@@ -1,0 +1,26 @@
+"""What stands at the hooks of an agent that has no guard."""
+
+from collections.abc import Coroutine
+from typing import Any
+
+from guardrails.adapters.native.errors import AgentError
+from guardrails.engine.hooks import Hooks, Reply
+from guardrails.engine.judging import judge
+from guardrails.engine.plans import Plan
+from guardrails.engine.schemas import ToolSchema
+from guardrails.events import Decision, Event
+from guardrails.policy.moment import Moment
+
+
+class Unguarded(Hooks[Coroutine[Any, Any, Decision]]):
+    """Judges by no rules: arguments are converted, and only those that do not fit are refused."""
+
+    async def _decide(
+        self, hook: str, tool: Any, event: Event, call_id: str | None, schema: ToolSchema | None
+    ) -> Decision:
+        plan = Plan()
+        plan.hook, plan.only_gates, plan.gates = hook, True, lambda event, moment: []
+        return judge(plan, event, Moment(), schema)
+
+    async def take_reply(self, reply: Reply) -> Decision:
+        raise AgentError("an agent with no guard asks no questions")
