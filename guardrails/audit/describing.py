@@ -63,7 +63,7 @@ def event_text(record: Record) -> str:
     hook, args = record["hook"], record["args"]
     call = f"{as_text(record['tool'])}({_pairs(args) if isinstance(args, dict) else as_text(args)})"
     if hook == "before_tool":
-        return call
+        return "(no call)" if record["tool"] is None else call
     parts = [call] if record["tool"] is not None else []
     if error := record.get("error"):
         parts.append(": ".join(map(as_text, error.values())) if isinstance(error, dict) else as_text(error))

@@ -9,6 +9,7 @@ from guardrails.audit.paths import child_path
 
 HIDDEN = "[REDACTED:path]"
 
+_MARKER = re.compile(r"\[REDACTED:\w+\]")
 _SHORTEST_FRAGMENT = 4
 """A shorter value is looked for only as a whole word."""
 
@@ -39,7 +40,7 @@ class Echoes:
             for old, new in zip(before, after, strict=True):
                 if old is not new:
                     self.add_replaced(old, new)
-        elif isinstance(after, str) and re.fullmatch(r"\[REDACTED:\w+\]", after):
+        elif isinstance(after, str) and _MARKER.fullmatch(after):
             self.add(before)
 
     def scrub(self, value: Any, path: str, masked: list[str]) -> Any:
@@ -48,15 +49,15 @@ class Echoes:
             return {key: self.scrub(item, child_path(path, key), masked) for key, item in value.items()}
         if isinstance(value, list):
             return [self.scrub(item, f"{path}[{index}]", masked) for index, item in enumerate(value)]
-        if value is None or isinstance(value, bool):
-            return value
         text = str(value)
+        if value is None or isinstance(value, bool) or _MARKER.fullmatch(text):
+            return value
         lowered = text.lower()
         present = sorted((known for known in self._texts if known.lower() in lowered), key=len, reverse=True)
         if not present:
             return value
         # Markers come first and stand for themselves, so that a value such as `path` does not mangle one.
-        pattern = "|".join([r"(\[REDACTED:\w+\])", *map(_pattern, present)])
+        pattern = "|".join([f"({_MARKER.pattern})", *map(_pattern, present)])
         scrubbed = re.sub(pattern, lambda found: found[1] or HIDDEN, text, flags=re.IGNORECASE)
         if scrubbed == text:
             return value

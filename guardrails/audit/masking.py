@@ -8,7 +8,7 @@ import orjson
 
 from guardrails.audit.echoes import HIDDEN, Echoes
 from guardrails.audit.errors import AuditError
-from guardrails.audit.paths import Pattern, is_within, map_keys, parse_pattern, replace_matches
+from guardrails.audit.paths import Pattern, ancestors, map_keys, parse_pattern, replace_matches
 from guardrails.audit.plain import MAX_TEXT, Copier, is_small_and_plain
 from guardrails.audit.pseudonyms import Pseudonyms
 from guardrails.audit.record import CONTENT, Record
@@ -27,7 +27,6 @@ IDENTITIES = (
 )
 """Where a masked value gets a pseudonym."""
 
-_SOURCES = ("args", "context")
 _DERIVED = ("outcome", *CONTENT, "response")
 _PROSE = (("reason",), ("shadow", "reason"), ("error", "message"), ("response",))
 
@@ -73,7 +72,7 @@ class _Masking:
     def __init__(self, masker: Masker, fields: Record, is_plain: bool) -> None:
         self._masker = masker
         self._masked: list[str] = []
-        self._hidden: list[str] = []
+        self._hidden: set[str] = set()
         self._has_masked_key = False
         self._echoes = Echoes()
         self._copier = Copier(self._shorten)
@@ -86,16 +85,15 @@ class _Masking:
         derived = [name for name in _DERIVED if name in fields]
         self._hide_paths(fields)
         is_unsure = self._is_unsure(self._copier) or (has_prose and self._note_unlogged(event))
-        sources = [name for name in _SOURCES if name in fields]
-        for name in sources:
+        # Hidden values are looked for before the detectors can alter part of one; what those find, afterwards.
+        self._scrub(derived)
+        early = [name for name in ("args", "context", *derived) if name in fields]
+        for name in early:
             self._redact(name, can_echo=has_prose or bool(derived))
-        for name in derived:
-            if self._echoes:
-                fields[name] = self._echoes.scrub(fields[name], name, self._masked)
-            self._redact(name, can_echo=has_prose)
+        self._scrub(derived)
         if has_prose and (self._echoes or is_unsure):
             self._scrub_prose(is_unsure)
-        for name in fields.keys() - {*sources, *derived}:
+        for name in fields.keys() - early:
             self._redact(name, can_echo=False)
         if self._masked or self._hidden:
             self._add_pseudonyms()
@@ -115,7 +113,7 @@ class _Masking:
         if value is None:
             return None
         self._echoes.add(value)
-        self._hidden.append(path)
+        self._hidden.add(path)
         return HIDDEN
 
     def _is_unsure(self, copier: Copier) -> bool:
@@ -126,16 +124,16 @@ class _Masking:
         return copier.dropped_members or any(map(self._is_hidden, unseen))
 
     def _is_hidden(self, path: str) -> bool:
-        return bool(self._hidden) and any(is_within(path, hidden) for hidden in self._hidden)
+        return bool(self._hidden) and not self._hidden.isdisjoint([path, *ancestors(path)])
 
     def _note_unlogged(self, event: Event) -> bool:
         """A reason can quote a hidden part of a result even though the result is not in the record."""
         roots = {root for root, *_ in self._masker.patterns if root in event and root not in self._fields}
         copier = Copier(lambda start, _: start)
-        logged = len(self._hidden)
+        logged = set(self._hidden)
         self._hide_paths({root: copier.field(root, event[root]) for root in roots})
         is_unsure = self._is_unsure(copier)
-        del self._hidden[logged:]
+        self._hidden = logged
         return is_unsure
 
     def _redact(self, name: str, can_echo: bool) -> None:
@@ -145,10 +143,14 @@ class _Masking:
             if can_echo:
                 self._echoes.add_replaced(value, self._fields[name])
 
+    def _scrub(self, names: list[str]) -> None:
+        if self._echoes:
+            self._fields.update({name: self._echoes.scrub(self._fields[name], name, self._masked) for name in names})
+
     def _scrub_prose(self, is_unsure: bool) -> None:
         def scrub(text: Any, path: str) -> Any:
             if text and (is_unsure or (self._hidden and path in self._copier.cut)):
-                self._masked.append(path)
+                self._hidden.add(path)
                 return HIDDEN
             # What a detector finds by its shape keeps the marker that names its kind.
             if self._hidden:
@@ -170,20 +172,14 @@ class _Masking:
 
     def _marks(self) -> Record:
         self._has_masked_key = "[REDACTED:" in "".join(self._masked)
-        marks: Record = {"masked": sorted({*self._shown(self._masked), *map(self._clean, self._outermost_hidden())})}
+        outermost = [self._clean(path) for path in self._hidden if self._hidden.isdisjoint(ancestors(path))]
+        marks: Record = {"masked": sorted({*self._shown(self._masked), *outermost})}
         if cut := self._shown(self._copier.cut):
             marks["cut"] = sorted(set(cut))
         inexact = self._copier.inexact
         if inexact := {self._clean(path): kind for path, kind in inexact.items() if not self._is_hidden(path)}:
             marks["inexact"] = inexact
         return marks
-
-    def _outermost_hidden(self) -> list[str]:
-        paths: list[str] = []
-        for path in sorted(self._hidden):
-            if not paths or not is_within(path, paths[-1]):
-                paths.append(path)
-        return paths
 
     def _shown(self, paths: list[str]) -> list[str]:
         return [self._clean(path) for path in paths if not self._is_hidden(path)]

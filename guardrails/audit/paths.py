@@ -11,6 +11,7 @@ from guardrails.events import HOOKS
 Pattern: TypeAlias = tuple[str, ...]
 
 _ROOTS = sorted({"session", "context", *(name for hook in HOOKS.values() for name in hook.variables)} - {"tool"})
+_WRITTEN_STEP = re.compile(r'\[(\d+|"(?:[^"\\]|\\.)*")\]|\.?([^.\[]+)')
 _STEP = r"""\.([^.\[\]\s](?:[^.\[\]]*[^.\[\]\s])?)|\[(\*|\d+)\]|\["([^"\\]+)"\]|\['([^'\\]+)'\]"""
 
 
@@ -20,8 +21,7 @@ def child_path(path: str, key: str) -> str:
 
 def split_path(path: str) -> list[str | int]:
     """The keys and list positions in a path from a record's `masked`, `cut` or `inexact`."""
-    steps = re.findall(r'\[(\d+|"(?:[^"\\]|\\.)*")\]|([^.\[]+)', path)
-    return [json.loads(quoted) if quoted else name for quoted, name in steps]
+    return [json.loads(quoted) if quoted else name for quoted, name in _WRITTEN_STEP.findall(path)]
 
 
 def map_keys(path: str, change: Callable[[str], str]) -> str:
@@ -32,9 +32,9 @@ def map_keys(path: str, change: Callable[[str], str]) -> str:
     return path
 
 
-def is_within(path: str, ancestor: str) -> bool:
-    """Whether `path` is `ancestor` or lies below it."""
-    return path.startswith(ancestor) and path[len(ancestor) : len(ancestor) + 1] in ("", ".", "[")
+def ancestors(path: str) -> list[str]:
+    """The paths of the lists and maps that hold `path`, outermost first."""
+    return [path[: step.start()] for step in _WRITTEN_STEP.finditer(path)][1:]
 
 
 def parse_pattern(text: str) -> Pattern:

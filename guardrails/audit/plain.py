@@ -2,14 +2,14 @@
 
 import dataclasses
 import sys
-from collections.abc import Callable, Iterable, Mapping
+from collections import deque
+from collections.abc import Callable, Iterable, Mapping, Set
 from datetime import date, time, timedelta
 from decimal import Decimal
 from enum import Enum
 from math import isfinite
 from pathlib import PurePath
 from typing import Any
-from uuid import UUID
 
 from guardrails.audit.paths import child_path
 
@@ -26,6 +26,11 @@ MAX_INT_BITS = 4_096
 CUT = "[CUT]"
 
 _QUICK_VALUES = 64
+_TEXT_CLASSES = (
+    ("uuid", "UUID"),
+    ("pydantic.networks", "AnyUrl"),
+    *(("ipaddress", f"IPv{version}{kind}") for version in (4, 6) for kind in ("Address", "Network")),
+)
 
 
 def is_small_and_plain(values: list[Any]) -> bool:
@@ -44,16 +49,9 @@ def is_small_and_plain(values: list[Any]) -> bool:
     return True
 
 
-def members(value: Any) -> Iterable[tuple[Any, Any]] | None:
-    """The keys and values of whatever a policy reads as a map."""
-    if isinstance(value, Mapping):
-        return value.items()
-    if dataclasses.is_dataclass(type(value)):
-        return [(field.name, getattr(value, field.name)) for field in dataclasses.fields(value)]
-    pydantic = sys.modules.get("pydantic.main")  # if it is not imported, no model exists
-    if pydantic is not None and isinstance(value, pydantic.BaseModel):
-        return list(value)
-    return None
+def _is_of(value: Any, module: str, name: str) -> bool:
+    """If the application has not imported the class, nothing is of it, and we need not import it either."""
+    return isinstance(value, getattr(sys.modules.get(module), name, ()))
 
 
 class Copier:
@@ -91,12 +89,21 @@ class Copier:
         if isinstance(value, float):
             number = float.__float__(value)
             return number if isfinite(number) else self._stand_in(str(Decimal(number)), "double", path)
-        if isinstance(value, list | tuple | set | frozenset):
-            if isinstance(value, set | frozenset):
+        if isinstance(value, Mapping):
+            return self._nested(self._map, value, value.items(), path)
+        if isinstance(value, list | tuple | deque | Set):
+            if isinstance(value, Set):
                 self.inexact[path] = "set"
             return self._nested(self._list, value, value, path)
-        if (pairs := members(value)) is not None:
+        if dataclasses.is_dataclass(type(value)):
+            pairs = [(field.name, getattr(value, field.name)) for field in dataclasses.fields(value)]
             return self._nested(self._map, value, pairs, path)
+        if _is_of(value, "pydantic.root_model", "RootModel"):
+            return self._copy(value.root, path)
+        if _is_of(value, "pydantic.main", "BaseModel"):
+            if any(field.alias for field in type(value).model_fields.values()):
+                self.inexact[path] = "keys"  # a policy can also read a field by its alias
+            return self._nested(self._map, value, value, path)
         return self._other(value, path)
 
     def _other(self, value: Any, path: str) -> str:
@@ -110,7 +117,7 @@ class Copier:
             return self._stand_in(f"{value.total_seconds()}s", "duration", path)
         if isinstance(value, Decimal):
             return self._stand_in(str(value), "decimal", path)
-        if isinstance(value, UUID | PurePath):
+        if isinstance(value, PurePath) or any(_is_of(value, *each) for each in _TEXT_CLASSES):
             return self._stand_in(str(value), "text", path)
         return self._opaque(value, path)
 
@@ -168,7 +175,7 @@ class Copier:
         return True
 
     def _list(self, items: Iterable[Any], path: str) -> list[Any]:
-        copy = []
+        copy: list[Any] = []
         for index, item in enumerate(items):
             if self._is_full(path, len(copy)):
                 break

@@ -48,13 +48,14 @@ def decisions(*sources: Source, progress: Progress | None = None) -> Iterator[Re
 
 def parse_block(block: Block, on_damage: Callable[[str], object] | None) -> Iterator[Record]:
     for number, line in enumerate(block.lines, block.first_line):
+        record: Any = None
         try:
             record = orjson.loads(line)
             is_sound = _is_sound(record)
             if len(line) > _TOO_DEEP_BYTES:
                 orjson.dumps(record)  # it reads deeper nesting than it writes, and commands write what they read
         except (ValueError, TypeError, KeyError):
-            record, is_sound = None, False
+            is_sound = False
         if is_sound:
             yield record
         elif line.strip():
@@ -71,7 +72,8 @@ def _is_sound(record: Any) -> bool:
     time = record["time"]
     if not (len(time) == 27 and time[4:20:3] == "--T::." and time[26] == "Z" and datetime.fromisoformat(time)):
         return False
-    if record["kind"] == "decision" and not (record["effect"] in _EFFECTS and record["hook"] in HOOKS):
+    effect = record["effect"]
+    if not (effect in _EFFECTS and record["hook"] in HOOKS if record["kind"] == "decision" else effect is None):
         return False
     rules, masked, policy = record["rules"], record["masked"], record["policy"]
     if not (type(rules) is type(masked) is list and (type(policy) is str or policy is None)):
@@ -89,10 +91,14 @@ def _fits(value: Any, shape: Any) -> bool:
 
 
 def _fault(record: Any) -> str:
-    version = record.get("v") if isinstance(record, dict) else None
+    if not isinstance(record, dict):
+        return "the line is not a decision record: it is not one JSON object"
+    version = record.get("v")
     if type(version) is int and version > VERSION:
         return f"the record is of version {version}, and this release reads version {VERSION}"
-    return "the line is not a decision record"
+    if missing := _KEYS - record.keys():
+        return f"the line is not a decision record: it lacks `{min(missing)}`"
+    return "the line is not a decision record: a field is not as a guard writes it"
 
 
 def seconds(record: Record) -> float:

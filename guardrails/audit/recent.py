@@ -42,8 +42,8 @@ class Follower:
     def __init__(self, log: Path, on_damage: Callable[[str], object]) -> None:
         self._log = log
         # Line numbers are not known when reading starts in the middle of a file.
-        self._on_damage = lambda problem: on_damage(f"{log}: {problem.rpartition(': ')[2]}")
-        self._file = log.open("rb")
+        self._on_damage = lambda problem: on_damage(f"{log}: {problem.removeprefix(f'{log}:').partition(': ')[2]}")
+        self._file: BinaryIO = log.open("rb")
         start = self._file.seek(max(0, log.stat().st_size - MAX_LINE_BYTES))
         self._file.seek(start + self._file.read().rfind(b"\n") + 1)
 

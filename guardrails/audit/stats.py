@@ -33,7 +33,7 @@ def count(records: Iterable[Record]) -> dict[str, Any]:
             first = time
         if time > last:
             last = time
-        if hook == "before_tool":
+        if hook == "before_tool" and record["tool"] is not None:
             name = as_text(record["tool"])
             if (counts := tools.get(name)) is None:
                 counts = tools.setdefault(name[:256] if len(tools) < MAX_NAMES else OTHERS, Counter())
@@ -82,7 +82,7 @@ class _Details:
         failures = [*record.get("failures", ()), *shadow.get("failures", ())]
         for rule, cause in {(failure.get("rule", ""), failure.get("cause", "")) for failure in failures}:
             self.errors[rule, cause if (rule, cause) in self.errors or len(self.errors) < MAX_NAMES else OTHERS] += 1
-        if "answer" in record:
+        if "answer" in record and record["tool"] is not None:  # with no tool, there was no such question
             self.answers[record["answer"].get("approved") is True] += 1
 
     def add_note(self, record: Record) -> None:

@@ -12,6 +12,8 @@ Examples:
 """
 
 import argparse
+import io
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -53,6 +55,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # JSON and CSV are UTF-8 whatever the locale; a terminal shows what it can.
+        sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="backslashreplace")
     verb: Callable[[argparse.Namespace], int] = getattr(audit_verbs, options.verb)
     return verb(options)
 

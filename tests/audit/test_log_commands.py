@@ -183,6 +183,12 @@ def test_logged_text_cannot_control_a_terminal(home, audit, command):
     assert all(line.isprintable() and not line.startswith("forged") for line in lines)
 
 
+def test_output_is_utf_8_whatever_the_locale(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(raw := io.BytesIO(), encoding="ascii"))
+    assert main(["audit", str(fill(tmp_path / "log", [decision({"name": "Zoë"})])), "--json"]) == 0
+    assert json.loads(raw.getvalue())["args"] == {"name": "Zoë"}
+
+
 def test_the_table_fits_a_terminal(tmp_path, monkeypatch):
     monkeypatch.setenv("COLUMNS", "90")
     monkeypatch.setenv("NO_COLOR", "1")
@@ -232,6 +238,7 @@ def test_what_is_not_a_log_gets_a_message_that_names_the_cause(log, audit, tmp_p
         {"time": "2026-13-01T09:00:00.000000Z"},
         {"time": "2026-W01-1T09:00:00.000000Z"},
         {"effect": []},
+        {"kind": "Decision"},
         {"rules": [1]},
         {"policy": {}},
         {"shadow": {"rules": 1}},

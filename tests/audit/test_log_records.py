@@ -5,7 +5,10 @@ import random
 from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
+from functools import reduce
 from importlib.resources import files
+from ipaddress import ip_address
+from operator import getitem
 
 import jsonschema
 import pydantic
@@ -88,6 +91,8 @@ def test_time_is_kept_to_the_microsecond(tmp_path):
         (None, None, None),
         ((1, 2.5), [1, 2.5], None),
         (Point(1), {"x": 1}, None),
+        (pydantic.RootModel[list[int]]([1]), [1], None),
+        (ip_address("192.0.2.1"), "192.0.2.1", "text"),
         (Colour.RED, "red", None),
         (float("nan"), "NaN", "double"),
         (float("-inf"), "-Infinity", "double"),
@@ -296,3 +301,48 @@ def test_a_failing_destination_is_an_audit_error_that_quotes_nothing():
 def test_a_mistaken_option_is_refused(options, message):
     with pytest.raises(AuditError, match=message):
         AuditLog(**options)
+
+
+def test_a_guards_reasons_and_errors_do_not_leak_a_masked_path(load, home):
+    policy = """
+        rules:
+          - {id: check, effect: ask, reason: "why ${args.illness}?"}
+          - {id: trial, effect: deny, mode: shadow, reason: "saw ${args}"}
+          - {id: failed, hook: on_tool_error, effect: deny}
+        """
+    guard, args = load(policy, audit=AuditLog(mask_paths=["args.illness"])), {"illness": 'gout "é"'}
+    question = guard.before_tool("book", args, session="s1")
+    guard.resolve(question, approved=True, by="dana")
+    guard.on_tool_error("book", args, ValueError(f"no room for {args!r}"))
+    _, asked, answered, failed = records()
+    assert (asked["reason"], answered["answer"]["question"]) == ("why [REDACTED:path]?", question.id)
+    assert failed["error"]["type"] == "ValueError"
+    assert "gout" not in (home / "decisions.jsonl").read_text(encoding="utf-8")
+
+
+def test_a_rewrite_shows_only_what_it_changed_and_moves_no_secret_into_view(logged):
+    args = {"to": "kim@example.com", "password": "tulip", "limit": 500}
+    record = logged(decision(args, final={"args": args | {"limit": 50, "copy": "tulip"}}))
+    assert record["outcome"]["args"] == record["args"] | {"limit": 50, "copy": "[REDACTED:path]"}
+
+
+def test_any_event_is_logged_without_its_secrets_and_every_listed_path_exists():
+    chance, seen = random.Random(2), []
+    leaves = [None, 1, 2**70, float("nan"), "", "a.b", 'q"[', "x", "password", b"x", object(), (1, 2)]
+    leaves += [TOKEN, f"\ud800 {TOKEN}", "é" * 9_000 + f" {TOKEN}", "kim@example.com", int(CARD.replace(" ", ""))]
+
+    def value(depth=3):
+        if depth == 0 or chance.random() < 0.4:
+            return chance.choice(leaves)
+        items = [value(depth - 1) for _ in range(chance.randrange(4))]
+        return items if chance.random() < 0.3 else {chance.choice(leaves): item for item in items}
+
+    logs = [AuditLog(seen.append), AuditLog(seen.append, content=True, mask_paths=["args.*.x", "result.x"])]
+    for _ in range(400):
+        fields = {"session": value(), "context": {"user": value()}, "response": value(), "reason": TOKEN}
+        made = decision(value(), hook="after_tool", variables={"result": value()}, final={"args": value()}, **fields)
+        chance.choice(logs).write(made, POLICY, NOW)
+    for record in seen:
+        assert not any(secret in json.dumps(record) for secret in (TOKEN[:10], "kim@", "411111111111"))
+        for path in unfaithful_paths(record):
+            reduce(getitem, split_path(path), record)
