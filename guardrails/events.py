@@ -79,6 +79,10 @@ HOOKS: Mapping[str, Hook] = {
 }
 
 
+RESULT_PART = "after_tool part"
+"""In place of a hook's name: a by-product of a result. The `after_tool` rules judge it, and no tracker counts it."""
+
+
 class RuleFailure(NamedTuple):
     """A rule or tracker that could not be evaluated. `cause` never quotes a value."""
 

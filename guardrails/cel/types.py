@@ -86,24 +86,34 @@ def type_of_schema(schema: Any, root: Any = None, depth: int = 0) -> Type:
     def below(inner: Any) -> Type:
         return type_of_schema(inner, root, depth + 1)
 
-    if "$ref" in schema:
+    if isinstance(schema.get("$ref"), str):
         return below(follow_reference(schema["$ref"], root))
     declared = schema.get("type", "object" if "properties" in schema else None)
     if isinstance(declared, list):
         return join([below({**schema, "type": each}) for each in declared])
     if declared is None:
-        return join([below(option) for option in schema.get("anyOf") or schema.get("oneOf") or [None]])
+        return join(
+            [below(option) for option in keyword(schema, "anyOf", list) or keyword(schema, "oneOf", list) or [None]]
+        )
     if declared == "array":
         return Type("list", (DYN if "prefixItems" in schema else below(schema.get("items")),))
     if declared == "object":
-        properties = schema.get("properties") or {}
-        present = {*schema.get("required", ()), *(name for name, each in properties.items() if _has_default(each))}
+        properties = keyword(schema, "properties", dict)
+        present = {
+            *map(str, keyword(schema, "required", list)),
+            *(name for name, each in properties.items() if _has_default(each)),
+        }
         fields = {name: below(each) for name, each in properties.items()}
         return Type("map", (STRING, DYN), fields, lists_every_key(schema), frozenset(fields.keys() - present))
     if declared == "string" and schema.get("format") in ("date-time", "date", "duration"):
         return DYN  # text for one tool, a `datetime` for another
-    choices = frozenset(map(str, schema["enum"])) if declared == "string" and "enum" in schema else None
-    return Type(_SCHEMA_KINDS.get(declared, "dyn"), choices=choices)
+    choices = frozenset(map(str, keyword(schema, "enum", list))) or None if declared == "string" else None
+    return Type(_SCHEMA_KINDS.get(str(declared), "dyn"), choices=choices)
+
+
+def keyword(schema: Mapping[str, Any], name: str, cls: type) -> Any:
+    """Empty unless it has the class that the standard gives it: servers do send `"required": true`."""
+    return value if isinstance(value := schema.get(name), cls) else cls()
 
 
 def _has_default(schema: Any) -> bool:

@@ -33,8 +33,9 @@ class Call(NamedTuple):
 def read_calls(file: str, defaults: dict[str, Any]) -> Iterator[Call | CommandError]:
     """Each event of a file, which may be gzipped, or of standard input for `-`; and an error for each bad line."""
     opener: Any = gzip.open if file.endswith(".gz") else open
+    standard_input: Any = sys.stdin.buffer
     try:
-        with sys.stdin.buffer if file == "-" else opener(Path(file), "rb") as binary:
+        with standard_input if file == "-" else opener(Path(file), "rb") as binary:
             text = io.TextIOWrapper(binary, json.detect_encoding(binary.peek(4)[:4]))
             for number, line in enumerate(iter(partial(text.readline, MAX_LINE_LENGTH), ""), 1):
                 if len(line) == MAX_LINE_LENGTH:

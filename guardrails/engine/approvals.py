@@ -1,54 +1,24 @@
 """Questions: keeping what an `ask` was about, and turning an answer into the final decision."""
 
-from dataclasses import replace
-from datetime import date, time, timedelta
-from decimal import Decimal
 from typing import Any
 
-from guardrails.cel.errors import CelError, Failure
-from guardrails.cel.frame import MAX_VALUE_DEPTH, TOO_DEEP, Frame
-from guardrails.cel.interop import SCALARS, as_data, plain
+from guardrails.cel.errors import CelError
+from guardrails.cel.frame import Frame
 from guardrails.engine.hooks import Reply
 from guardrails.engine.judging import judge, undecided
+from guardrails.engine.notes import put_note
 from guardrails.engine.plans import Plan
+from guardrails.engine.snapshots import UNREADABLE, digest, snapshot
 from guardrails.engine.tallying import add, tally
 from guardrails.engine.verdict import DEFAULT, refuse
 from guardrails.events import HOOKS, Decision, Effect, Event
 from guardrails.policy.moment import Moment
 from guardrails.state import Question, StateError, Transaction, fingerprint
 
-_UNREADABLE = "$unreadable"
-_TICKET_PREFIX = "call:"
 
-
-def snapshot(value: Any, frame: Frame, depth: int = 0) -> Any:
-    """`value` as the store can keep it. Of an object that no rule could read, only the class is kept."""
-    if type(value) in SCALARS or isinstance(value, Decimal | date | time | timedelta):
-        return value
-    data = plain(value)
-    if type(data) is Failure:
-        return {_UNREADABLE: type(value).__name__}
-    if type(data) is not list and type(data) is not dict:
-        return as_data(frame, data)
-    if depth > MAX_VALUE_DEPTH:
-        raise CelError(TOO_DEEP)
-    frame.spend(8 * len(data))
-    if type(data) is list:
-        return [snapshot(item, frame, depth + 1) for item in data]
-    return {plain(key): snapshot(item, frame, depth + 1) for key, item in data.items()}
-
-
-def _digest(value: Any) -> str:
-    return fingerprint(snapshot(value, Frame()))
-
-
-def ticket_for(session: Any, tool: Any, call_id: Any) -> str:
-    """Where the id of a call's latest question is kept, for a host that remembers only the call."""
-    return _TICKET_PREFIX + _digest([session, tool, call_id])
-
-
-def is_open_question(question: Question) -> bool:
-    return not question.id.startswith(_TICKET_PREFIX)
+def ticket_for(session: Any, tool: Any, call_id: Any) -> list[Any]:
+    """The key of the note that holds the id of a call's latest question, for a host that remembers only the call."""
+    return ["question", session, tool, call_id]
 
 
 def keep_question(transaction: Transaction, decision: Decision, lifetime: float, ticket_lifetime: float) -> None:
@@ -71,9 +41,8 @@ def keep_question(transaction: Transaction, decision: Decision, lifetime: float,
         transaction.put_question(question)
         if decision.call_id is not None:
             # It outlives the question, so that a late answer meets a denial and not a fresh judgement.
-            pointer = replace(question, args=None, original_args=None, context=None, reason="", ticket=question.id)
             ticket = ticket_for(decision.session, decision.tool, decision.call_id)
-            transaction.put_question(replace(pointer, id=ticket, expires=now + max(lifetime, ticket_lifetime)))
+            put_note(transaction, ticket, question.id, max(lifetime, ticket_lifetime))
     except (CelError, ValueError, TypeError) as error:
         raise StateError(f"the call cannot be kept for an approval: {error}") from None
 
@@ -97,7 +66,7 @@ def settle(plan: Plan, question: Question, reply: Reply, moment: Moment) -> Deci
     if answer.approved and objection is None:
         mark = moment.transaction.checkpoint() if moment.transaction else {}
         decision = judge(plan, event, moment, schema, approved=question.rules)
-        if decision.response is not None or _digest(decision.args) == fingerprint(question.args):
+        if decision.response is not None or digest(decision.args) == fingerprint(question.args):
             return decision
         # A rewrite now gives other arguments than the ones that were approved.
         if moment.transaction:
@@ -116,12 +85,12 @@ def settle(plan: Plan, question: Question, reply: Reply, moment: Moment) -> Deci
 
 def _objection(question: Question, live: Event | None) -> str | None:
     if live is None:
-        lost = _UNREADABLE in repr(question.original_args)
+        lost = UNREADABLE in repr(question.original_args)
         return (
             "these arguments could not be stored, so only the `ask` decision itself can be resolved" if lost else None
         )
     asked = [question.tool, question.session, question.original_args]
-    if _digest([live["tool"]["name"], live["session"], live["args"]]) != fingerprint(asked):
+    if digest([live["tool"]["name"], live["session"], live["args"]]) != fingerprint(asked):
         return "the answer was given for another call"
     return None
 

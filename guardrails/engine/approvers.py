@@ -5,7 +5,7 @@ import sys
 import threading
 
 from guardrails.cel.frame import Frame
-from guardrails.engine.approvals import snapshot
+from guardrails.engine.snapshots import snapshot
 from guardrails.events import Decision
 from guardrails.terminal import printable
 

@@ -74,6 +74,12 @@ class ToolCall(Generic[Result]):
             self.name, args, result, session=self.session, context=self.context, call_id=self.call_id
         )
 
+    def after_part(self, args: Any, part: Any) -> Result:
+        """For each thing that the tool gave beside its result."""
+        return self._hooks.after_tool_part(
+            self.name, args, part, session=self.session, context=self.context, call_id=self.call_id
+        )
+
     def failed(self, args: Any, error: BaseException) -> Result:
         return self._hooks.on_tool_error(
             self.name, args, error, session=self.session, context=self.context, call_id=self.call_id

@@ -9,14 +9,17 @@ from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 from guardrails.engine import approvals, decorator
 from guardrails.engine.flow import Approver, in_thread
-from guardrails.engine.hooks import Context, Hooks, Reply
+from guardrails.engine.hooks import Context, Hooks, Reply, call_event
 from guardrails.engine.installation import Installation
+from guardrails.engine.judging import undecided
+from guardrails.engine.notes import Notes, is_note
 from guardrails.engine.plans import RuleIndex
 from guardrails.engine.schemas import ToolSchema, schemas_by_name
 from guardrails.engine.storage import STATE_FILE, AuditOption, Default, StateOption, StateView, open_log
+from guardrails.engine.verdict import refuse
 from guardrails.engine.watching import Watcher, stamp
 from guardrails.errors import GuardrailsError
-from guardrails.events import Decision, Event
+from guardrails.events import HOOKS, Decision, Event
 from guardrails.home import home_path
 from guardrails.policy.durations import to_seconds
 from guardrails.policy.problems import Problem
@@ -39,6 +42,7 @@ class Guard(Hooks[Decision]):
         self._watcher: Watcher | None = None
         self.aio = AsyncGuard(installation, ledger)
         """The same hooks, for async code."""
+        self.notes = Notes(ledger)
         self.decorated: list[ToolSchema] = []
         """The functions under `@guard.tool`."""
         self.reload_error: GuardrailsError | None = None
@@ -83,13 +87,12 @@ class Guard(Hooks[Decision]):
 
     def questions(self) -> list[Question]:
         """The open questions, oldest first. Raises `StateError`."""
-        return list(filter(approvals.is_open_question, self._ledger.questions()))
+        return [question for question in self._ledger.questions() if not is_note(question)]
 
     def question_id(self, name: str, *, session: Any, call_id: str) -> str | None:
         """The id of the latest question about a call, whether or not it is still open. Raises `StateError`."""
-        ticket = approvals.ticket_for(session, name, call_id)
-        pointer = self._ledger.transact(lambda transaction: transaction.peek_question(ticket))
-        return pointer and pointer.ticket
+        found: str | None = self.notes.get(approvals.ticket_for(session, name, call_id))
+        return found
 
     @property
     def explain(self) -> "Explainer":
@@ -122,6 +125,25 @@ class Guard(Hooks[Decision]):
         if self._watcher is not None:
             self._watcher.stop()
 
+    def refuse(
+        self,
+        hook: str,
+        reason: str,
+        *,
+        tool: Any = None,
+        args: Any = None,
+        session: Any = None,
+        context: Context = None,
+        call_id: str | None = None,
+    ) -> Decision:
+        """For hosts: a logged denial of something that could not be put to the rules."""
+        event = call_event(tool, args, session, context)
+        if not HOOKS[hook].has_tool:
+            del event["tool"], event["args"]
+        decision = refuse(undecided(hook, event), reason)
+        decision.call_id = call_id
+        return self._installation.referee.finish(decision)
+
     def meet_tools(self, schemas: Iterable[ToolSchema]) -> list[Problem]:
         """For hosts: check the rules against tools that have become known, and give what is wrong.
 
@@ -131,14 +153,14 @@ class Guard(Hooks[Decision]):
         return self._installation.meet(schemas)
 
     @overload
-    def tool(self, function: _Function, /) -> _Function: ...
+    def tool(self, function: _Function) -> _Function: ...
 
     @overload
     def tool(
         self, *, name: str | None = None, approver: Approver | None = None, session: Any = None, context: Any = None
     ) -> Callable[[_Function], _Function]: ...
 
-    def tool(self, function: Any = None, /, **options: Any) -> Any:
+    def tool(self, function: Any = None, **options: Any) -> Any:
         """Guard a plain function, sync or async. A refused call returns the refusal, and the function does not run.
 
         `session` and `context` are values, or functions that give them; `guard.session` supplies them otherwise.

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from guardrails.engine.schemas import ToolSchema
-from guardrails.events import Answer, Decision, Event
+from guardrails.events import RESULT_PART, Answer, Decision, Event
 
 Result = TypeVar("Result")
 Context = Mapping[str, Any] | None
@@ -135,6 +135,21 @@ class Hooks(ABC, Generic[Result]):
         event = call_event(name, args, session, context)
         event["result"] = result
         return self._decide("after_tool", name, event, call_id, schema)
+
+    def after_tool_part(
+        self,
+        name: str,
+        args: Any,
+        part: Any,
+        *,
+        session: Any = None,
+        context: Context = None,
+        call_id: str | None = None,
+    ) -> Result:
+        """For hosts: judge what a tool gave beside its result, such as an artifact, without counting the call twice."""
+        return self._decide(
+            RESULT_PART, name, call_event(name, args, session, context) | {"result": part}, call_id, None
+        )
 
     def on_tool_error(
         self,

@@ -7,7 +7,8 @@ from guardrails.engine.schemas import ToolSchema
 from guardrails.events import Effect
 from guardrails.policy.loading import PolicySet
 from guardrails.policy.problems import Problem, in_order
-from guardrails.policy.tool_names import misspelt_tools, name_problems
+from guardrails.policy.rules import Trigger
+from guardrails.policy.tool_names import misspelt_arguments, misspelt_tools, name_problems
 
 
 class HostTools:
@@ -38,10 +39,14 @@ class HostTools:
         return fresh
 
     def refusals(self, policies: PolicySet) -> dict[str, str]:
-        """By tool: why it is denied until a rule that misspells its name is put right."""
-        triggers = [rule for rule in policies.rules if not rule.shadow and rule.effect is not Effect.ALLOW]
+        """By tool: why it is denied until a rule that misspells its name, or one of its arguments, is put right."""
+        triggers: list[Trigger] = [
+            rule for rule in policies.rules if not rule.shadow and rule.effect is not Effect.ALLOW
+        ]
+        triggers += [source for source in policies.sources if not source.tracker.shadow]
         return {
-            real: f"{trigger.name} is for `{written}`, which looks like a misspelling of this tool's name"
-            for trigger in [*triggers, *(source for source in policies.sources if not source.tracker.shadow)]
-            for written, real in misspelt_tools(trigger, self._parameters)
+            tool: f"{trigger.name} names `{written}`, which looks like a misspelling of {what}"
+            for find, what in ((misspelt_arguments, "an argument of this tool"), (misspelt_tools, "this tool's name"))
+            for trigger in (triggers if self._parameters else ())
+            for written, tool in find(trigger, self._parameters)
         }

@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic_core import SchemaValidator, core_schema
 
-from guardrails.cel.types import follow_reference
+from guardrails.cel.types import follow_reference, keyword
 from guardrails.engine.schemas import ArgumentError, Arguments
 
 _MAX_DEPTH = 32
@@ -104,9 +104,9 @@ class _Translation:
             )
         if declared != "object":
             return _SCALARS.get(declared, core_schema.any_schema())
-        required = schema.get("required") or ()
+        required = keyword(schema, "required", list)
         fields = {}
-        for name, inner in {**dict.fromkeys(required), **(schema.get("properties") or {})}.items():
+        for name, inner in {**dict.fromkeys(required), **keyword(schema, "properties", dict)}.items():
             shape = self.shape(inner, depth + 1)
             has_default = isinstance(inner, Mapping) and "default" in inner
             if has_default:

@@ -1,13 +1,14 @@
 """The rule index: for each hook and tool, a plan that holds only what applies there."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from copy import copy
 from itertools import chain
 from typing import TypeVar
 
 from guardrails.cel.compiler import Evaluate, compile_conditions
 from guardrails.cel.nodes import Literal
 from guardrails.engine.schemas import ToolSchema
-from guardrails.events import HOOKS, Effect
+from guardrails.events import HOOKS, RESULT_PART, Effect
 from guardrails.policy.loading import PolicySet
 from guardrails.policy.rules import PolicyTracker, Rule, TrackerSource, Trigger
 
@@ -53,7 +54,7 @@ class RuleIndex:
         refusals: Mapping[str, str] | None = None,
     ) -> None:
         self.policies = policies
-        self.plans: dict[str, dict[str | None, Plan]] = {hook: {} for hook in HOOKS}
+        self.plans: dict[str, dict[str | None, Plan]] = {hook: {} for hook in (*HOOKS, RESULT_PART)}
         self._schemas = schemas or {}
         self._refusals = refusals or {}
         self._compiled: dict[tuple[Rule, ...], Evaluate] = {}
@@ -83,6 +84,10 @@ class RuleIndex:
         return [trigger for trigger in chain(general, self._triggers.get((hook, tool), ())) if trigger.covers(tool)]
 
     def _build(self, hook: str, tool: str | None) -> Plan:
+        if hook == RESULT_PART:
+            part = copy(self.plan("after_tool", tool))
+            part.sources = ()
+            return part
         triggers = self.triggers(hook, tool)
         rules = sorted(_of_class(Rule, triggers), key=lambda rule: rule.order)
         sources = _of_class(TrackerSource, triggers)

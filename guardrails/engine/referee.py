@@ -12,7 +12,7 @@ from guardrails.engine.schemas import ToolSchema
 from guardrails.engine.tallying import keys_of
 from guardrails.engine.verdict import refuse
 from guardrails.errors import GuardrailsError
-from guardrails.events import HOOKS, Decision, Effect, Event
+from guardrails.events import HOOKS, RESULT_PART, Decision, Effect, Event
 from guardrails.policy.moment import Moment
 from guardrails.state import Ledger, StateError, Transaction
 
@@ -46,6 +46,7 @@ class Referee:
                 decision = judge(plan, event, moment, schema or plan.schema)
             logged = plan.logged
         except Exception as error:
+            hook = "after_tool" if hook == RESULT_PART else hook
             decision, logged = refuse(undecided(hook, event), internal_reason(error)), True
         decision.call_id = call_id
         if decision.effect is _ASK:
@@ -53,7 +54,7 @@ class Referee:
         return self._record(decision, moment) if logged and self._log is not None else decision
 
     def plan(self, hook: str, tool: Any) -> Plan:
-        if not HOOKS[hook].has_tool:
+        if hook != RESULT_PART and not HOOKS[hook].has_tool:
             return self.index.plan(hook)
         name = plain(tool)
         if type(name) is not str or not 0 < len(name) <= MAX_TOOL_NAME_LENGTH:

@@ -73,7 +73,8 @@ class ToolSchema:
             raise ToolDefinitionError("a tool is a function, or a map with a `name` and JSON Schema `parameters`")
         keys = [key for key in ("parameters", "inputSchema", "input_schema") if definition.get(key) is not None]
         parameters = definition[keys[0]] if keys else {"type": "object"}
-        if not isinstance(parameters, Mapping) or parameters.get("type", "object") != "object":
+        is_object = isinstance(parameters, Mapping) and parameters.get("type", "object") == "object"
+        if not is_object or not isinstance(parameters.get("properties") or {}, Mapping):
             raise ToolDefinitionError(f"the parameters of `{name}` must be the JSON Schema of an object")
         if parameters and not any(key in _OBJECT_KEYWORDS or str(key).startswith("$") for key in parameters):
             raise ToolDefinitionError(f"the parameters of `{name}` are not a JSON Schema; put them under `properties`")

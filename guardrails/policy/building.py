@@ -84,7 +84,7 @@ class PolicyBuilder:
                 if key in place.children and not HOOKS[hook].has_tool:
                     self._refuse(place, key, f"`{hook}` has no tool", f"remove `{key}`, or use a tool hook")
         # A pack switches a rule off with an empty list. In the user's own file, that is more likely a slip.
-        if patterns["tool"] == ({}, {}) and not document.file.is_pack:
+        if (tools := patterns["tool"]) and not (tools.names or tools.globs or document.file.is_pack):
             self._refuse(place, "tool", "the list of tools is empty, so this would never apply")
         return {
             "name": f"{document.name}/{name}",
@@ -118,7 +118,7 @@ class PolicyBuilder:
         return rule
 
     def _edit(self, target: Located, value: Located | None) -> Edit:
-        return Edit(Expression.at(target, self._scope), value and Expression.at(value, self._scope))
+        return Edit(Expression.at(target, self._scope), Expression.at(value, self._scope) if value else None)
 
     def _refuse_mismatched_keys(self, model: models.RuleModel, place: Located) -> None:
         keys = place.children

@@ -68,6 +68,8 @@ class _Setting:
         }
 
     def check(self, expression: Expression, *kinds: str, errors_only: bool = False) -> Type:
+        # An expression that looks at the tool's name may well know which arguments are there.
+        errors_only = errors_only or ("tool", "name") in expression.references
         checker = Checker(self.policy.scope.library, self.variables, strict=True)
         found = checker.expect(expression.tree, *kinds) if kinds else checker.check(expression.tree)
         self._problems += [expression.problem(each) for each in checker.findings if each.is_error or not errors_only]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from guardrails.cel.errors import CelError
-from guardrails.cel.interop import plain, readable
+from guardrails.cel.interop import kind_of, plain, readable
 from guardrails.cel.nodes import Call, Ident, Literal, Node, Select
 from guardrails.policy.expressions import Expression
 from guardrails.policy.problems import PolicyError
@@ -59,14 +59,14 @@ def _steps(node: Node) -> tuple[str | int, ...]:
     return (*above, step) if above else ()
 
 
-def _replace(container: Any, path: Sequence[str | int], value: Any) -> Any:
+def _replace(container: Any, path: Sequence[Any], value: Any) -> Any:
     step, rest = path[0], path[1:]
     if container is _ABSENT or container is None:
         if value is REMOVE:
             return container
         container = {}
     copy = readable(container)
-    if type(copy) is not (list if type(step) is int else dict):
+    if kind_of(copy) != ("list" if type(step) is int else "map"):
         raise LookupError
     present = step < len(copy) if isinstance(step, int) else step in copy
     if value is REMOVE and not present:

@@ -7,7 +7,7 @@ from typing import Any
 
 from guardrails.cel.compiler import Evaluate, Scope, compile_value
 from guardrails.cel.errors import CelSyntaxError, Finding
-from guardrails.cel.nodes import Ident, Macro, Named, Node, Select
+from guardrails.cel.nodes import Has, Ident, Macro, Node, OptionalSelect, Select
 from guardrails.cel.parser import parse
 from guardrails.policy.located import Located
 from guardrails.policy.problems import PolicyError, Problem
@@ -70,7 +70,7 @@ def _references(node: Node, bound: frozenset[str]) -> Iterator[tuple[str, ...]]:
     if type(node) is Ident:
         if node.name not in bound:
             yield (node.name,)
-    elif type(node) is Select and isinstance(root := node.children[0], Named) and type(root) is Ident:
+    elif isinstance(node, Select | OptionalSelect | Has) and isinstance(root := node.children[0], Ident):
         if root.name not in bound:
             yield root.name, node.name
     else:

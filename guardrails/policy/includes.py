@@ -52,8 +52,8 @@ class Gatherer:
 
     def gather(self, sources: Sequence[str | os.PathLike[str]]) -> None:
         named: list[tuple[File | None, bool]] = []
-        for source in map(os.fspath, sources):
-            named += self._expand(source)
+        for source in sources:
+            named += self._expand(os.fspath(source))
         files = [file for file, _ in named if file]
         included = self._included_from(files)
         roots = [file for file, from_folder in named if file and not (from_folder and file.identity in included)]

@@ -64,7 +64,9 @@ class Value:
             self.expressions += text.expressions
             return text.expressions[0] if len(text.parts) == len(text.expressions) == 1 else text
         children = {key: self._read(child, scope) for key, child in place.children.items()}
-        return {dict: children, list: list(children.values())}.get(type(place.value), place.value)
+        if isinstance(place.value, list):
+            return list(children.values())
+        return children if isinstance(place.value, dict) else place.value
 
     def fill(self, event: Mapping[str, Any], moment: Moment) -> Any:
         """Raises `CelError`."""

@@ -80,6 +80,12 @@ class PythonExpression(Expression):
         match node:
             case ast.Name(id=name):
                 return None if name in bound else nodes.Ident(*self._span(node), name)
+            case ast.Compare(
+                left=ast.Attribute(value=ast.Name(id="tool")) as owner,
+                ops=[ast.Eq() | ast.NotEq()],
+                comparators=[ast.Constant(value=str(name)) as constant],
+            ) if field := self._field(owner, bound, depth + 1):
+                return nodes.Call(*self._span(node), "_==_", [field, nodes.Literal(*self._span(constant), name)])
             case ast.Attribute(value=ast.Name(id="now")):
                 return None
             case ast.Attribute(value=owner, attr=name):

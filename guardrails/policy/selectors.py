@@ -2,7 +2,7 @@
 
 import re
 from fnmatch import fnmatchcase
-from typing import Any, NamedTuple
+from typing import Any
 
 from guardrails.policy.includes import VAR_REFERENCE, var_named
 from guardrails.policy.located import Located
@@ -24,18 +24,19 @@ _NEVER_IN_A_NAME = {
 _SUSPECT = re.compile("|".join(_NEVER_IN_A_NAME))
 
 
-class ToolPatterns(NamedTuple):
+class ToolPatterns:
     """Names and globs, each with the place where it was written."""
 
-    names: dict[str, Located]
-    globs: dict[str, Located]
+    def __init__(self) -> None:
+        self.names: dict[str, Located] = {}
+        self.globs: dict[str, Located] = {}
 
-    def __contains__(self, name: object) -> bool:
-        return name in self.names or any(fnmatchcase(str(name), glob) for glob in self.globs)
+    def __contains__(self, name: str) -> bool:
+        return name in self.names or any(fnmatchcase(name, glob) for glob in self.globs)
 
 
 def read_patterns(place: Located, variables: dict[str, Any]) -> ToolPatterns:
-    patterns = ToolPatterns({}, {})
+    patterns = ToolPatterns()
     for entry in place.items():
         for pattern in _expand(entry, variables):
             if _SUSPECT.search(pattern):

@@ -1,11 +1,13 @@
 """Checks the tool names that a policy uses against the tools that exist."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from difflib import SequenceMatcher
 from fnmatch import fnmatchcase
+from typing import Any
 
 from guardrails.cel.errors import suggest
+from guardrails.cel.types import keyword
 from guardrails.events import HOOKS
 from guardrails.policy.problems import Problem
 from guardrails.policy.rules import Policy, Trigger
@@ -23,11 +25,23 @@ def is_typo(written: str, real: str) -> bool:
     return other in (swapped, one[:at] + other[at] + one[at:], one[:at] + other[at] + one[at + 1 :])
 
 
-def misspelt_tools(trigger: Trigger, tools: Collection[str]) -> Iterator[tuple[str, str]]:
+def misspelt_tools(trigger: Trigger, tools: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     """Each `(written, real)` where the trigger names no known tool, and so misses one that it all but names."""
     if trigger.tools is not None and not trigger.policy.document.file.is_pack:
-        for written in trigger.tools.names.keys() - set(tools):
+        for written in trigger.tools.names.keys() - tools.keys():
             yield from ((written, real) for real in tools if is_typo(written, real) and real not in trigger.tools)
+
+
+def misspelt_arguments(trigger: Trigger, tools: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    """Each `(written, tool)` where the trigger reads an argument that its tools lack, but one of them all but has."""
+    if trigger.tools is None or trigger.policy.document.file.is_pack or not trigger.tools.names.keys() <= tools.keys():
+        return
+    declared = {name: keyword(tools[name], "properties", dict) for name in trigger.tools.names}
+    read = {reference[-1] for reference in trigger.references if reference[:-1] == ("args",)}
+    for written in read.difference(*declared.values()):
+        yield from (
+            (written, tool) for tool, names in declared.items() if any(is_typo(written, real) for real in names)
+        )
 
 
 def name_problems(policy: Policy, tools: Collection[str], complete: bool) -> Iterator[Problem]:

@@ -80,7 +80,7 @@ def _fingerprint(frame: Frame, value: Any, depth: int) -> Any:
     if depth >= MAX_VALUE_DEPTH:
         raise CelError(TOO_DEEP)
     frame.spend(12 * len(value))
-    if type(value) is list:
+    if isinstance(value, list):
         return tuple([_fingerprint(frame, item, depth + 1) for item in value])
     return frozenset([(readable(key), _fingerprint(frame, item, depth + 1)) for key, item in value.items()])
 

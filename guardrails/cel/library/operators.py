@@ -124,7 +124,7 @@ def _index(container: Any, key: Any) -> Any:
     "_[?_](map[K,V], dyn) -> optional_type[V]",
     "_[?_]|_[_](optional_type, dyn) -> optional_type",
 )
-def _index_optionally(container: Any, key: Any) -> Optional:
+def _index_optionally(container: Any, key: Any) -> Any:
     if container is NOTHING:
         return NOTHING
     found = _item(readable(container.value) if type(container) is Optional else container, key)
