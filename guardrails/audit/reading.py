@@ -79,7 +79,8 @@ def _is_sound(record: Any) -> bool:
     if not (type(rules) is type(masked) is list and (type(policy) is str or policy is None)):
         return False
     "".join((record["kind"], record["id"], record["reason"], *rules, *masked))  # the quickest test that all are text
-    return type(record["seq"]) is int and (len(record) == len(_KEYS) or _fits(record, _SHAPES))
+    seq = record["seq"]
+    return type(seq) is int and 0 < seq < 2**63 and (len(record) == len(_KEYS) or _fits(record, _SHAPES))
 
 
 def _fits(value: Any, shape: Any) -> bool:

@@ -238,6 +238,7 @@ def test_what_is_not_a_log_gets_a_message_that_names_the_cause(log, audit, tmp_p
         {"time": "2026-13-01T09:00:00.000000Z"},
         {"time": "2026-W01-1T09:00:00.000000Z"},
         {"effect": []},
+        {"seq": 2**64 - 1},
         {"kind": "Decision"},
         {"rules": [1]},
         {"policy": {}},
