@@ -1,0 +1,64 @@
+"""Reading a hook event."""
+
+import json
+from typing import Any, BinaryIO, TypeAlias
+
+from guardrails.errors import GuardrailsError
+
+Json: TypeAlias = dict[str, Any]
+
+MAX_EVENT_BYTES = 64 * 1024 * 1024
+HOOKS = {
+    "PreToolUse": "before_tool",
+    "PostToolUse": "after_tool",
+    "PostToolUseFailure": "on_tool_error",
+    "UserPromptSubmit": "before_agent",
+}
+_COMMON = {"session_id": str, "cwd": str}
+_CALL = _COMMON | {"tool_name": str, "tool_input": dict, "tool_use_id": str}
+_FIELDS: dict[str, dict[str, Any]] = {
+    "PreToolUse": _CALL,
+    "PostToolUse": _CALL | {"tool_response": object},
+    "PostToolUseFailure": _CALL | {"error": str},
+    "UserPromptSubmit": _COMMON | {"prompt": str},
+}
+# These have nothing to judge, and to block one would do harm: a blocked `Stop` keeps the agent running.
+_OTHERS = (
+    "Notification",
+    "PermissionRequest",
+    "PreCompact",
+    "SessionEnd",
+    "SessionStart",
+    "Stop",
+    "SubagentStart",
+    "SubagentStop",
+)
+
+
+class EventError(GuardrailsError):
+    """The input is not a hook event."""
+
+
+def read_event(stream: BinaryIO) -> Json | None:
+    """The event, or `None` for one of the host's that no rule can apply to. `check_fields` does the rest."""
+    data = stream.read(MAX_EVENT_BYTES + 1)
+    if len(data) > MAX_EVENT_BYTES:
+        raise EventError(f"the event is larger than {MAX_EVENT_BYTES >> 20} MiB")
+    try:
+        event = json.loads(data)
+    except RecursionError:
+        raise EventError("the event is nested too deeply") from None
+    except ValueError as error:
+        raise EventError(f"stdin does not hold one JSON event ({error})") from None
+    name = event.get("hook_event_name") if isinstance(event, dict) else None
+    if name in _OTHERS:
+        return None
+    if not isinstance(name, str) or name not in HOOKS:
+        raise EventError(f"the event's `hook_event_name` must be one of {', '.join(HOOKS)}")
+    return dict(event)
+
+
+def check_fields(event: Json) -> None:
+    for field, kind in _FIELDS[event["hook_event_name"]].items():
+        if field not in event or not isinstance(event[field], kind):
+            raise EventError(f"the event's `{field}` is missing, or of the wrong type")

@@ -1,0 +1,25 @@
+"""The settings that make Claude Code run the hook."""
+
+import math
+import shlex
+import sys
+from collections.abc import Sequence
+
+from .events import HOOKS, Json
+
+__all__ = ["HOOKS", "settings"]
+
+_HOST_MARGIN_SECONDS = 10
+
+
+def settings(arguments: Sequence[str], timeout: float) -> Json:
+    """`arguments` are those of `guardrails hook`. The host waits longer than `timeout`, so that ours comes first."""
+    # -P keeps the workspace off the import path. The `exit 2` blocks when Python cannot start, or is killed.
+    command = shlex.join([sys.executable, "-P", "-m", "guardrails.cli", "hook", *arguments]) + " || exit 2"
+    hook = {
+        "type": "command",
+        "command": command,
+        "timeout": math.ceil(timeout) + _HOST_MARGIN_SECONDS,
+        "onFailure": "block",
+    }
+    return {"hooks": {event: [{"hooks": [hook]}] for event in HOOKS}}

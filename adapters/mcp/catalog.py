@@ -1,0 +1,147 @@
+"""The server's tools: their schemas, and which of them a client is shown."""
+
+import time
+from collections.abc import Awaitable, Callable
+from functools import cached_property
+from typing import Any
+
+import anyio
+from mcp.shared.inbound import x_mcp_header_map
+
+from guardrails.engine.guard import Guard
+from guardrails.engine.plans import RuleIndex
+from guardrails.engine.schemas import ArgumentError, Arguments, ToolDefinitionError, ToolSchema
+from guardrails.events import HOOKS, Effect
+from guardrails.policy.rules import Rule
+
+from . import ServerError, wire
+from .target import MAX_TOOL_PAGES
+from .wire import Json
+
+MAX_LIST_AGE = 30.0
+"""In seconds. Not every server says when its list changes."""
+
+
+class Tool:
+    """A tool that is not listed, or not in a form that can be read, gets a schema that no arguments fit."""
+
+    def __init__(self, name: str, definition: Json | None) -> None:
+        self.definition = definition or {}
+        self._problem = "the server lists no tool of that name"
+        self.listed: ToolSchema | None = None
+        if definition is not None:
+            try:
+                self.listed = ToolSchema.of({"name": name, "parameters": definition.get("inputSchema")})
+            except ToolDefinitionError as error:
+                self._problem = str(error)
+        parameters = self.listed.parameters if self.listed else {}
+        self._declared = wire.part(parameters, "properties")
+        self._folded = {key.casefold(): key for key in self._declared}
+        self.schema = ToolSchema(name, parameters, self._convert)
+
+    def _convert(self, args: Arguments) -> Arguments:
+        if self.listed is None:
+            raise ArgumentError(self._problem)
+        for key in args.keys() - self._declared.keys():
+            # Go's JSON decoder, for one, would take `Amount` for the `amount` that was judged.
+            if declared := self._folded.get(key.casefold()):
+                raise ArgumentError(f"`{key[:100]}`: the tool spells it `{declared}`")
+        return self.listed.convert(args)
+
+    @cached_property
+    def header_map(self) -> dict[tuple[str, ...], str]:
+        """The arguments that stateless HTTP repeats in headers."""
+        return x_mcp_header_map(self.schema.parameters)
+
+    @cached_property
+    def wraps_result(self) -> bool:
+        """Python servers put a value that is not an object under `result`. A class of the author's has its title."""
+        output = wire.part(self.definition, "outputSchema")
+        is_class = str(output.get("title", ""))[:1].isupper() and not output.get("x-fastmcp-wrap-result")
+        return not is_class and list(wire.part(output, "properties")) == ["result"]
+
+
+class Catalog:
+    def __init__(self, guard: Guard, send: Callable[[str, Json], Awaitable[Json]]) -> None:
+        self._guard = guard
+        self._send = send
+        self._tools: dict[str, Tool] = {}
+        self._good_until = 0.0
+        self._fetching = anyio.Lock()
+        self.changes = 0
+
+    def expire(self) -> None:
+        self._good_until = 0.0
+        self.changes += 1
+
+    async def tool(self, name: str, params: Json) -> Tool:
+        """`params` are those of the call that needs it."""
+        if not self._knows(name):
+            async with self._fetching:
+                if not self._knows(name):
+                    await self._fetch(wire.envelope(params))
+        return self._tools.get(name) or Tool(name, None)
+
+    def _knows(self, name: str) -> bool:
+        return name in self._tools and time.monotonic() < self._good_until
+
+    async def _fetch(self, params: Json) -> None:
+        changes, definitions = self.changes, []
+        for _ in range(MAX_TOOL_PAGES):
+            page = await self._send("tools/list", params)
+            definitions += _definitions(page)
+            if not page.get("nextCursor"):
+                return self._adopt(definitions, changes)
+            params = params | {"cursor": page["nextCursor"]}
+        raise ServerError(f"the server's list of tools has more than {MAX_TOOL_PAGES:,} pages")
+
+    def _adopt(self, definitions: list[Json], changes: int) -> None:
+        """`changes` is the count from before the list was asked for: after a further one, it may be out of date."""
+        known, self._tools = self._tools, {}
+        for definition in definitions:
+            name = definition["name"]
+            is_same = name in known and known[name].definition == definition
+            self._tools[name] = known[name] if is_same else Tool(name, definition)
+        self._good_until = time.monotonic() + MAX_LIST_AGE if changes == self.changes else 0.0
+        self._guard.meet_tools(tool.listed for tool in self._tools.values() if tool.listed)
+
+    def shown(self, params: Json, page: Json, changes: int) -> Json:
+        """A page that the client asked for, as the client should see it."""
+        definitions, index = _definitions(page), self._guard.index
+        if params.get("cursor") or page.get("nextCursor"):
+            self.expire()
+        else:
+            self._adopt(definitions, changes)
+        return page | {"tools": [_as_shown(index, each) for each in definitions if _can_be_called(index, each)]}
+
+
+def _definitions(page: Json) -> list[Json]:
+    tools: Any = page.get("tools")
+    if not isinstance(tools, list):
+        raise ServerError("the server's answer to `tools/list` has no list of tools")
+    return [tool for tool in tools if isinstance(tool, dict) and isinstance(tool.get("name"), str)]
+
+
+def _enforced(index: RuleIndex, hook: str, name: str) -> list[Rule]:
+    return [rule for rule in index.triggers(hook, name) if isinstance(rule, Rule) and not rule.shadow]
+
+
+def _can_be_called(index: RuleIndex, definition: Json) -> bool:
+    if wire.part(definition, "execution").get("taskSupport") == "required":
+        return False
+    rules = _enforced(index, "before_tool", definition["name"])
+    if any(rule.effect is Effect.DENY and rule.condition is None for rule in rules):
+        return False
+    return index.policies.default() is not Effect.DENY or any(rule.effect is Effect.ALLOW for rule in rules)
+
+
+def _as_shown(index: RuleIndex, definition: Json) -> Json:
+    """A client rejects a result that breaks the output schema, so none is promised where a rule may rewrite."""
+    may_change = any(
+        rule.effect is Effect.REWRITE and (rule.respond or hook.name == "after_tool")
+        for hook in HOOKS.values()
+        if hook.has_tool
+        for rule in _enforced(index, hook.name, definition["name"])
+    )
+    left_out = ("execution", "outputSchema") if may_change else ("execution",)
+    return {key: value for key, value in definition.items() if key not in left_out}

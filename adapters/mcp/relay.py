@@ -1,0 +1,180 @@
+"""Passing messages between a client and one connection to the server. They agree on a version between themselves."""
+
+import math
+from collections.abc import Mapping
+from itertools import count
+from typing import Any, NamedTuple, Protocol
+
+import anyio
+from anyio.abc import TaskGroup, TaskStatus
+from mcp.shared.dispatcher import CallOptions, Outbound
+from mcp.shared.exceptions import MCPError
+from mcp.shared.jsonrpc_dispatcher import JSONRPCDispatcher
+from mcp.shared.subscriptions import SUBSCRIPTION_ID_META_KEY
+from mcp.types import CONNECTION_CLOSED, INTERNAL_ERROR, METHOD_NOT_FOUND, RequestId
+
+from . import ServerError, wire
+from .target import Target, describe
+from .wire import Json
+
+
+class Caller(Outbound, Protocol):
+    """The way back to the client, for as long as one of its requests is open."""
+
+    @property
+    def request_id(self) -> RequestId | None: ...
+
+    async def progress(self, progress: float, total: float | None = None, message: str | None = None) -> None: ...
+
+
+class _Flight(NamedTuple):
+    caller: Caller | None
+    """`None` for a request of our own."""
+    patience: float
+    scope: anyio.CancelScope
+
+
+class Relay:
+    """`client` takes what belongs to no request. Stateless HTTP has no such channel."""
+
+    def __init__(self, target: Target, client: Outbound | None) -> None:
+        self._target = target
+        self._client = client
+        self._server: JSONRPCDispatcher[Any] | None = None
+        self._flights: dict[RequestId, _Flight] = {}
+        self._ids = count(1)
+        self._version: str | None = None
+        self._lifetime = anyio.CancelScope()
+        self._awaited_of_client = 0
+        self._tasks: TaskGroup
+        self._why_gone = "has stopped"
+
+    @property
+    def is_connected(self) -> bool:
+        return self._server is not None
+
+    async def run(self, *, task_status: TaskStatus[None] = anyio.TASK_STATUS_IGNORED) -> None:
+        """Hold the connection until `close`, or until the server ends it. Then each request says why it fails."""
+        started = False
+        try:
+            with self._lifetime:
+                async with self._target.connect() as streams, anyio.create_task_group() as self._tasks:
+                    server: JSONRPCDispatcher[Any] = JSONRPCDispatcher(*streams)
+                    await self._tasks.start(self._listen, server)
+                    self._server, started = server, True
+                    task_status.started()
+        except Exception as error:
+            self._why_gone = f"{'has failed' if started else 'could not be started'} ({describe(error)})"
+        finally:
+            self._server = None
+        if not started:
+            task_status.started()
+
+    async def _listen(self, server: JSONRPCDispatcher[Any], *, task_status: TaskStatus[None]) -> None:
+        await server.run(self._on_server_request, self._on_server_notify, self._overhear, task_status=task_status)
+        self._server = None
+        self._tasks.cancel_scope.cancel()
+
+    def close(self) -> None:
+        self._lifetime.cancel()
+
+    async def on_request(self, caller: Caller, method: str, params: Mapping[str, Any] | None) -> Json:
+        if method not in wire.REQUESTS:
+            raise MCPError(METHOD_NOT_FOUND, f"the guard does not pass on `{method[:100]}`, since it cannot judge it")
+        try:
+            return await self._answer(caller, method, dict(params or {}))
+        except ServerError as error:
+            raise MCPError(INTERNAL_ERROR, str(error)) from None
+
+    async def _answer(self, caller: Caller, method: str, params: Json) -> Json:
+        result = await self.send(method, params, caller)
+        if method == "initialize":
+            self._version = str(result.get("protocolVersion"))
+        return wire.with_served_capabilities(result) if method in wire.OPENINGS else result
+
+    async def on_notify(self, _caller: object, method: str, params: Mapping[str, Any] | None) -> None:
+        # A cancellation is not among these: it interrupts `send`, which then tells the server under the server's id.
+        if method in wire.NOTIFICATIONS and self._server is not None:
+            await self._server.notify(method, params, {"headers": dict(wire.http_headers(method, {}, self._version))})
+
+    async def send(
+        self, method: str, params: Json, caller: Caller | None = None, headers: Mapping[str, str] | None = None
+    ) -> Json:
+        """Raises `MCPError` for the server's own error, and `ServerError` if it gives no answer."""
+        if self._server is None:
+            raise self._failure(self._why_gone)
+        request_id = next(self._ids)
+        flight = _Flight(caller, math.inf if method == wire.LISTEN else self._target.timeout, anyio.CancelScope())
+        options: CallOptions = {"request_id": request_id, "cancel_on_abandon": method not in wire.OPENINGS}
+        if self._target.is_remote:
+            options["headers"] = {**wire.http_headers(method, params, self._version), **(headers or {})}
+        if caller is not None and "progressToken" in wire.part(params, "_meta"):
+
+            async def on_progress(progress: float, total: float | None, message: str | None) -> None:
+                self._renew(flight)
+                await caller.progress(progress, total, message)
+
+            options["on_progress"] = on_progress
+        self._flights[request_id] = flight
+        self._renew(flight)
+        try:
+            with flight.scope:
+                result = await self._server.send_raw_request(method, wire.for_server(params), options)
+                return _readdressed(result, caller) if method == wire.LISTEN and caller else result
+        except MCPError as error:
+            # Servers use this code for errors of their own too, which are plain `MCPError`s.
+            if error.code != CONNECTION_CLOSED or type(error) is MCPError:
+                raise
+            lost = f"could not be reached ({error})" if self._target.is_remote else "stopped before it answered"
+            raise self._failure(lost) from None
+        finally:
+            del self._flights[request_id]
+        raise self._failure(f"did not answer `{method}` within {self._target.timeout:g} s")
+
+    def _failure(self, what: str) -> ServerError:
+        return ServerError(f"the MCP server `{self._target.name}` {what}")
+
+    def _renew(self, flight: _Flight) -> None:
+        """The clock stands still while the server is waiting for the client."""
+        flight.scope.deadline = math.inf if self._awaited_of_client else anyio.current_time() + flight.patience
+
+    def _callers(self) -> list[Caller]:
+        return [each.caller for each in self._flights.values() if each.caller and each.patience < math.inf]
+
+    async def _on_server_request(self, _server: object, method: str, params: Mapping[str, Any] | None) -> Json:
+        if method == "ping":
+            return {}
+        if self._client is None:
+            raise MCPError(METHOD_NOT_FOUND, "a stateless client takes no requests")
+        # Over HTTP a client need not listen between its requests, so an open one is the surer way back.
+        callers = self._callers()
+        self._await_client(+1)
+        try:
+            return await (callers[-1] if callers else self._client).send_raw_request(method, params)
+        finally:
+            self._await_client(-1)
+
+    def _await_client(self, change: int) -> None:
+        self._awaited_of_client += change
+        for flight in self._flights.values():
+            self._renew(flight)
+
+    def _overhear(self, method: str, params: Mapping[str, Any] | None) -> bool:
+        """Sees each of the server's notifications before any later message. True if it has been dealt with."""
+        return method in ("notifications/progress", "notifications/cancelled")
+
+    async def _on_server_notify(self, _server: object, method: str, params: Mapping[str, Any] | None) -> None:
+        subscription = wire.part(params, "_meta").get(SUBSCRIPTION_ID_META_KEY)
+        if subscription is not None:
+            flight = self._flights.get(subscription)
+            if flight and flight.caller:
+                await flight.caller.notify(method, _readdressed(dict(params or {}), flight.caller))
+        elif self._client is not None:
+            await self._client.notify(method, params)
+        elif len(callers := self._callers()) == 1:  # with more, nothing says whose it is
+            await callers[0].notify(method, params)
+
+
+def _readdressed(message: Json, caller: Caller) -> Json:
+    """A subscription goes by the id of the request that opened it, which differs on the two sides."""
+    return message | {"_meta": wire.part(message, "_meta") | {SUBSCRIPTION_ID_META_KEY: caller.request_id}}

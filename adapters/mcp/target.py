@@ -1,0 +1,105 @@
+"""The server behind the proxy: where it is, and how to connect to it."""
+
+import os
+import shutil
+import sys
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager
+from typing import Any
+from urllib.parse import urlsplit
+
+import anyio
+import httpx2
+from mcp import Client
+from mcp.client.stdio import StdioServerParameters, stdio_client
+from mcp.client.streamable_http import streamable_http_client
+
+from . import ServerError
+
+MAX_MESSAGE_BYTES = 64 * 1024 * 1024
+"""Over HTTP, for a client's request and for one event from the server."""
+MAX_TOOL_PAGES = 1000
+_CONNECT_TIMEOUT = 30.0
+
+
+def is_url(text: str) -> bool:
+    return text.lower().startswith(("http://", "https://"))
+
+
+class Target:
+    """`address` is a URL, or a command and its arguments. `timeout` is the longest silence, in seconds."""
+
+    def __init__(
+        self, address: str | Sequence[str], headers: Mapping[str, str] | None = None, timeout: float = 300.0
+    ) -> None:
+        self.timeout = timeout
+        self._address = address
+        self._headers = headers
+        self.is_remote = isinstance(address, str)
+        self.name = _host_of(address) if isinstance(address, str) else _program_of(address)
+        """For messages. It leaves out arguments and paths, which may hold credentials."""
+
+    @asynccontextmanager
+    async def connect(self) -> AsyncIterator[Any]:
+        """The SDK's pair of message streams."""
+        if isinstance(self._address, str):
+            timeout = httpx2.Timeout(_CONNECT_TIMEOUT, read=None)
+            async with (
+                httpx2.AsyncClient(headers=self._headers, timeout=timeout) as http,
+                streamable_http_client(
+                    self._address,
+                    http_client=http,
+                    max_sse_event_size=MAX_MESSAGE_BYTES,
+                    keep_open_on_network_error=True,
+                ) as streams,
+            ):
+                yield streams
+        else:
+            # The server gets the environment that its client meant for it, less the key that seals the log.
+            environment = {name: value for name, value in os.environ.items() if not name.startswith("GUARDRAILS_")}
+            command = StdioServerParameters(command=self._address[0], args=list(self._address[1:]), env=environment)
+            async with stdio_client(command, sys.__stderr__ or sys.stderr) as streams:
+                yield streams
+
+    def list_tools(self) -> list[dict[str, Any]]:
+        try:
+            return anyio.run(self._list_tools)
+        except Exception as error:
+            raise ServerError(f"cannot list the tools of `{self.name}`: {describe(error)}") from error
+
+    async def _list_tools(self) -> list[dict[str, Any]]:
+        tools: list[dict[str, Any]] = []
+        cursor = None
+        with anyio.fail_after(self.timeout):
+            async with Client(self.connect()) as client:
+                for _ in range(MAX_TOOL_PAGES):
+                    page = await client.list_tools(cursor=cursor)
+                    tools += [tool.model_dump(mode="json", by_alias=True, exclude_none=True) for tool in page.tools]
+                    if not (cursor := page.next_cursor):
+                        return tools
+        raise ServerError(f"the list has more than {MAX_TOOL_PAGES:,} pages")
+
+
+def describe(error: BaseException) -> str:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    return "it did not answer in time" if isinstance(error, TimeoutError) else str(error) or type(error).__name__
+
+
+def _host_of(url: str) -> str:
+    try:
+        parts = urlsplit(url)
+        if is_url(url) and parts.hostname:
+            return parts.hostname if parts.port is None else f"{parts.hostname}:{parts.port}"
+    except ValueError:
+        pass
+    raise ServerError("the server's URL must be `http://` or `https://`, a host, and an optional port and path")
+
+
+def _program_of(command: Sequence[str]) -> str:
+    if not command:
+        raise ServerError("the server's command is empty")
+    if shutil.which(command[0]) is None:
+        advice = "give a URL with `--url`" if is_url(command[0]) else "give its full path"
+        raise ServerError(f"cannot find the server's program `{command[0]}`; {advice}")
+    return os.path.basename(command[0])

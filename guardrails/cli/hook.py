@@ -1,0 +1,123 @@
+"""Judge one Claude Code hook event, read from stdin, and answer in that host's format.
+
+  guardrails hook --policy policies/coding-agent.yaml --print-settings
+
+prints what to paste into Claude Code's settings. Any failure blocks: with exit code 2, or where a tool has already
+run, with an answer that withholds its result.
+"""
+
+import argparse
+import gc
+import json
+import os
+import sys
+import threading
+from contextlib import suppress
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from guardrails.cli import FINE, CommandError, standalone
+from guardrails.errors import GuardrailsError, ReportedError
+from guardrails.terminal import printable
+
+BLOCK = 2
+"""The only exit code that stops the host. It goes ahead after any other."""
+DEFAULT_TIMEOUT = 20.0
+_QUESTION_TTL = "7d"  # a prompt may stay open over a weekend, and its call must still count
+_ADAPTER = "guardrails.adapters.claude_code"
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    standalone.add_options(parser)
+    parser.add_argument(
+        "--timeout",
+        type=standalone.seconds,
+        default=DEFAULT_TIMEOUT,
+        metavar="SECONDS",
+        help=f"block if there is no decision by then (default: {DEFAULT_TIMEOUT:g})",
+    )
+    parser.add_argument(
+        "--print-settings", action="store_true", help="check the policy and print the settings to paste"
+    )
+
+
+def run(options: argparse.Namespace) -> int:
+    return _print_settings(options) if options.print_settings else _Invocation(options).run()
+
+
+class _Invocation:
+    """Gives exactly one answer, whether the work ends, fails or hangs."""
+
+    def __init__(self, options: argparse.Namespace) -> None:
+        self._options = options
+        self._event: dict[str, Any] | None = None
+        self._answering = threading.RLock()
+        self._is_answered = False
+
+    def run(self) -> int:
+        watchdog = threading.Timer(min(self._options.timeout, threading.TIMEOUT_MAX), self._give_up)
+        gc.disable()  # the process is brief, and nearly all that it makes is kept
+        try:
+            watchdog.start()
+            return self._send(self._decide())
+        except BaseException as error:
+            return self._fail(_cause(error))
+        finally:
+            watchdog.cancel()
+            gc.freeze()
+            gc.enable()
+
+    def _decide(self) -> dict[str, Any]:
+        event = self._event = import_module(f"{_ADAPTER}.events").read_event(sys.stdin.buffer)
+        if event is None:
+            return {}
+        # The host's working directory follows the agent's `cd`.
+        project = os.environ.get("CLAUDE_PROJECT_DIR")
+        sources = standalone.absolute_sources(self._options.policy, Path(project or ".").absolute())
+        guard, context = standalone.load(self._options, sources, question_ttl=_QUESTION_TTL)
+        answer: dict[str, Any] = import_module(f"{_ADAPTER}.answers").answer(guard, event, context, project)
+        return answer
+
+    def _send(self, answer: dict[str, Any]) -> int:
+        text = json.dumps(answer, allow_nan=False, default=str)
+        with self._answering:
+            print(text, flush=True)
+            self._is_answered = True
+        return FINE
+
+    def _fail(self, cause: str) -> int:
+        reason = f"blocked, since the guard could not decide: {cause}"
+        with suppress(BaseException):
+            print(reason, file=sys.stderr, flush=True)
+            if self._event and (answer := import_module(f"{_ADAPTER}.outputs").after_failure(self._event, reason)):
+                return self._send(answer)
+        return BLOCK
+
+    def _give_up(self) -> None:
+        with self._answering:
+            if not self._is_answered:
+                os._exit(self._fail(f"it took more than {self._options.timeout:g} s"))
+
+
+def _cause(error: BaseException) -> str:
+    """The model reads this, and only our own messages are sure to quote nothing of a result."""
+    if isinstance(error, ReportedError):
+        return f"\n{error}"
+    is_safe = isinstance(error, GuardrailsError | CommandError | ImportError | OSError)
+    return printable(str(error)) if is_safe else f"internal error ({type(error).__name__})"
+
+
+def _print_settings(options: argparse.Namespace) -> int:
+    adapter = import_module(f"{_ADAPTER}.settings")
+    sources = standalone.absolute_sources(options.policy, Path.cwd())
+    options.home = str(Path(options.home).expanduser().absolute() if options.home else standalone.home_of(options))
+    guard, _ = standalone.load(options, sources)
+    arguments = [word for source in sources for word in ("--policy", source)]
+    arguments += ["--home", options.home, "--timeout", f"{options.timeout:g}"]
+    arguments += ["--state", options.state] if options.state else []
+    arguments += ["--context", json.dumps(options.context)] if options.context else []
+    print(json.dumps(adapter.settings(arguments, options.timeout), indent=2))
+    for warning in standalone.unserved_warnings(guard, adapter.HOOKS.values(), "Claude Code"):
+        print(printable(warning), file=sys.stderr)
+    return FINE

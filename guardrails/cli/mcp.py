@@ -1,0 +1,80 @@
+"""Stand between an MCP client and a server, and judge every tool call and result.
+
+guardrails mcp --policy /etc/git.yaml -- mcp-server-git --repository /srv/app
+guardrails mcp --policy /etc/crm.yaml --url https://crm.example/mcp --header 'Authorization: Bearer ${CRM_TOKEN}'
+guardrails mcp --policy /etc/git.yaml --http 8765 -- mcp-server-git
+"""
+
+import argparse
+import os
+import sys
+from importlib import import_module
+from pathlib import Path
+from string import Template
+
+from guardrails.cli import FINE, CommandError, standalone
+from guardrails.extras import require
+from guardrails.terminal import printable
+
+DEFAULT_TIMEOUT = 300.0
+_HOOKS = ("before_tool", "after_tool", "on_tool_error")
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    standalone.add_options(parser)
+    parser.add_argument("--url", help="the server's streamable HTTP endpoint, in place of a command")
+    parser.add_argument(
+        "--header", action="append", default=[], metavar="'NAME: VALUE'", help="sent to --url; ${NAME} is filled in"
+    )
+    parser.add_argument("--http", type=_port, metavar="PORT", help="serve http://127.0.0.1:PORT/mcp, and not stdio")
+    parser.add_argument("--session", metavar="NAME", help="one lasting session (default: a new one for each client)")
+    parser.add_argument(
+        "--timeout",
+        type=standalone.seconds,
+        default=DEFAULT_TIMEOUT,
+        metavar="SECONDS",
+        help=f"how long the server may go without an answer or progress (default: {DEFAULT_TIMEOUT:g})",
+    )
+    parser.add_argument("command", nargs="*", metavar="COMMAND", help="the server's command, after `--`")
+
+
+def run(options: argparse.Namespace) -> int:
+    if bool(options.command) == bool(options.url):
+        raise CommandError("name one server: a command after `--`, or `--url`")
+    if options.header and not options.url:
+        raise CommandError("`--header` goes with `--url`")
+    require("mcp", extra="mcp")
+    serving = import_module("guardrails.adapters.mcp.serving")
+    server = serving.Target(options.url or options.command, dict(map(_header, options.header)), options.timeout)
+    guard, context = standalone.load(options, standalone.absolute_sources(options.policy, Path.cwd()))
+    for warning in standalone.unserved_warnings(guard, _HOOKS, "an MCP proxy"):
+        _say(warning)
+    _say(f"guardrails: the log and state are in {standalone.home_of(options)}")
+    proxy = serving.Proxy(guard, server, context=context, session=options.session)
+    if options.http is None:
+        proxy.serve_stdio()
+    else:
+        proxy.serve_http(options.http, lambda url: _say(f"guardrails: serving {url}"))
+    return FINE
+
+
+def _say(line: str) -> None:
+    print(printable(line), file=sys.stderr, flush=True)
+
+
+def _port(text: str) -> int:
+    if not (text.isdecimal() and int(text) < 65536):
+        raise argparse.ArgumentTypeError(f"`{text}` is not a port; the address is always 127.0.0.1")
+    return int(text)
+
+
+def _header(text: str) -> tuple[str, str]:
+    name, colon, value = text.partition(":")
+    if not (colon and name.strip()):
+        raise CommandError("write a header as `NAME: VALUE`")
+    try:
+        return name.strip(), Template(value).substitute(os.environ).strip()
+    except KeyError as error:
+        raise CommandError(f"the header `{name}` needs the variable `{error.args[0]}`, which is not set") from None
+    except ValueError:
+        raise CommandError(f"in the header `{name}`, write a plain `$` as `$$`") from None

@@ -1,0 +1,93 @@
+"""What `mcp` and `hook` share. Other programs start them from any folder, so nothing here rests on the current one."""
+
+import argparse
+import json
+import math
+import os
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from guardrails.cli import CommandError
+from guardrails.home import home_folder
+
+if TYPE_CHECKING:
+    from guardrails.engine.guard import Guard
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--policy", action="append", required=True, metavar="P", help="a file, a folder or pack:NAME; may be repeated"
+    )
+    parser.add_argument(
+        "--home", metavar="FOLDER", help="for the log and state (default: GUARDRAILS_HOME or ~/.local/state/guardrails)"
+    )
+    parser.add_argument("--state", metavar="URL", help="keep state in Redis, and not in that folder")
+    parser.add_argument(
+        "--context", type=_json_object, default={}, metavar="JSON", help="more of `context`, such as its `user`"
+    )
+
+
+def seconds(text: str) -> float:
+    if not 0 < float(text) < math.inf:
+        raise argparse.ArgumentTypeError(f"`{text}` is not a positive number of seconds")
+    return float(text)
+
+
+def _json_object(text: str) -> dict[str, Any]:
+    try:
+        value = json.loads(text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(f"not valid JSON: {error}") from None
+    if not isinstance(value, dict):
+        raise argparse.ArgumentTypeError("not a JSON object")
+    return value
+
+
+def home_of(options: argparse.Namespace) -> Path:
+    if options.home is None:
+        base = _from_environment("XDG_STATE_HOME") or _from_environment("LOCALAPPDATA")
+        return _from_environment("GUARDRAILS_HOME") or (base or Path.home() / ".local" / "state") / "guardrails"
+    home = Path(options.home).expanduser()
+    if not home.is_absolute():
+        raise CommandError(f"`--home {options.home}` would change with the working directory; give an absolute path")
+    return home
+
+
+def _from_environment(name: str) -> Path | None:
+    path = Path(os.environ.get(name, "")).expanduser()
+    return path if path.is_absolute() else None
+
+
+def absolute_sources(sources: Sequence[str], base: Path) -> list[str]:
+    return [source if source.startswith("pack:") else str(base / Path(source).expanduser()) for source in sources]
+
+
+def load(options: argparse.Namespace, sources: Sequence[str], **settings: Any) -> tuple["Guard", dict[str, Any]]:
+    """The guard, and the `context` for all its events."""
+    from guardrails.audit.layout import DEFAULT_NAME
+    from guardrails.engine.guard import Guard
+    from guardrails.engine.storage import STATE_FILE
+
+    if options.state is not None and "://" not in options.state:
+        raise CommandError("`--state` takes a `redis://` URL; use `--home` to move the state file")
+    home = home_folder(home_of(options))
+    guard = Guard.load(*sources, audit=home / DEFAULT_NAME, state=options.state or home / STATE_FILE, **settings)
+    # A folder of policies is listed too, since a file added to it would be loaded.
+    own: list[str | Path] = [
+        *guard.index.policies.files,
+        *(source for source in sources if not source.startswith("pack:")),
+        home,
+    ]
+    return guard, options.context | {"protected": list(dict.fromkeys(os.path.realpath(path) for path in own))}
+
+
+def unserved_warnings(guard: "Guard", served: Collection[str], host: str) -> list[str]:
+    """A line for each rule or tracker that waits at a hook that the host lacks."""
+    policies = guard.index.policies
+    return [
+        f"warning: {trigger.name} will never apply at `{hook}`, which {host} does not have"
+        for trigger in (*policies.rules, *policies.sources)
+        for hook in trigger.hooks
+        if hook not in served
+    ]

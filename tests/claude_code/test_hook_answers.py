@@ -1,0 +1,158 @@
+"""What the hook answers to each event. The fixtures hold every message to claude-agent-sdk's types."""
+
+import json
+
+import pytest
+
+from guardrails.audit.reading import decisions
+
+CARD = "4111 1111 " + "1111 1111"
+CALLS = """
+    name: dev
+    state:
+      pushes: {type: count, from: {tool: Bash, when: args.command.startsWith("push")}}
+    rules:
+      - {id: rm, tool: Bash, when: args.command == "rm", effect: deny, reason: no deleting}
+      - {id: push, tool: Bash, when: args.command.startsWith("push"), effect: ask, reason: this publishes}
+      - {id: once, tool: Bash, when: args.command.startsWith("push") && state.pushes > 0, effect: deny}
+      - {id: quick, tool: Bash, when: "args.?timeout.orValue(0) > 5", effect: rewrite, set: {args.timeout: "5"}}
+"""
+MASK = """rules: [{id: mask, hook: after_tool, effect: rewrite, set: {result: 'redact(result, ["card"])'}}]"""
+WITHHOLD = "rules: [{id: all, hook: after_tool, effect: deny, reason: private}]"
+RESHAPE = """rules: [{id: all, hook: after_tool, effect: rewrite, set: {result: '"private"'}}]"""
+BASH = {"stdout": CARD, "stderr": "", "interrupted": False}
+FILE = {"filePath": "/a", "content": CARD, "numLines": 1, "startLine": 1, "totalLines": 1}
+OUTPUTS = {
+    "Bash": BASH,
+    "Read": {"type": "text", "file": FILE},
+    "Grep": {"mode": "content", "numFiles": 1, "filenames": ["a"], "content": CARD},
+    "WebFetch": {
+        "bytes": 9,
+        "code": 200,
+        "codeText": "OK",
+        "result": CARD,
+        "durationMs": 1,
+        "url": "https://a.example",
+    },
+    "Write": {"type": "create", "filePath": "/a", "content": CARD, "structuredPatch": [], "originalFile": None},
+    "Agent": {"status": "completed", "content": [{"type": "text", "text": CARD}]},
+}
+
+
+def shape(value):
+    if isinstance(value, dict):
+        return {key: item if key in ("type", "mode", "status") else shape(item) for key, item in value.items()}
+    return type(value)
+
+
+def test_an_allow_is_no_opinion_and_a_denial_gives_the_refusal(hook, event):
+    assert hook(CALLS, event("PreToolUse")) == {}
+    assert hook(CALLS, event("PostToolUse", tool_response=BASH)) == {}
+    answer = hook(CALLS, event("PreToolUse", args={"command": "rm"}))
+    assert answer["permissionDecision"] == "deny"
+    assert json.loads(answer["permissionDecisionReason"]) == {"status": "refused", "reason": "no deleting"}
+
+
+def test_a_rewrite_gives_the_whole_input_and_no_permission(hook, event):
+    answer = hook(CALLS, event("PreToolUse", args={"command": "ls", "timeout": 900}))
+    assert answer.keys() == {"updatedInput", "additionalContext"}
+    assert answer["updatedInput"] == {"command": "ls", "timeout": 5}
+
+
+@pytest.mark.parametrize(
+    ("name", "fields"), [("PostToolUse", {"tool_response": BASH}), ("PostToolUseFailure", {"error": "rejected"})]
+)
+def test_a_call_approved_in_the_hosts_prompt_counts_once_it_has_run(hook, event, home, name, fields):
+    declined = event("PreToolUse", args={"command": "push"}, tool_use_id="declined")
+    assert hook(CALLS, declined) == {"permissionDecision": "ask", "permissionDecisionReason": "this publishes"}
+    asked = hook(CALLS, event("PreToolUse", args={"command": "push", "timeout": 900}))
+    assert (asked["permissionDecision"], asked["updatedInput"]["timeout"]) == ("ask", 5)
+    assert hook(CALLS, event(name, args=asked["updatedInput"], **fields)) == {}
+    assert hook(CALLS, declined)["permissionDecision"] == "deny"
+    assert hook(CALLS, declined | {"session_id": "s2"})["permissionDecision"] == "ask"
+    assert list(decisions(home / "decisions.jsonl"))[2]["answer"]["by"] == "claude code prompt"
+
+
+@pytest.mark.parametrize("mode", ["bypassPermissions", "auto", "dontAsk", "new"])
+def test_a_question_is_a_refusal_where_the_host_may_not_put_it(hook, event, mode):
+    answer = hook(CALLS, event("PreToolUse", args={"command": "push"}, permission_mode=mode))
+    assert answer["permissionDecision"] == "deny"
+    assert f"nobody to ask for approval in permission mode `{mode}`" in answer["permissionDecisionReason"]
+
+
+@pytest.mark.parametrize("policy", [MASK, WITHHOLD, RESHAPE, "rules: [broken"], ids=["mask", "deny", "text", "broken"])
+@pytest.mark.parametrize("tool", OUTPUTS)
+def test_a_replacement_has_the_tools_own_shape_and_none_of_the_secret(hook, event, tool, policy):
+    answer = hook(policy, event("PostToolUse", tool, tool_response=OUTPUTS[tool]))
+    assert shape(answer["updatedToolOutput"]).items() >= shape(OUTPUTS[tool]).items()
+    assert "1111" not in json.dumps(answer)
+    assert policy == MASK or "private" in json.dumps(answer) or "could not decide" in json.dumps(answer)
+    assert answer.get("continue", True) == (tool != "Agent" or policy == MASK)
+
+
+def test_a_withheld_image_becomes_text(hook, event):
+    image = {"type": "image", "file": {"base64": "AAAA", "type": "image/png", "originalSize": 3}}
+    output = hook(WITHHOLD, event("PostToolUse", "Read", tool_response=image))["updatedToolOutput"]
+    assert shape(output) == shape(OUTPUTS["Read"])
+
+
+@pytest.mark.parametrize("policy", [MASK, WITHHOLD])
+def test_the_model_is_not_pointed_to_a_saved_copy_of_the_output(hook, event, policy):
+    output = BASH | {"persistedOutputPath": "/saved.txt", "persistedOutputSize": 19}
+    assert "saved" not in json.dumps(hook(policy, event("PostToolUse", tool_response=output)))
+
+
+def test_a_rule_that_removes_a_field_or_changes_a_tag_does_not_bring_the_original_back(hook, event):
+    for edit in ("remove: [result.file.content]", """set: {result.type: '"x"', result.file.content: '""'}"""):
+        policy = f"rules: [{{id: cut, hook: after_tool, effect: rewrite, {edit}}}]"
+        output = hook(policy, event("PostToolUse", "Read", tool_response=OUTPUTS["Read"]))["updatedToolOutput"]
+        assert shape(output) == shape(OUTPUTS["Read"])
+        assert "1111" not in json.dumps(output)
+
+
+TEXT = json.dumps({"name": "Ann", "card": CARD})
+BLOCKS = [{"type": "text", "text": TEXT}]
+
+
+@pytest.mark.parametrize("output", [TEXT, BLOCKS, {"content": BLOCKS}, json.loads(TEXT)], ids=type)
+def test_rules_see_an_mcp_tools_own_value(hook, event, output):
+    policy = "rules: [{id: trim, hook: after_tool, when: result.name == 'Ann', effect: rewrite, remove: [result.card]}]"
+    answer = hook(policy, event("PostToolUse", "mcp__crm__find", tool_response=output))
+    assert answer["updatedToolOutput"] in ('{"name": "Ann"}', [{"type": "text", "text": '{"name": "Ann"}'}])
+
+
+def test_a_denied_error_ends_the_turn_and_a_recovery_is_added_to_it(hook, event):
+    failure = event("PostToolUseFailure", error=f"bad card {CARD}")
+    rule = """rules: [{id: e, hook: on_tool_error, when: 'size(sensitive(error.message, "card")) > 0', effect: HOW}]"""
+    assert hook(rule.replace("HOW", "deny"), failure)["continue"] is False
+    assert hook(rule.replace("HOW", "rewrite, respond: retry"), failure) == {"additionalContext": "retry"}
+    assert hook("rules: [broken", failure)["continue"] is False
+
+
+def test_a_prompt_that_is_denied_or_needs_a_rewrite_is_blocked(hook, event):
+    policy = """
+        rules:
+          - {id: rude, hook: before_agent, when: text == "rude", effect: deny, reason: be kind}
+          - {id: mask, hook: before_agent, effect: rewrite, set: {text: 'redact(text, ["card"])'}}
+    """
+    fine, rude, masked = (
+        hook(policy, event("UserPromptSubmit", prompt=text)) for text in ("hi", "rude", f"pay {CARD}")
+    )
+    assert (fine, rude) == ({}, {"decision": "block", "reason": "be kind", "suppressOriginalPrompt": True})
+    assert masked["decision"] == "block"
+    assert "\npay " in masked["reason"]
+    assert "1111" not in masked["reason"]
+
+
+def test_rules_are_told_where_they_are_and_what_belongs_to_the_guard(hook, event, monkeypatch, tmp_path, home, write):
+    def context(**fields):
+        policy = "{include: [more.yaml], rules: [{id: tell, effect: deny, respond: '${context}'}]}"
+        answer = hook(policy, event("PreToolUse", cwd="/project/src", **fields), "--context", '{"user": {"id": "ann"}}')
+        return json.loads(answer["permissionDecisionReason"])
+
+    more = write("rules: [{id: other, tool: Other, effect: deny}]", "more.yaml")
+    plain = context()
+    assert set(plain.pop("protected")) == {str(tmp_path / "policy.yaml"), str(more), str(home)}
+    assert plain == {"workspace": "/project/src", "cwd": "/project/src", "user": {"id": "ann"}}
+    monkeypatch.setenv("CLAUDE_PROJECT_DIR", "/project")
+    assert context(agent_type="Explore").items() >= {"workspace": "/project", "agent": "Explore"}.items()
