@@ -6,22 +6,23 @@ from collections.abc import AsyncGenerator, Callable, Generator, Iterable, Mappi
 from queue import SimpleQueue
 from typing import Any
 
-from guardrails.adapters.native.callbacks import Callback, CallbackOption, Callbacks, accepts, as_list
-from guardrails.adapters.native.errors import AgentError
-from guardrails.adapters.native.events import Answer, Event, RunResult
-from guardrails.adapters.native.loop import Loop
-from guardrails.adapters.native.models import Message, Model
-from guardrails.adapters.native.run import Run
-from guardrails.adapters.native.sessions import Conversations, session_key
-from guardrails.adapters.native.steps import CallStep
-from guardrails.adapters.native.stored_callbacks import STEP_LISTS, StepEntry, StepOption, step_functions
-from guardrails.adapters.native.threads import in_background, run_to_end, settled
-from guardrails.adapters.native.tools import Tool, tools_by_name
-from guardrails.adapters.native.unguarded import Unguarded
 from guardrails.engine.flow import Approver
 from guardrails.engine.guard import Guard
 from guardrails.engine.hooks import Context
 from guardrails.policy.problems import raise_errors
+
+from .callbacks import Callback, CallbackOption, Callbacks, accepts, as_list
+from .errors import AgentError
+from .events import Answer, Event, RunResult
+from .loop import Loop
+from .models import Message, Model
+from .run import Run
+from .sessions import Conversations, history_key, session_key
+from .steps import CallStep
+from .stored_callbacks import STEP_LISTS, StepEntry, StepOption, step_functions
+from .threads import in_background, run_to_end, settled
+from .tools import Tool, tools_by_name
+from .unguarded import Unguarded
 
 MAX_STEPS = 100
 MAX_SESSIONS = 10_000
@@ -60,7 +61,7 @@ class Agent:
         on_step_start: StepOption = None,
         on_step_end: StepOption = None,
     ) -> None:
-        _check(model, guard, context, max_steps=max_steps, max_sessions=max_sessions)
+        _check(model, guard, approver, context, max_steps=max_steps, max_sessions=max_sessions)
         self.model = model
         self.tools = tools_by_name(tools)
         self.instruction = instruction
@@ -126,11 +127,11 @@ class Agent:
 
     def history(self, session: str, context: Context = None) -> list[Message]:
         """The messages of a conversation. `context` names the user, as it did for the runs."""
-        return self._conversations.messages(session_key(session, context or {}))
+        return self._conversations.messages(history_key(session, context or {}))
 
     def forget(self, session: str, context: Context = None) -> None:
         """Drop a conversation. What the guard has counted in it stays counted."""
-        self._conversations.forget(session_key(session, context or {}))
+        self._conversations.forget(history_key(session, context or {}))
 
     def set_step_callbacks(self, **lists: StepOption) -> None:
         """Replace the lists that are named, for later runs. If any entry is wrong, none is replaced."""
@@ -150,12 +151,11 @@ class Agent:
             raise AgentError("`session` is empty; leave it out to start a new conversation")
         session = os.urandom(16).hex() if session is None else session
         context = await self._full_context({} if given is None else given)
-        key = session_key(session, context)
-        conversation = self._conversations.open(key)
+        conversation = self._conversations.open(history_key(session, context))
         run = Run(
             agent=self,
             guard=Unguarded() if self.guard is None else self.guard.aio,
-            who={"session": key, "context": context},
+            who={"session": session_key(session, context), "context": {"agent": self.name, **context}},
             callbacks=self._callbacks,
             step_callbacks=self._step_callbacks(),
             call_step=CallStep(query, self.instruction, session, context),
@@ -169,7 +169,7 @@ class Agent:
     async def _full_context(self, given: object) -> dict[str, Any]:
         if not isinstance(given, Mapping):
             raise AgentError(f"`context` must be a map, not `{type(given).__name__}`")
-        context = {"agent": self.name, **given}
+        context = dict(given)
         more = {} if self._context is None else await settled(self._context(context))
         if not isinstance(more, Mapping):
             raise AgentError(f"the `context` function must give a map, not `{type(more).__name__}`")
@@ -179,11 +179,13 @@ class Agent:
         return {**context, **more}
 
 
-def _check(model: object, guard: object, context: object, **limits: object) -> None:
+def _check(model: object, guard: object, approver: object, context: object, **limits: object) -> None:
     if not (hasattr(model, "generate") and hasattr(model, "name")):
         raise AgentError("`model` must have `name` and `generate`, as `OpenAIModel(…)` and `PretendModel(…)` do")
     if guard is not None and not isinstance(guard, Guard):
         raise AgentError(f"`guard` must come from `Guard.load(…)`, and is a `{type(guard).__name__}`")
+    if approver is not None and not accepts(approver, "decision"):
+        raise AgentError("`approver` must be a function of the `ask` decision")
     if context is not None and not accepts(context, {}):
         raise AgentError("an agent's `context` is a function of the run's context; give a map to `run` instead")
     for name, limit in limits.items():

@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from guardrails.adapters.native.errors import AgentError
-from guardrails.adapters.native.threads import settled
+from .errors import AgentError
+from .threads import settled
 
 Callback: TypeAlias = Callable[..., Any]
 CallbackOption: TypeAlias = Callback | Sequence[Callback] | None
@@ -28,7 +28,7 @@ class CallbackContext:
     agent_name: str
     session: str
     context: Mapping[str, Any]
-    """What rules read as `context`."""
+    """What the application vouches for. Pass it on, with `session`, to an agent that a tool runs."""
     state: dict[str, Any]
     """The application's own, kept with the conversation. Rules do not read it."""
     query: str

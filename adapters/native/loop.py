@@ -1,13 +1,14 @@
 """One query, from the user's message to the answer."""
 
-from guardrails.adapters.native.errors import AgentError
-from guardrails.adapters.native.events import Answer, Text, strongest
-from guardrails.adapters.native.model_step import ModelTurn
-from guardrails.adapters.native.models import Message, as_response
-from guardrails.adapters.native.run import Run
-from guardrails.adapters.native.tool_step import call_tools
-from guardrails.adapters.translation import as_text
 from guardrails.events import Effect
+
+from ..translation import as_text
+from .errors import AgentError
+from .events import Answer, Text, strongest
+from .model_step import ModelTurn
+from .models import Message, as_response
+from .run import Run
+from .tool_step import call_tools
 
 
 class Loop:

@@ -4,12 +4,13 @@ import os
 from copy import deepcopy
 from typing import Any
 
-from guardrails.adapters.native.events import Text, strongest
-from guardrails.adapters.native.models import FunctionCall, Message, ModelRequest, ModelResponse, as_response
-from guardrails.adapters.native.run import Run
-from guardrails.adapters.native.steps import ModelStep
-from guardrails.adapters.translation import as_text, must_hold_output, origins
 from guardrails.events import HOOKS, Decision, Effect
+
+from ..translation import as_text, must_hold_output, origins
+from .events import Text, strongest
+from .models import FunctionCall, Message, ModelRequest, ModelResponse, as_response
+from .run import Run
+from .steps import ModelStep
 
 _NO_TOKENS = {"input_tokens": 0, "output_tokens": 0, "total_tokens": 0}
 

@@ -4,8 +4,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
-from guardrails.adapters.native.errors import AgentError
 from guardrails.engine.schemas import ToolSchema
+
+from .errors import AgentError
 
 OnText: TypeAlias = Callable[[str], None]
 

@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic_core import from_json
 
-from guardrails.adapters.native.errors import AgentError
-from guardrails.adapters.native.models import FunctionCall, Message, ModelRequest, ModelResponse, OnText
-from guardrails.adapters.native.threads import in_own_thread
-from guardrails.adapters.translation import as_text
 from guardrails.engine.schemas import ToolSchema
 from guardrails.extras import require
+
+from ..translation import as_text
+from .errors import AgentError
+from .models import FunctionCall, Message, ModelRequest, ModelResponse, OnText
+from .threads import in_own_thread
 
 if TYPE_CHECKING:
     from openai import OpenAI
@@ -84,18 +85,24 @@ class OpenAIModel:
 
 
 def _message(message: Message) -> dict[str, Any]:
-    sent: dict[str, Any] = {"role": message.role, "content": message.text}
+    text = _sendable(message.text)
+    sent: dict[str, Any] = {"role": message.role, "content": text}
     if message.call_id is not None:
         sent["tool_call_id"] = message.call_id
     if message.tool_calls:
-        sent["content"] = message.text or None
+        sent["content"] = text or None
         sent["tool_calls"] = list(map(_past_call, message.tool_calls))
     return sent
 
 
+def _sendable(text: str) -> str:
+    """A lone surrogate, as in an undecodable file name, would fail this request and every later one."""
+    return text.encode(errors="replace").decode()
+
+
 def _past_call(call: FunctionCall) -> dict[str, Any]:
     # Some servers refuse a history in which arguments do not parse.
-    arguments = as_text(call.args) if isinstance(call.args, dict) else "{}"
+    arguments = _sendable(as_text(call.args)) if isinstance(call.args, dict) else "{}"
     return {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": arguments}}
 
 

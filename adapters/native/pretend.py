@@ -5,8 +5,8 @@ import re
 from collections import deque
 from collections.abc import Iterable, Mapping
 
-from guardrails.adapters.native.errors import AgentError
-from guardrails.adapters.native.models import ModelRequest, ModelResponse, OnText, Reply, as_response
+from .errors import AgentError
+from .models import ModelRequest, ModelResponse, OnText, Reply, as_response
 
 _WORD_START = re.compile(r"(?<=\s)(?=\S)")
 

@@ -4,18 +4,19 @@ from collections.abc import Callable, Coroutine, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from guardrails.adapters.native.callbacks import Callback, CallbackContext, Callbacks
-from guardrails.adapters.native.errors import StepLimitError
-from guardrails.adapters.native.events import Event
-from guardrails.adapters.native.models import Message
-from guardrails.adapters.native.sessions import Conversation
-from guardrails.adapters.native.steps import CallStep, Step
-from guardrails.adapters.native.threads import settled
 from guardrails.engine.hooks import Hooks
 from guardrails.events import Decision
 
+from .callbacks import Callback, CallbackContext, Callbacks
+from .errors import StepLimitError
+from .events import Event
+from .models import Message
+from .sessions import Conversation
+from .steps import CallStep, Step
+from .threads import settled
+
 if TYPE_CHECKING:
-    from guardrails.adapters.native.agent import Agent
+    from .agent import Agent
 
 
 @dataclass
@@ -43,7 +44,7 @@ class Run:
 
     def callback_context(self, answer: str | None = None) -> CallbackContext:
         step, state = self.call_step, self.conversation.state
-        return CallbackContext(self.agent.name, step.session, self.who["context"], state, step.query, answer)
+        return CallbackContext(self.agent.name, step.session, step.context, state, step.query, answer)
 
     async def notify(self, name: str, step: CallStep | Step) -> None:
         for callback in self.step_callbacks[name]:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, TypeAlias
 
-from guardrails.adapters.native.models import ModelRequest, ModelResponse
+from .models import ModelRequest, ModelResponse
 
 
 @dataclass

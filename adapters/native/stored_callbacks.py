@@ -5,11 +5,12 @@ from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
-from guardrails.adapters.native.callbacks import Callback, accepts, as_list
-from guardrails.adapters.native.errors import AgentError
-from guardrails.adapters.native.user_context import add_user_context
 from guardrails.cel.errors import suggest
 from guardrails.engine.schemas import ArgumentError, ToolSchema
+
+from .callbacks import Callback, accepts, as_list
+from .errors import AgentError
+from .user_context import add_user_context
 
 STEP_LISTS = ("on_call_step_start", "on_call_step_end", "on_step_start", "on_step_end")
 StepEntry: TypeAlias = Callback | str | Mapping[str, Any]

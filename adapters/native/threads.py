@@ -34,6 +34,12 @@ async def in_own_thread(function: Callable[..., _Value], *arguments: Any) -> _Va
     return await asyncio.wrap_future(_start(run))
 
 
+async def without_blocking(function: Callable[..., Any], *arguments: Any) -> Any:
+    """Call a function that is async, or may block."""
+    is_async = inspect.iscoroutinefunction(function)
+    return await settled(function(*arguments) if is_async else await in_own_thread(function, *arguments))
+
+
 @contextmanager
 def in_background(work: Coroutine[Any, Any, _Value]) -> Iterator[Future[_Value]]:
     """Run `work` in a thread with an event loop of its own. Leaving the block cancels what is left of it."""

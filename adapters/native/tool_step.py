@@ -3,18 +3,21 @@
 import asyncio
 from collections.abc import Collection, Coroutine
 from copy import deepcopy
+from functools import partial
 from typing import Any, NoReturn
 
-from guardrails.adapters.native.callbacks import ToolContext
-from guardrails.adapters.native.events import ToolCalled, ToolReturned, strongest
-from guardrails.adapters.native.models import FunctionCall, Message
-from guardrails.adapters.native.run import Run
-from guardrails.adapters.native.steps import ToolStep
-from guardrails.adapters.native.tools import Tool, as_data
-from guardrails.adapters.translation import as_text
 from guardrails.engine.flow import ToolCall, rewrite_notice, with_notice
 from guardrails.engine.schemas import ArgumentError, ToolSchema
 from guardrails.events import HOOKS, Decision, Effect
+
+from ..translation import as_text
+from .callbacks import ToolContext
+from .events import ToolCalled, ToolReturned, strongest
+from .models import FunctionCall, Message
+from .run import Run
+from .steps import ToolStep
+from .threads import without_blocking
+from .tools import Tool, as_data
 
 _UNFINISHED = as_text(HOOKS["on_tool_error"].refusal("the call failed or was interrupted; it may have had an effect"))
 
@@ -64,7 +67,7 @@ class _ToolTurn:
         await run.notify("on_step_end", step)
         may_have_changed = run.callbacks.has("after_tool") or run.step_callbacks["on_step_end"]
         if may_have_changed and not self._is_substitute and as_text(as_data(step.result, name)) != as_text(shown):
-            shown = as_data(await self._judged(step.result), name)
+            shown = as_data(self._passed(await self._guarded(step.args).after_part(step.args, step.result)), name)
         return with_notice(shown, self._notice)
 
     async def _result(self) -> Any:
@@ -76,7 +79,8 @@ class _ToolTurn:
         if (given := await self._callback("before_tool")) is not None:
             return await self._judged(given)
         guarded = self._guarded(step.args, tool.schema)
-        before = await guarded.admit(self._run.agent.approver)
+        approver = self._run.agent.approver
+        before = await guarded.admit(approver and partial(without_blocking, approver))
         if before.response is not None:
             return self._substitute(before)
         self.effect, self._notice, step.args = before.effect, rewrite_notice(before), before.args
@@ -91,7 +95,9 @@ class _ToolTurn:
         return await self._judged(result)
 
     async def _judged(self, result: Any) -> Any:
-        decision = await self._guarded(self._step.args).after(self._step.args, result)
+        return self._passed(await self._guarded(self._step.args).after(self._step.args, result))
+
+    def _passed(self, decision: Decision) -> Any:
         if decision.response is not None:
             return self._substitute(decision)
         self.effect = strongest(self.effect, decision.effect)

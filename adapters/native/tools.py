@@ -6,11 +6,12 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from guardrails.adapters.native.callbacks import ToolContext
-from guardrails.adapters.native.errors import AgentError
-from guardrails.adapters.native.threads import in_own_thread, settled
 from guardrails.engine.decorator import Binding
 from guardrails.engine.schemas import ToolDefinitionError, ToolSchema, schemas_by_name
+
+from .callbacks import ToolContext
+from .errors import AgentError
+from .threads import in_own_thread, settled
 
 _INJECTED = "tool_context"
 

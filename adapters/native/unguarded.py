@@ -3,13 +3,14 @@
 from collections.abc import Coroutine
 from typing import Any
 
-from guardrails.adapters.native.errors import AgentError
 from guardrails.engine.hooks import Hooks, Reply
 from guardrails.engine.judging import judge
 from guardrails.engine.plans import Plan
 from guardrails.engine.schemas import ToolSchema
 from guardrails.events import Decision, Event
 from guardrails.policy.moment import Moment
+
+from .errors import AgentError
 
 
 class Unguarded(Hooks[Coroutine[Any, Any, Decision]]):

@@ -5,9 +5,10 @@ from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from guardrails.adapters.native.errors import AgentError
-from guardrails.adapters.native.steps import CallStep
 from guardrails.engine.guard import Guard
+
+from .errors import AgentError
+from .steps import CallStep
 
 
 def add_user_context(
