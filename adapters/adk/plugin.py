@@ -1,0 +1,239 @@
+"""The two ways to place a guard. Both run the hooks of one plugin, where a failure of ours becomes a refusal."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+from google.adk.agents.context import Context
+from google.adk.agents.invocation_context import InvocationContext
+from google.adk.events import Event
+from google.adk.models.llm_request import LlmRequest
+from google.adk.models.llm_response import LlmResponse
+from google.adk.tools.base_tool import BaseTool
+from google.genai import types
+
+from guardrails.engine.flow import Approver
+from guardrails.engine.guard import Guard
+from guardrails.engine.judging import internal_reason
+
+from . import order, replies, side_calls, tool_calls, user_messages
+from .contents import spoken, text_of
+from .requests import judge_request
+from .runs import ContextOption, Post, agent_name, is_live
+from .schemas import meet
+
+_Arguments = dict[str, Any]
+
+
+class _Hooks(order.FrontPlugin):
+    """With `only`, it guards just the agent of that name."""
+
+    def __init__(self, post: Post, name: str, only: str | None = None) -> None:
+        super().__init__(name)
+        self.post = post
+        self._only = only
+
+    def covers(self, invocation: InvocationContext) -> bool:
+        return self._only is None or self._only == agent_name(invocation)
+
+    def _judges(self, hook: str, invocation: InvocationContext) -> bool:
+        return hook in self.post.guard.index.hooks and self.covers(invocation)
+
+    def _no_reply(self, hook: str, invocation: InvocationContext, error: Exception) -> LlmResponse:
+        return replies.substitute(self.post, invocation, self.post.refuse(hook, invocation, internal_reason(error)))
+
+    def _no_result(self, hook: str, tool: BaseTool, args: _Arguments, context: Context, error: Exception) -> Any:
+        call = {"tool": tool.name, "args": args, "call_id": tool_calls.call_id_of(context)}
+        context.actions.set_model_response = None
+        refusal = self.post.refuse(hook, context._invocation_context, internal_reason(error), **call)
+        return tool_calls.CallNotes.of(context).substitute(refusal)
+
+    async def _start(self, invocation: InvocationContext) -> types.Content | None:
+        if not self.covers(invocation):
+            return None
+        try:
+            order.seat(invocation, self)
+            refusal = await user_messages.refusal_of_run(self.post, invocation)
+        except Exception as error:
+            refusal = self.post.refuse("before_agent", invocation, internal_reason(error))
+        return None if refusal is None else spoken(refusal)
+
+    async def before_agent_callback(self, *, callback_context: Context, agent: Any = None) -> types.Content | None:
+        return await self._start(callback_context._invocation_context)
+
+    async def before_model_callback(self, *, callback_context: Context, llm_request: LlmRequest) -> LlmResponse | None:
+        invocation, post = callback_context._invocation_context, self.post
+        if not self.covers(invocation):
+            return None
+
+        async def check() -> LlmResponse | None:
+            try:
+                return await judge_request(post, callback_context, llm_request)
+            except Exception as error:
+                return self._no_reply("before_model", invocation, error)
+
+        try:
+            just_seated = order.seat(invocation, self)
+            meet(post, invocation, llm_request.tools_dict.values())
+            hooks = post.guard.index.hooks
+            if "after_model" in hooks:
+                post.run(invocation).models[agent_name(invocation)] = llm_request.model
+            if "before_model" not in hooks or is_live(invocation):
+                return None
+            reply: LlmResponse | None = await order.last("before_model", callback_context, check, just_seated)
+        except Exception as error:
+            return self._no_reply("before_model", invocation, error)
+        return reply
+
+    async def after_model_callback(self, *, callback_context: Context, llm_response: LlmResponse) -> LlmResponse | None:
+        invocation, post, reply = callback_context._invocation_context, self.post, llm_response
+        if isinstance(reply, replies.Substitute) or post.key in vars(callback_context) or not self.covers(invocation):
+            return None
+        vars(callback_context)[post.key] = True  # passing a reply on comes back through here
+        try:
+            hooks = post.guard.index.hooks
+            if ("after_model" in hooks or "after_agent" in hooks) and not is_live(invocation):
+                reply = await replies.judge_reply(post, callback_context, reply)
+            starts_calls = not reply.partial and side_calls.may_follow(invocation)
+        except Exception as error:
+            reply, starts_calls = self._no_reply("after_model", invocation, error), False
+        if reply is llm_response and not starts_calls:
+            return None
+        reply = await order.pass_on_reply(callback_context, reply)
+        try:
+            return await side_calls.judge_calls(post, callback_context, reply) if starts_calls else reply
+        except Exception as error:
+            return self._no_reply("after_model", invocation, error)
+
+    async def on_model_error_callback(
+        self, *, callback_context: Context, llm_request: LlmRequest, error: BaseException
+    ) -> LlmResponse | None:
+        invocation, post = callback_context._invocation_context, self.post
+        if not isinstance(error, Exception) or not self._judges("on_model_error", invocation):
+            return None
+        try:
+            decision = await post.guard.aio.on_model_error(error, **await post.caller(invocation, callback_context))
+            return None if decision.response is None else replies.substitute(post, invocation, decision.response)
+        except Exception as failure:
+            return self._no_reply("on_model_error", invocation, failure)
+
+    async def before_tool_callback(self, *, tool: BaseTool, tool_args: _Arguments, tool_context: Context) -> Any:
+        invocation = tool_context._invocation_context
+        if not self.covers(invocation):
+            return None
+
+        async def check() -> Any:
+            try:
+                return await tool_calls.before(self.post, tool, tool_args, tool_context)
+            except Exception as error:
+                return self._no_result("before_tool", tool, tool_args, tool_context, error)
+
+        try:
+            return await order.last("before_tool", tool_context, check, order.seat(invocation, self))
+        except Exception as error:
+            return self._no_result("before_tool", tool, tool_args, tool_context, error)
+
+    async def after_tool_callback(
+        self, *, tool: BaseTool, tool_args: _Arguments, tool_context: Context, result: Any
+    ) -> Any:
+        if not self.covers(tool_context._invocation_context):
+            return None
+        try:
+            answer = await tool_calls.after(self.post, tool, tool_args, tool_context, result)
+        except Exception as error:
+            answer = self._no_result("after_tool", tool, tool_args, tool_context, error)
+        return None if answer is None else await order.pass_on_result(tool, tool_args, tool_context, answer)
+
+    async def on_tool_error_callback(
+        self, *, tool: BaseTool, tool_args: _Arguments, tool_context: Context, error: BaseException
+    ) -> Any:
+        if not isinstance(error, Exception) or not self._judges("on_tool_error", tool_context._invocation_context):
+            return None
+        try:
+            return await tool_calls.failed(self.post, tool_context, error)
+        except Exception as failure:
+            return self._no_result("on_tool_error", tool, tool_args, tool_context, failure)
+
+
+class GuardPlugin(_Hooks):
+    """Guards every agent of an app: `App(name=..., root_agent=..., plugins=[GuardPlugin(guard)])`.
+
+    `context` is a mapping, or a function (sync or async) of ADK's `ReadonlyContext` that gives one; it is merged over
+    `user.id` and `agent`. With an `approver`, questions go to it and not to the client.
+    """
+
+    def __init__(
+        self, guard: Guard, context: ContextOption = None, *, approver: Approver | None = None, name: str = "guardrails"
+    ) -> None:
+        super().__init__(Post(guard, context, approver, sees_events=True), name)
+
+    async def on_user_message_callback(
+        self, *, invocation_context: InvocationContext, user_message: types.Content
+    ) -> types.Content | None:
+        invocation, post = invocation_context, self.post
+        if user_messages.HOOKS.isdisjoint(post.guard.index.hooks) or post.run(invocation).nested or is_live(invocation):
+            return None
+        plugins = invocation.plugin_manager.plugins
+        message = None
+        for plugin in plugins[plugins.index(self) + 1 :]:
+            message = await plugin.on_user_message_callback(invocation_context=invocation, user_message=user_message)
+            if message is not None:
+                break
+        amendment = await user_messages.judge_message(post, invocation, message or user_message)
+        if amendment or plugins[-1] is not self:  # the later plugins have had their turn
+            return user_messages.amended(message or user_message, amendment)
+        return None
+
+    async def before_run_callback(self, *, invocation_context: InvocationContext) -> types.Content | None:
+        return await self._start(invocation_context)
+
+    async def on_event_callback(self, *, invocation_context: InvocationContext, event: Event) -> None:
+        invocation, post, hooks = invocation_context, self.post, self.post.guard.index.hooks
+        try:
+            if "after_tool" in hooks:
+                await side_calls.judge_results(post, invocation, event)
+        except Exception as error:
+            side_calls.withhold_results(event, post.refuse("after_tool", invocation, internal_reason(error)))
+        try:
+            if "after_agent" in hooks and text_of(event.content):
+                await replies.judge_event(post, invocation, event)
+        except Exception as error:
+            replies.replace_text(event, spoken(post.refuse("after_agent", invocation, internal_reason(error))))
+
+
+_CALLBACK_PARAMETERS = {
+    "before_agent_callback": ("callback_context",),
+    "before_model_callback": ("callback_context", "llm_request"),
+    "after_model_callback": ("callback_context", "llm_response"),
+    "on_model_error_callback": ("callback_context", "llm_request", "error"),
+    "before_tool_callback": ("tool", "args", "tool_context"),
+    "after_tool_callback": ("tool", "args", "tool_context", "tool_response"),
+    "on_tool_error_callback": ("tool", "args", "tool_context", "error"),
+}
+_PLUGIN_NAMES = {"args": "tool_args", "tool_response": "result"}
+
+
+def callbacks(
+    guard: Guard, context: ContextOption = None, *, approver: Approver | None = None
+) -> dict[str, Callable[..., Any]]:
+    """Guards one agent: `LlmAgent(name=..., model=..., **callbacks(guard))`. The options are `GuardPlugin`'s."""
+    post = Post(guard, context, approver, sees_events=False)
+    return {name: _callback(post, name) for name in _CALLBACK_PARAMETERS}
+
+
+def _callback(post: Post, name: str) -> Callable[..., Any]:
+    """The first callback of a run seats a plugin for its agent, and ADK calls that from then on."""
+
+    async def callback(*positional: Any, **given: Any) -> Any:
+        given.update(zip(_CALLBACK_PARAMETERS[name], positional, strict=False))
+        invocation = (given.get("tool_context") or given["callback_context"])._invocation_context
+        for each in invocation.plugin_manager.plugins:
+            if isinstance(each, _Hooks) and each.post.guard is post.guard and each.covers(invocation):
+                return None
+        agent = agent_name(invocation)
+        method = getattr(_Hooks(post, f"{post.key}-{agent}", only=agent), name)
+        return await method(**{_PLUGIN_NAMES.get(key, key): value for key, value in given.items()})
+
+    # ADK reads the signature at every call, which is far quicker when it is ready-made.
+    vars(callback).update(guardrails_guard=post.guard, __signature__=inspect.signature(callback))
+    return callback

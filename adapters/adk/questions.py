@@ -1,0 +1,126 @@
+"""Asking a person through ADK's tool confirmation.
+
+A call has one slot for an answer, which the tool may want too. The session's history tells whose question each answer
+is for, so every question gets its own, in any process.
+"""
+
+from typing import Any, NamedTuple
+
+from google.adk.agents.context import Context
+from google.adk.events import Event
+from google.adk.flows.llm_flows.functions import generate_request_confirmation_event
+from google.adk.tools.tool_confirmation import ToolConfirmation
+from google.genai import types
+from pydantic_core import to_jsonable_python
+
+from guardrails.engine.flow import NOBODY_TO_ASK, ToolCall, in_thread
+from guardrails.events import Decision, Effect
+from guardrails.sensitive import redact
+
+from .order import is_node
+from .runs import Post, is_live
+
+_REQUEST = "adk_request_confirmation"
+_OURS = "guardrails"
+
+
+class Exchange(NamedTuple):
+    asked: dict[str, Any] | None
+    """What a guard put in its question; `None` if the question was the tool's own."""
+    answer: ToolConfirmation
+
+
+def take_answers(context: Context) -> list[Exchange]:
+    """Every answer about this call, oldest first. Only one to the tool's own question is left in the slot."""
+    if context.tool_confirmation is None or is_node(context):
+        return []
+    asked: dict[str | None, Any] = {}
+    exchanges = []
+    for event in context.session.events:
+        for request in event.get_function_calls():
+            args = request.args or {}
+            if request.name == _REQUEST and args["originalFunctionCall"].get("id") == context.function_call_id:
+                payload = args["toolConfirmation"].get("payload")
+                asked[request.id] = payload.get(_OURS) if isinstance(payload, dict) else None
+        for reply in event.get_function_responses():
+            if event.author == "user" and reply.id in asked and reply.response is not None:
+                exchanges.append(Exchange(asked[reply.id], ToolConfirmation.from_response_dict(reply.response)))
+    if exchanges:
+        context.tool_confirmation = next((each.answer for each in reversed(exchanges) if each.asked is None), None)
+    return exchanges
+
+
+async def decide(post: Post, call: ToolCall[Any], context: Context, exchanges: list[Exchange]) -> Decision:
+    """The decision on a call, given the answers so far. It is an `ask` only if ADK can deliver the question."""
+    decision: Decision
+    if (answered := await _answered(post, call, context, exchanges)) is not None:
+        decision = await call.answer(*answered, by=context.user_id)
+    elif post.approver is not None:
+        return await call.admit(post.approver)
+    else:
+        decision = await call.before()
+    if decision.effect is Effect.ASK and answered is None and exchanges:
+        # The call has come round again for somebody else's question, and may already have our approval.
+        question = _question(post, decision)
+        if any(each.asked and each.asked | {"id": decision.id} == question for each in exchanges):
+            decision = await call.answer(decision.id, True, by=context.user_id)
+    if decision.effect is Effect.ASK and not _can_ask(post, context, resumed=bool(exchanges)):
+        decision = await call.answer(decision.id, False, why_not=NOBODY_TO_ASK)
+    return decision
+
+
+async def _answered(
+    post: Post, call: ToolCall[Any], context: Context, exchanges: list[Exchange]
+) -> tuple[str, bool] | None:
+    """The question that this pass settles, and whether it was approved."""
+    if is_node(context) and context.tool_confirmation is not None:
+        call_id, confirmed = str(call.call_id), context.tool_confirmation.confirmed
+        found = await in_thread(lambda: post.guard.question_id(call.name, session=call.session, call_id=call_id))
+        return None if found is None else (found, confirmed)
+    # A "no" stands, whichever guard asked and whatever the rules now say.
+    if declined := [each.asked["id"] for each in exchanges if each.asked and not each.answer.confirmed]:
+        return declined[0], False
+    latest = exchanges[-1].asked if exchanges else None
+    return (latest["id"], True) if latest and latest["policies"] == _policies(post) else None
+
+
+def _can_ask(post: Post, context: Context, resumed: bool) -> bool:
+    invocation = context._invocation_context
+    return not (post.run(invocation).nested or is_live(invocation) or (resumed and invocation._event_queue is None))
+
+
+def _policies(post: Post) -> list[str]:
+    return sorted(policy.name for policy in post.guard.index.policies.policies)
+
+
+def _question(post: Post, decision: Decision) -> dict[str, Any]:
+    args = to_jsonable_python(decision.args, fallback=repr, bytes_mode="base64", inf_nan_mode="strings")
+    return {
+        "id": decision.id,
+        "policies": _policies(post),
+        "rules": list(decision.asking),
+        "args": redact(args, ["secret"]),  # a rewrite may have put one in
+    }
+
+
+def ask(post: Post, decision: Decision, context: Context, for_tool_too: bool) -> None:
+    hint = decision.reason + (" (this also answers the tool's own request for confirmation)" if for_tool_too else "")
+    context.request_confirmation(hint=hint, payload={_OURS: _question(post, decision)})
+    context.actions.skip_summarization = True
+
+
+async def deliver_further_question(name: str, context: Context) -> None:
+    """ADK sends no question that arises while it resumes a call, which would leave the call waiting for ever."""
+    invocation, call_id = context._invocation_context, context.function_call_id
+    if call_id not in context.actions.requested_tool_confirmations or invocation._event_queue is None:
+        return
+    original = next(
+        event
+        for event in reversed(context.session.events)
+        if any(each.id == call_id and each.name == name for each in event.get_function_calls())
+    )
+    waiting = Event(author=original.author, actions=context.actions, content=types.Content())
+    if event := generate_request_confirmation_event(invocation, original, waiting):
+        event.isolation_scope, event.node_info.path = original.isolation_scope, original.node_info.path
+        context.actions.skip_summarization = True
+        await invocation._enqueue_event(event)

@@ -1,0 +1,123 @@
+"""`after_model` and `after_agent`. ADK's own after-agent hook comes when the answer has gone out, so is not used."""
+
+from typing import Any
+
+from google.adk.agents.context import Context
+from google.adk.agents.invocation_context import InvocationContext
+from google.adk.events import Event
+from google.adk.models.llm_response import LlmResponse
+from google.adk.utils._schema_utils import validate_schema
+from google.genai import types
+
+from guardrails.events import Decision
+
+from ..translation import as_text, must_hold_output
+from .contents import parts_of, spoken, text_of, with_text
+from .runs import Post, agent_name
+
+REFUSED = "GUARDRAILS_REFUSED"
+_QUOTING_FIELDS = {"logprobs_result": None, "grounding_metadata": None}
+"""These repeat the model's words."""
+
+
+class Substitute(LlmResponse):
+    """A guard's own answer, which is not judged as a model's."""
+
+
+def substitute(post: Post, invocation: InvocationContext, value: Any) -> LlmResponse:
+    text = as_text(value)
+    post.run(invocation).cleared.add(text)
+    if _fits_output_schema(invocation, text):
+        return Substitute(content=spoken(text))
+    return Substitute(error_code=REFUSED, error_message=text)
+
+
+def _fits_output_schema(invocation: InvocationContext, text: str) -> bool:
+    """ADK raises on an answer that does not."""
+    schema = getattr(invocation.agent, "output_schema", None)
+    try:
+        if schema is not None:
+            validate_schema(schema, text)
+    except ValueError:
+        return False
+    return True
+
+
+async def judge_answer(post: Post, invocation: InvocationContext, text: str, author: str = "") -> Decision | None:
+    """`None` where there is nothing to judge."""
+    run = post.run(invocation)
+    if "after_agent" not in post.guard.index.hooks or run.nested:
+        return None
+    caller = await post.caller(invocation, agent=author)
+    decision: Decision = await post.guard.aio.after_agent(text, **caller)
+    run.cleared.add(as_text(decision.text))
+    return decision
+
+
+async def judge_reply(post: Post, context: Context, reply: LlmResponse) -> LlmResponse:
+    """`reply` itself, or what is to take its place."""
+    invocation, content = context._invocation_context, reply.content
+    if reply.partial:
+        return LlmResponse(partial=True) if must_hold_output(post.guard) else reply
+    if not parts_of(content):
+        return reply
+    calls = [part.function_call for part in parts_of(content) if part.function_call]
+    text = original = text_of(content)
+    if "after_model" in post.guard.index.hooks:
+        decision: Decision = await post.guard.aio.after_model(
+            text,
+            [{"name": call.name, "args": call.args or {}} for call in calls],
+            _usage(reply.usage_metadata),
+            post.run(invocation).models.get(agent_name(invocation)) or reply.model_version,
+            **await post.caller(invocation, context),
+        )
+        if decision.response is not None:
+            return substitute(post, invocation, decision.response)
+        text = decision.text
+    if not calls and (final := await judge_answer(post, invocation, text)) is not None:
+        if final.response is not None:
+            return substitute(post, invocation, final.response)
+        text = final.text
+    if text == original:
+        return reply
+    if not calls and not _fits_output_schema(invocation, text):
+        return substitute(post, invocation, "a policy changed the answer, and it no longer fits the output schema")
+    return reply.model_copy(update={"content": with_text(content, text), **_QUOTING_FIELDS})
+
+
+def _usage(counts: types.GenerateContentResponseUsageMetadata | None) -> dict[str, int]:
+    if counts is None:
+        return {}
+    output = counts.candidates_token_count
+    usage = {
+        "input_tokens": counts.prompt_token_count,
+        "output_tokens": None if output is None else output + (counts.thoughts_token_count or 0),
+        "total_tokens": counts.total_token_count,
+    }
+    return {name: count for name, count in usage.items() if count is not None}
+
+
+async def judge_event(post: Post, invocation: InvocationContext, event: Event) -> None:
+    """Judge an answer that no model hook saw: a custom or remote agent's, or one that a callback supplied."""
+    run, text = post.run(invocation), text_of(event.content)
+    if not text or run.nested or event.author == "user":
+        return
+    if event.partial:
+        if post.enforces("after_agent"):
+            event.content = None
+    elif text not in run.cleared and event.is_final_response() and not event.get_function_calls():
+        decision = await judge_answer(post, invocation, text, event.author)
+        if decision is not None and decision.response is not None:
+            replace_text(event, spoken(decision.response))
+        elif decision is not None and decision.changed:
+            replace_text(event, with_text(event.content, decision.text))
+
+
+def replace_text(event: Event, content: types.Content) -> None:
+    """ADK has by now copied the text to the agent's `output_key` and to its output as a node."""
+    old, new = text_of(event.content), text_of(content)
+    changes = event.actions.state_delta
+    changes.update({key: new for key, value in changes.items() if isinstance(value, str) and value == old})
+    if isinstance(event.output, str) and event.output == old:
+        event.output = new
+    event.content = content

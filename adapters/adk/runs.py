@@ -1,0 +1,118 @@
+"""Who is calling, and what is noted during a run. Notes hang on ADK's own objects, and so go when those do."""
+
+import asyncio
+import inspect
+from collections.abc import Awaitable, Callable, Mapping
+from contextvars import ContextVar
+from typing import Any, TypeAlias, TypedDict
+
+from google.adk.agents.invocation_context import InvocationContext
+from google.adk.agents.readonly_context import ReadonlyContext
+
+from guardrails.engine.flow import Approver
+from guardrails.engine.guard import Guard
+from guardrails.errors import GuardrailsError
+from guardrails.policy.rules import Rule, TrackerSource
+
+from ..translation import session_id
+
+Facts: TypeAlias = Mapping[str, Any]
+ContextOption: TypeAlias = Facts | Callable[[ReadonlyContext], Facts | Awaitable[Facts | None] | None] | None
+
+CALLING_TOOL: ContextVar[tuple[str | None, bool] | None] = ContextVar("guardrails_calling_tool", default=None)
+"""The session of the tool call that this task serves, and whether that tool is an `AgentTool`."""
+
+
+class Caller(TypedDict):
+    session: str | None
+    context: Facts
+
+
+class Run:
+    """One invocation, as one guard knows it."""
+
+    def __init__(self, invocation: InvocationContext) -> None:
+        outer, in_agent_tool = CALLING_TOOL.get() or (None, False)
+        self.nested = in_agent_tool or invocation._parent_invocation_id is not None
+        """Inside an `AgentTool`, where the message is a model's and the answer is a tool's result."""
+        # The session that `AgentTool` makes would reset every limit. With none, state per session denies.
+        self.session = (
+            outer if self.nested else session_id(invocation.app_name, invocation.user_id, invocation.session.id)
+        )
+        self.hearing = asyncio.Lock()
+        self.started = False
+        self.heard = False
+        """Whether the user's message has been judged."""
+        self.refusal: str | None = None
+        """The answer to a message that was refused."""
+        self.cleared: set[str] = set()
+        """Answers that need no more judging."""
+        self.models: dict[str, str | None] = {}
+        """By agent."""
+        self.code: dict[str, Any] = {}
+        """By agent: the arguments of the code that it is running."""
+
+
+class Post:
+    """A guard as the application placed it."""
+
+    def __init__(self, guard: Guard, context: ContextOption, approver: Approver | None, sees_events: bool) -> None:
+        if not isinstance(guard, Guard):
+            raise GuardrailsError("the first argument must be a guard, as `Guard.load` gives")
+        if not (context is None or callable(context) or isinstance(context, Mapping)):
+            raise GuardrailsError("`context` must be a mapping, or a function that gives one")
+        self.guard = guard
+        self.approver = approver
+        self.sees_events = sees_events
+        self.key = f"guardrails-{id(guard)}"
+        self.met: set[tuple[str, str]] = set()
+        """The agents' tools that the rules have been checked against."""
+        self._context = context
+
+    def run(self, invocation: InvocationContext) -> Run:
+        notes = invocation._private_metadata
+        run: Run = notes.get(self.key) or notes.setdefault(self.key, Run(invocation))
+        return run
+
+    async def caller(
+        self, invocation: InvocationContext, source: ReadonlyContext | None = None, agent: str = ""
+    ) -> Caller:
+        """Session state is left out, since whoever calls the runner can write it. `agent` is an event's author."""
+        user = {"id": invocation.user_id}
+        context: dict[str, Any] = {"user": user, "agent": agent or agent_name(invocation)}
+        if self._context is not None and (given := await self._given(source or ReadonlyContext(invocation))):
+            context |= given
+            if isinstance(given.get("user"), Mapping):
+                context["user"] = user | dict(given["user"])
+        return {"session": self.run(invocation).session, "context": context}
+
+    async def _given(self, source: ReadonlyContext) -> Facts | None:
+        try:
+            given = self._context(source) if callable(self._context) else self._context
+            given = await given if inspect.isawaitable(given) else given
+        except Exception as error:
+            raise GuardrailsError(f"the application's `context` function raised {type(error).__name__}") from error
+        if given is None or isinstance(given, Mapping):
+            return given
+        raise GuardrailsError("the application's `context` function must give a mapping")
+
+    def enforces(self, hook: str, tool: str | None = None) -> bool:
+        """Whether anything but shadow rules would be lost if this hook were missed."""
+        return any(
+            not each.tracker.shadow if isinstance(each, TrackerSource) else isinstance(each, Rule) and not each.shadow
+            for each in self.guard.index.triggers(hook, tool)
+        )
+
+    def refuse(self, hook: str, invocation: InvocationContext, reason: str, **call: Any) -> Any:
+        """The substitute for what no rule can judge. `call` is the `tool`, `args` and `call_id`, if there are any."""
+        context = {"user": {"id": invocation.user_id}, "agent": agent_name(invocation)}
+        return self.guard.refuse(hook, reason, session=self.run(invocation).session, context=context, **call).response
+
+
+def agent_name(invocation: InvocationContext) -> str:
+    return invocation.agent.name if invocation.agent else ""
+
+
+def is_live(invocation: InvocationContext) -> bool:
+    config = invocation.run_config
+    return invocation.live_request_queue is not None or bool(config and config.support_cfc)

@@ -1,0 +1,219 @@
+"""The three tool hooks."""
+
+import inspect
+import json
+from typing import Any
+
+from google.adk.agents.context import Context
+from google.adk.agents.llm_agent import LlmAgent
+from google.adk.tools._confirmation_utils import apply_confirmation_gate
+from google.adk.tools.agent_tool import AgentTool, _SingleTurnAgentTool, _TaskAgentTool
+from google.adk.tools.base_tool import BaseTool
+
+from guardrails.engine.flow import ToolCall, in_thread, rewrite_notice, with_notice
+from guardrails.engine.schemas import ArgumentError
+from guardrails.errors import GuardrailsError
+from guardrails.events import Decision, Effect
+
+from ..mcp.results import ToolError, ToolResult
+from ..translation import as_text
+from . import questions
+from .order import guard_of, is_node
+from .replies import judge_answer
+from .runs import CALLING_TOOL, Post, agent_name, is_live
+from .schemas import meet, nodes_below, schema_of
+
+_NOTES = "_guardrails_call"
+
+
+class CallNotes:
+    """What the hooks of one call, and the guards that stand at them, tell each other."""
+
+    def __init__(self, context: Context) -> None:
+        self.call_id = context.function_call_id
+        self.exchanges: list[questions.Exchange] | None = None
+        self.admitted: dict[str, tuple[ToolCall[Any], Decision]] = {}
+        self.finished: set[str] = set()
+        self.substituted = False
+        """Whether what comes back is a guard's own answer, and no result."""
+        self.delivered = False
+
+    @classmethod
+    def of(cls, context: Context) -> "CallNotes":
+        notes: CallNotes | None = vars(context).get(_NOTES)
+        if notes is None or notes.call_id != context.function_call_id:
+            notes = vars(context)[_NOTES] = cls(context)
+        return notes
+
+    def substitute(self, value: Any) -> Any:
+        self.substituted = True
+        return sendable(value)
+
+
+def sendable(value: Any) -> Any:
+    """ADK takes `None` for no opinion, and sends nothing at all for a long-running tool's empty answer."""
+    return value or {"result": value}
+
+
+def call_id_of(context: Context) -> str | None:
+    """A node gets a new call id each time it is resumed."""
+    return f"{context.invocation_id}/{context.node_path}" if is_node(context) else context.function_call_id
+
+
+async def before(post: Post, tool: BaseTool, args: dict[str, Any], context: Context) -> Any:
+    """The substitute, or `None` once `args` are what was judged."""
+    if isinstance(tool, _TaskAgentTool):
+        return None  # ADK delegates without waiting for this hook, so the call was judged with the model's reply
+    invocation, notes = context._invocation_context, CallNotes.of(context)
+    await _meet_tools(post, tool, context)
+    _require_coverage(post, tool, context)
+    caller = await post.caller(invocation, context)
+    details = {**caller, "call_id": call_id_of(context), "schema": schema_of(tool)}
+    call: ToolCall[Any] = ToolCall(post.guard.aio, tool.name, dict(args), **details)
+    if notes.exchanges is None:
+        notes.exchanges = questions.take_answers(context)
+    if not is_node(context) and (answer := await _tools_own_question(post, tool, call, context)) is not None:
+        return notes.substitute(answer)
+
+    decision = await questions.decide(post, call, context, notes.exchanges)
+    if decision.effect is Effect.ASK:
+        shared = is_node(context) and await tool.check_require_confirmation(decision.args, context) is True
+        questions.ask(post, decision, context, for_tool_too=shared)
+    if decision.response is not None:
+        return notes.substitute(decision.response)
+    if notes.admitted and decision.changed:
+        raise GuardrailsError("a second guard changed arguments that the first had judged; load both policies in one")
+    notes.admitted[post.key] = call, decision
+    args.clear()
+    args.update(decision.args)
+    CALLING_TOOL.set((caller["session"], _runs_apart(tool)))  # ADK gives each call a task of its own
+    return None
+
+
+async def _meet_tools(post: Post, tool: BaseTool, context: Context) -> None:
+    """A call can come before any request to a model: in a workflow, or when it is resumed in a new process."""
+    invocation = context._invocation_context
+    if (agent_name(invocation), tool.name) not in post.met and type(tool) is not BaseTool:
+        agent = invocation.agent
+        others = await agent.canonical_tools(context) if isinstance(agent, LlmAgent) else []
+        meet(post, invocation, [*others, tool])
+
+
+def _runs_apart(tool: BaseTool) -> bool:
+    """Whether the tool starts a runner of its own."""
+    return isinstance(tool, AgentTool) and not isinstance(tool, _SingleTurnAgentTool)
+
+
+def _require_coverage(post: Post, tool: BaseTool, context: Context) -> None:
+    if post.sees_events and isinstance(tool, AgentTool) and not tool.include_plugins:
+        for node in nodes_below(tool.agent):
+            guards = map(guard_of, getattr(node, "canonical_before_tool_callbacks", ()))
+            if (isinstance(node, LlmAgent) or hasattr(node, "tool")) and post.guard not in guards:
+                raise GuardrailsError(
+                    f"`{node.name}` would run unguarded; remove `include_plugins=False`, or give it `callbacks(guard)`"
+                )
+    streams = is_live(context._invocation_context) and inspect.isasyncgenfunction(getattr(tool, "func", None))
+    if streams and post.enforces("after_tool", tool.name):
+        raise GuardrailsError("in live mode, what a streaming tool yields would not pass the `after_tool` rules")
+
+
+async def _tools_own_question(post: Post, tool: BaseTool, call: ToolCall[Any], context: Context) -> Any:
+    """`require_confirmation` is settled first, so that a call counts once, and only when it is about to run."""
+    if context.tool_confirmation is not None and context.tool_confirmation.confirmed:
+        return None
+    if not getattr(tool, "_require_confirmation", type(tool).check_require_confirmation is not _NEVER):
+        return None
+    try:
+        args = call.schema.convert(call.args) if call.schema else call.args
+    except ArgumentError:
+        return None
+    if await tool.check_require_confirmation(args, context) is not True:
+        return None
+    if context.tool_confirmation is None:
+        trial = ToolCall(post.guard.explain, call.name, call.args, session=call.session, context=call.context)
+        trial.schema = call.schema
+        foreseen = (await in_thread(trial.before)).decision
+        if foreseen.response is not None and foreseen.effect is not Effect.ASK:
+            return None  # nobody is asked about a call that will not run
+        context.actions.skip_summarization = True
+    return await apply_confirmation_gate(tool, args, context)
+
+
+_NEVER = BaseTool.check_require_confirmation
+
+
+async def after(post: Post, tool: BaseTool, args: dict[str, Any], context: Context, result: Any) -> Any:
+    """What to send in place of `result`, or `None`."""
+    notes = CallNotes.of(context)
+    if post.key in notes.finished:
+        return None
+    notes.finished.add(post.key)
+    answer = None if notes.substituted else await _judged(post, tool, args, context, result)
+    if notes.exchanges and not notes.delivered:
+        notes.delivered = True
+        await questions.deliver_further_question(tool.name, context)
+    return answer
+
+
+async def _judged(post: Post, tool: BaseTool, args: dict[str, Any], context: Context, result: Any) -> Any:
+    notes = CallNotes.of(context)
+    if isinstance(tool, _TaskAgentTool) or (not result and tool.is_long_running):
+        return None  # the result comes later, as an event
+    if post.key not in notes.admitted:
+        # Something else answered first. That may be a cache, so the call still has to be allowed.
+        if (substitute := await before(post, tool, dict(args), context)) is not None:
+            return substitute
+        if notes.admitted[post.key][1].changed:
+            raise GuardrailsError("another callback answered the call before its arguments could be rewritten")
+    call, admission = notes.admitted[post.key]
+    hooks, value = post.guard.index.hooks, result
+    envelope = _envelope(tool, result) if "after_tool" in hooks or "on_tool_error" in hooks else None
+    if envelope is not None and result.get("isError") and "on_tool_error" in hooks:
+        failure = await call.failed(admission.args, ToolError(as_text(envelope.value)))
+        if failure.response is not None:
+            return notes.substitute(failure.response)
+    if "after_tool" in hooks:
+        decision: Decision = await call.after(admission.args, result if envelope is None else envelope.value)
+        if decision.response is not None:
+            context.actions.set_model_response = None
+            return notes.substitute(decision.response)
+        if decision.changed:
+            value = decision.result if envelope is None else envelope.holding(decision.result)
+    if context.actions.set_model_response is not None or context.actions.skip_summarization:
+        value = await _as_final_answer(post, tool, context, value)
+    if admission.changed and not notes.substituted:
+        value = with_notice(value, rewrite_notice(admission))
+    return None if value is result else sendable(value)
+
+
+def _envelope(tool: BaseTool, result: Any) -> ToolResult | None:
+    """An MCP result holds its value twice, as text and as structured content."""
+    if hasattr(tool, "raw_mcp_tool") and isinstance(result, dict) and "content" in result:
+        return ToolResult(result, wrapped=True)
+    return None
+
+
+async def _as_final_answer(post: Post, tool: BaseTool, context: Context, value: Any) -> Any:
+    """Some results go to the user with no model in between."""
+    actions = context.actions
+    is_structured = actions.set_model_response is not None
+    if not is_structured and not isinstance(tool, AgentTool):
+        return value
+    decision = await judge_answer(post, context._invocation_context, as_text(value))
+    if decision is not None and decision.response is not None:
+        actions.set_model_response = None
+        return CallNotes.of(context).substitute(decision.response)
+    if decision is not None and decision.changed:
+        value = decision.text if isinstance(value, str) else json.loads(decision.text)
+    if is_structured:
+        actions.set_model_response = value
+    return value
+
+
+async def failed(post: Post, context: Context, error: BaseException) -> Any:
+    notes = CallNotes.of(context)
+    if post.key not in notes.admitted:
+        return None
+    call, admission = notes.admitted[post.key]
+    decision: Decision = await call.failed(admission.args, error)
+    return None if decision.response is None else notes.substitute(decision.response)
