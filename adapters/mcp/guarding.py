@@ -52,7 +52,10 @@ class GuardedRelay(Relay):
 
     async def _answer(self, caller: Caller, method: str, params: Json) -> Json:
         if method == "tools/call":
-            result = await self._call(caller, params)
+            try:
+                result = await self._call(caller, params)
+            except ServerError as error:
+                result = _no_answer(error)
             return {"resultType": "complete"} | result if wire.is_stateless(params) else result
         if method == "initialize":
             self._capabilities = wire.part(params, "capabilities")
@@ -73,7 +76,8 @@ class GuardedRelay(Relay):
     async def _call(self, caller: Caller, params: Json) -> Json:
         if not isinstance(params.get("name"), str):
             raise MCPError(INVALID_PARAMS, "a tool call needs a `name`")
-        if wire.is_stateless(params) and self.is_connected and not self._is_watching:
+        self._connection()  # a call that cannot be made must spend no budget
+        if wire.is_stateless(params) and not self._is_watching:
             self._is_watching = True
             self._tasks.start_soon(self._watch_tools, params)
         given: Json = {key: params[key] for key in ("_meta", "inputResponses") if key in params}
@@ -159,8 +163,7 @@ class GuardedRelay(Relay):
             if kind != "complete" or "task" in result:
                 raise ServerError("the server put off its result, as a task or the like, which the guard cannot judge")
         except ServerError as error:
-            failure = substitute_result(HOOKS["on_tool_error"].refusal(str(error)), is_error=True)
-            result = await self._recovery(call, error) or failure
+            result = await self._recovery(call, error) or _no_answer(error)
         except MCPError as error:
             said = f"{error.message} {as_text(error.data)}" if error.data else error.message
             if (recovery := await self._recovery(call, MCPError(error.code, said))) is None:
@@ -201,6 +204,10 @@ def _to_send(call: _Call) -> Json:
         if value is not None or name in call.steps.args or name in decision.changed_args
     }
     return json.loads(as_text(args)) if decision.changed else args
+
+
+def _no_answer(error: ServerError) -> Json:
+    return substitute_result(HOOKS["on_tool_error"].refusal(str(error)), is_error=True)
 
 
 def _substitute(decision: Decision) -> Json:

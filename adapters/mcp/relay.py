@@ -101,8 +101,7 @@ class Relay:
         self, method: str, params: Json, caller: Caller | None = None, headers: Mapping[str, str] | None = None
     ) -> Json:
         """Raises `MCPError` for the server's own error, and `ServerError` if it gives no answer."""
-        if self._server is None:
-            raise self._failure(self._why_gone)
+        server = self._connection()
         request_id = next(self._ids)
         flight = _Flight(caller, math.inf if method == wire.LISTEN else self._target.timeout, anyio.CancelScope())
         options: CallOptions = {"request_id": request_id, "cancel_on_abandon": method not in wire.OPENINGS}
@@ -119,7 +118,7 @@ class Relay:
         self._renew(flight)
         try:
             with flight.scope:
-                result = await self._server.send_raw_request(method, wire.for_server(params), options)
+                result = await server.send_raw_request(method, wire.for_server(params), options)
                 return _readdressed(result, caller) if method == wire.LISTEN and caller else result
         except MCPError as error:
             # Servers use this code for errors of their own too, which are plain `MCPError`s.
@@ -130,6 +129,11 @@ class Relay:
         finally:
             del self._flights[request_id]
         raise self._failure(f"did not answer `{method}` within {self._target.timeout:g} s")
+
+    def _connection(self) -> JSONRPCDispatcher[Any]:
+        if self._server is None:
+            raise self._failure(self._why_gone)
+        return self._server
 
     def _failure(self, what: str) -> ServerError:
         return ServerError(f"the MCP server `{self._target.name}` {what}")

@@ -7,6 +7,7 @@ run, with an answer that withholds its result.
 """
 
 import argparse
+import faulthandler
 import gc
 import json
 import os
@@ -24,6 +25,7 @@ from guardrails.terminal import printable
 BLOCK = 2
 """The only exit code that stops the host. It goes ahead after any other."""
 DEFAULT_TIMEOUT = 20.0
+_GRACE_SECONDS = 5
 _QUESTION_TTL = "7d"  # a prompt may stay open over a weekend, and its call must still count
 _ADAPTER = "guardrails.adapters.claude_code"
 
@@ -56,15 +58,18 @@ class _Invocation:
         self._is_answered = False
 
     def run(self) -> int:
-        watchdog = threading.Timer(min(self._options.timeout, threading.TIMEOUT_MAX), self._give_up)
+        watchdog = threading.Timer(self._options.timeout, self._give_up)
         gc.disable()  # the process is brief, and nearly all that it makes is kept
         try:
             watchdog.start()
+            # For a hang that starves even the watchdog. It exits with 1, which the printed settings turn into 2.
+            faulthandler.dump_traceback_later(self._options.timeout + _GRACE_SECONDS, exit=True, file=2)
             return self._send(self._decide())
         except BaseException as error:
             return self._fail(_cause(error))
         finally:
             watchdog.cancel()
+            faulthandler.cancel_dump_traceback_later()
             gc.freeze()
             gc.enable()
 

@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import math
 import os
 from collections.abc import Collection, Sequence
 from pathlib import Path
@@ -13,6 +12,8 @@ from guardrails.home import home_folder
 
 if TYPE_CHECKING:
     from guardrails.engine.guard import Guard
+
+MAX_TIMEOUT = 7 * 24 * 60 * 60
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -29,8 +30,8 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 
 def seconds(text: str) -> float:
-    if not 0 < float(text) < math.inf:
-        raise argparse.ArgumentTypeError(f"`{text}` is not a positive number of seconds")
+    if not 0 < float(text) <= MAX_TIMEOUT:
+        raise argparse.ArgumentTypeError(f"`{text}` is not a number of seconds above 0 and up to {MAX_TIMEOUT:,}")
     return float(text)
 
 

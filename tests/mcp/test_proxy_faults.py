@@ -8,6 +8,7 @@ import sys
 
 import httpx2
 import pytest
+from mcp.shared.exceptions import MCPError
 
 from guardrails.cli import main
 from support.mcp_proxy import FAULTY, PROXY, connected, listening, over_stdio
@@ -91,7 +92,7 @@ def test_a_stateless_approval_serves_once_and_only_its_own_call(raw):
     assert raw.call("history", _meta=STATELESS)["structuredContent"] == {"result": ["refund 60"]}
 
 
-def test_a_server_that_hangs_or_dies_gives_a_clear_error(write):
+def test_a_server_that_hangs_or_dies_gives_a_clear_error(write, home):
     proxy = over_stdio("--policy", write(ASK), "--timeout", 0.5, "--", *FAULTY, SHOP_KEY="k")
     with connected(proxy, mode="2026-07-28") as client:
         assert any(_is_up(client) for _ in range(120))  # it takes longer than the timeout to start
@@ -104,12 +105,13 @@ def test_a_server_that_hangs_or_dies_gives_a_clear_error(write):
         assert not client.call_tool("work", {"steps": 15, "pause": 0.05}, progress_callback=ignore).is_error
         assert "stopped before it answered" in client.text("die")
         assert "has stopped" in client.text("refund", amount=1)
+    assert '"refund"' not in (home / "decisions.jsonl").read_text()
 
 
 def _is_up(client):
     try:
         return bool(client.list_prompts())
-    except Exception:
+    except MCPError:
         return False
 
 
