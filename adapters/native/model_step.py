@@ -121,12 +121,14 @@ def _rewritten(messages: list[Message], decision: Decision) -> list[Message]:
         for new, source in zip(decision.messages, sources, strict=True)
     ]
     whole = {call.id for message in made for call in message.tool_calls} & {message.call_id for message in made}
-    return [
-        message._replace(tool_calls=calls)
-        for message in made
-        if (calls := tuple(call for call in message.tool_calls if call.id in whole))
-        or (message.call_id in whole if message.role == "tool" else message.text or not message.tool_calls)
-    ]
+    kept = []
+    for message in made:
+        calls = tuple(call for call in message.tool_calls if call.id in whole)
+        lost_its_call = message.role == "tool" and message.call_id not in whole
+        is_now_empty = message.tool_calls and not calls and not message.text
+        if not (lost_its_call or is_now_empty):
+            kept.append(message._replace(tool_calls=calls))
+    return kept
 
 
 def _with_ids(calls: list[FunctionCall]) -> list[FunctionCall]:
