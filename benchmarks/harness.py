@@ -6,11 +6,15 @@ Contenders run in turn, round after round, and each keeps its best round, so tha
 import gzip
 import json
 import sys
+import tempfile
 import timeit
 from pathlib import Path
 
+import yaml
+
 ROOT = Path(__file__).resolve().parents[1]
 DATA = ROOT.parent / "shared" / "data"
+_SCRATCH = tempfile.TemporaryDirectory()
 
 
 def race(contenders, rounds=15, round_seconds=0.02):
@@ -55,3 +59,10 @@ def data_file(name):
 def agentdojo_traces():
     with gzip.open(data_file("agentdojo-traces.jsonl.gz"), "rt", encoding="utf-8") as lines:
         return [json.loads(line) for line in lines]
+
+
+def policy_file(policy):
+    """The path of a temporary file that holds `policy`, which is YAML text or data."""
+    path = Path(tempfile.mkdtemp(dir=_SCRATCH.name)) / "policy.yaml"
+    path.write_text(policy if isinstance(policy, str) else yaml.safe_dump(policy, sort_keys=False), encoding="utf-8")
+    return path

@@ -1,6 +1,7 @@
-"""Builds nodes as the parser reduces each rule of the grammar. Methods are named after those rules."""
+"""Builds nodes as the parser reduces each rule of the grammar. Functions are named after those rules."""
 
 import re
+from collections.abc import Callable
 from typing import Any
 
 from guardrails.cel import nodes
@@ -14,103 +15,106 @@ _RESERVED = re.compile(
 )
 
 
-def _only_child(parts: list[Any]) -> Any:
-    return parts[0]
-
-
-def _parts(parts: list[Any]) -> list[Any]:
-    return parts
-
-
-def _binary(parts: list[Any]) -> Any:
-    if len(parts) == 1:
-        return parts[0]
+def _binary(parts: list[Any]) -> Node:
     (left, operator), right = parts
-    return nodes.Call(left.start, right.end, f"_{operator}_", [left, right])
+    return nodes.Call(left.start, right.end, f"_{operator[0]}_", [left, right])
 
 
-def _logic(parts: list[Any]) -> Any:
-    if len(parts) == 1:
-        return parts[0]
+def _logic(parts: list[Any]) -> Node:
     left, operator, right = parts
-    if type(left) is not nodes.Logic or left.name != operator or not isinstance(left.children, list):
-        return nodes.Logic(left.start, right.end, str(operator), [left, right])
+    if type(left) is not nodes.Logic or left.name != operator[0] or not isinstance(left.children, list):
+        return nodes.Logic(left.start, right.end, operator[0], [left, right])
     # Extended in place, so that a long chain takes linear time and counts as one level.
     left.children.append(right)
     left.end, left.depth = right.end, max(left.depth, right.depth + 1)
     return left
 
 
-class Builder:
-    member = primary = unary_not = unary_neg = staticmethod(_only_child)
-    conditionalor = conditionaland = staticmethod(_logic)
-    relation = addition = multiplication = staticmethod(_binary)
-    relation_lt = relation_le = relation_gt = relation_ge = staticmethod(_parts)
-    relation_eq = relation_ne = relation_in = addition_add = addition_sub = staticmethod(_parts)
-    multiplication_mul = multiplication_div = multiplication_mod = staticmethod(_parts)
+def expr(parts: list[Any]) -> Node:
+    return nodes.Conditional(parts[0].start, parts[4].end, parts[::2])
 
-    def expr(self, parts: list[Any]) -> Any:
-        return parts[0] if len(parts) == 1 else nodes.Conditional(parts[0].start, parts[4].end, parts[::2])
 
-    def unary(self, parts: list[Any]) -> Any:
-        if len(parts) == 1:
-            return parts[0]
-        operator, operand = parts
-        if operator == "-" and type(operand) is nodes.Literal and type(operand.value) is int and operand.value > 0:
-            return nodes.Literal(operator.start_pos, operand.end, -operand.value)
-        return nodes.Call(operator.start_pos, operand.end, f"{operator}_", [operand])
+def unary(parts: list[Any]) -> Node:
+    operator, operand = parts
+    if operator[0] == "-" and type(operand) is nodes.Literal and type(operand.value) is int and operand.value > 0:
+        return nodes.Literal(operator.start(), operand.end, -operand.value)
+    return nodes.Call(operator.start(), operand.end, f"{operator[0]}_", [operand])
 
-    def member_dot(self, parts: list[Any]) -> Node:
-        select = nodes.OptionalSelect if len(parts) == 4 else nodes.Select
-        return select(parts[0].start, parts[-1].end_pos, parts[-1].value.strip("`"), parts[:1])
 
-    def member_index(self, parts: list[Any]) -> Node:
-        target, key, end, optional = parts[0], parts[-2], parts[-1].end_pos, len(parts) == 5
-        if type(key) is nodes.Literal and type(key.value) is str:
-            return (nodes.OptionalSelect if optional else nodes.Select)(target.start, end, key.value, [target])
-        return nodes.Call(target.start, end, "_[?_]" if optional else "_[_]", [target, key])
+def member_dot(parts: list[Any]) -> Node:
+    select = nodes.OptionalSelect if len(parts) == 4 else nodes.Select
+    return select(parts[0].start, parts[-1].end(), parts[-1][0].strip("`"), parts[:1])
 
-    def member_dot_arg(self, parts: list[Any]) -> Node:
-        arguments = parts[4] if len(parts) == 6 else []
-        return expand(nodes.Call(parts[0].start, parts[-1].end_pos, f".{parts[2]}", [parts[0], *arguments]))
 
-    def ident_arg(self, parts: list[Any]) -> Node:
-        arguments = parts[2] if len(parts) == 4 else []
-        return expand(nodes.Call(parts[0].start_pos, parts[-1].end_pos, parts[0].value, arguments))
+def member_index(parts: list[Any]) -> Node:
+    target, key, end, optional = parts[0], parts[-2], parts[-1].end(), len(parts) == 5
+    if type(key) is nodes.Literal and type(key.value) is str:
+        return (nodes.OptionalSelect if optional else nodes.Select)(target.start, end, key.value, [target])
+    return nodes.Call(target.start, end, "_[?_]" if optional else "_[_]", [target, key])
 
-    def ident(self, parts: list[Any]) -> Node:
-        (word,) = parts
-        if word.value in _CONSTANTS:
-            return nodes.Literal(word.start_pos, word.end_pos, _CONSTANTS[word.value])
-        if _RESERVED.fullmatch(word.value):
-            raise MalformedError(f"`{word}` is a reserved word", word.start_pos, word.end_pos)
-        return nodes.Ident(word.start_pos, word.end_pos, word.value)
 
-    def literal(self, parts: list[Any]) -> Node:
-        (token,) = parts
-        try:
-            value = read_number(token.value) if token.type == "NUMBER" else read_text(token.value)
-        except BadLiteralError as error:
-            raise MalformedError(str(error), token.start_pos, token.end_pos, error.advice) from None
-        return nodes.Literal(token.start_pos, token.end_pos, value)
+def member_dot_arg(parts: list[Any]) -> Node:
+    arguments = parts[4] if len(parts) == 6 else []
+    return expand(nodes.Call(parts[0].start, parts[-1].end(), f".{parts[2][0]}", [parts[0], *arguments]))
 
-    def paren_expr(self, parts: list[Any]) -> Any:
-        inner = parts[1]
-        inner.start, inner.end = parts[0].start_pos, parts[2].end_pos
-        return inner
 
-    def exprlist(self, parts: list[Any]) -> list[Any]:
-        return parts[::2]
+def ident_arg(parts: list[Any]) -> Node:
+    return expand(nodes.Call(parts[0].start(), parts[-1].end(), parts[0][0], parts[2] if len(parts) == 4 else []))
 
-    def item(self, parts: list[Any]) -> Any:
-        return parts[0] if len(parts) == 1 else nodes.IfPresent(parts[0].start_pos, parts[1].end, parts[1:])
 
-    def entry(self, parts: list[Any]) -> list[Any]:
-        key, _, value = parts[-3:]
-        return [key, value if len(parts) == 3 else nodes.IfPresent(value.start, value.end, [value])]
+def ident(parts: list[Any]) -> Node:
+    word, (start, end) = parts[0][0], parts[0].span()
+    if word in _CONSTANTS:
+        return nodes.Literal(start, end, _CONSTANTS[word])
+    if _RESERVED.fullmatch(word):
+        raise MalformedError(f"`{word}` is a reserved word", start, end)
+    return nodes.Ident(start, end, word)
 
-    def list_lit(self, parts: list[Any]) -> Node:
-        return nodes.ListOf(parts[0].start_pos, parts[-1].end_pos, parts[1:-1:2])
 
-    def map_lit(self, parts: list[Any]) -> Node:
-        return nodes.MapOf(parts[0].start_pos, parts[-1].end_pos, [node for entry in parts[1:-1:2] for node in entry])
+def literal(parts: list[Any]) -> Node:
+    (token,) = parts
+    try:
+        value = read_number(token[0]) if token.lastgroup == "NUMBER" else read_text(token[0])
+    except BadLiteralError as error:
+        raise MalformedError(str(error), token.start(), token.end(), error.advice) from None
+    return nodes.Literal(token.start(), token.end(), value)
+
+
+def paren_expr(parts: list[Any]) -> Any:
+    inner = parts[1]
+    inner.start, inner.end = parts[0].start(), parts[2].end()
+    return inner
+
+
+def exprlist(parts: list[Any]) -> list[Any]:
+    return parts[::2]
+
+
+def item(parts: list[Any]) -> Node:
+    return nodes.IfPresent(parts[0].start(), parts[1].end, parts[1:])
+
+
+def entry(parts: list[Any]) -> list[Any]:
+    key, _, value = parts[-3:]
+    return [key, value if len(parts) == 3 else nodes.IfPresent(value.start, value.end, [value])]
+
+
+def list_lit(parts: list[Any]) -> Node:
+    return nodes.ListOf(parts[0].start(), parts[-1].end(), parts[1:-1:2])
+
+
+def map_lit(parts: list[Any]) -> Node:
+    return nodes.MapOf(parts[0].start(), parts[-1].end(), [node for pair in parts[1:-1:2] for node in pair])
+
+
+WRAPPERS = frozenset({"ident", "literal", "exprlist"})
+BUILDERS: dict[str, Callable[[list[Any]], Any]] = {
+    **{each.__name__: each for each in (expr, unary, member_dot, member_index, member_dot_arg, ident_arg, ident)},
+    **{each.__name__: each for each in (literal, paren_expr, exprlist, item, entry, list_lit, map_lit)},
+    **dict.fromkeys(("conditionalor", "conditionaland"), _logic),
+    **dict.fromkeys(("relation", "addition", "multiplication"), _binary),
+    # These hold a left operand and its operator, for `_binary`.
+    **{f"relation_{name}": list for name in ("lt", "le", "gt", "ge", "eq", "ne", "in")},
+    **dict.fromkeys(("addition_add", "addition_sub"), list),
+    **{f"multiplication_{name}": list for name in ("mul", "div", "mod")},
+}

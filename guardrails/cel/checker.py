@@ -165,16 +165,16 @@ class Checker:
             return self._unknown_function(node)
         self.called.add(name)
         types = [self.check(argument) for argument in arguments]
-        kinds = [each.kind for each in types]
-        fitting = [each for each in overloads if each.accepts(kinds)]
-        fitting = fitting or [each for each in overloads if self._strict and each.accepts(kinds, any_number=True)]
+        kinds = tuple([each.kind for each in types])
+        fitting = self._library.fitting(name, kinds, False) or self._library.fitting(name, kinds, self._strict)
         if not fitting:
             return self._report(
                 node, describe_mismatch(name, kinds, list(map(label_of, arguments))), _usage(name, overloads)
             )
         if self._strict:
             self._strict_call(node, name, arguments, types, fitting[0])
-        result = join([_result(each, types) for each in fitting])
+        results = [_result(each, types) for each in fitting]
+        result = results[0] if results.count(results[0]) == len(results) else join(results)
         if self._strict and result.kind == "bool" and types and fitting[0].pure and _all_constant(types):
             return result._replace(value=_SOME_CONSTANT)
         return result

@@ -10,7 +10,11 @@ from typing import Any
 from guardrails.cel.types import UNKNOWN
 from guardrails.cel.values import INT_MAX, INT_MIN
 
-GLOBALS = {"sized": frozenset({str, list, dict, bytes}), "simple": frozenset({str, int, bool, float})}
+GLOBALS = {
+    "sized": frozenset({str, list, dict, bytes}),
+    "simple": frozenset({str, int, bool, float}),
+    "only_strings": frozenset({str}).issuperset,
+}
 
 _BOTH_STRINGS = "type(A1) is type(B1) is str"
 _FIXED = {
@@ -75,4 +79,6 @@ def _membership(items: Any) -> tuple[str, Any]:
             return "A in C if type(A1) is str else SLOW", frozenset(items)
         if all(map(_is_exact_number, items)):
             return "A in C if type(A1) is int or type(A) is float else SLOW", frozenset(items)
-    return "True if (type(A1) is str) & (type(B1) is dict) and A in B else SLOW", None
+    in_map = "(type(A1) is str) & (type(B1) is dict) and A in B"
+    in_strings = "type(A) is str and type(B) is list and len(B) < 32 and only_strings(map(type, B))"
+    return f"True if {in_map} else A in B if {in_strings} else SLOW", None

@@ -44,6 +44,7 @@ class Library:
 
     def __init__(self, *bases: "Library") -> None:
         self.overloads: dict[str, list[Overload]] = {}
+        self._fitting: dict[tuple[str, tuple[str, ...], bool], list[Overload]] = {}
         for base in bases:
             for name, overloads in base.overloads.items():
                 self.overloads.setdefault(name, []).extend(overloads)
@@ -69,6 +70,12 @@ class Library:
             return run
 
         return decorate
+
+    def fitting(self, name: str, kinds: tuple[str, ...], any_number: bool) -> list[Overload]:
+        key = name, kinds, any_number
+        if key not in self._fitting:
+            self._fitting[key] = [each for each in self.overloads[name] if each.accepts(kinds, any_number)]
+        return self._fitting[key]
 
     def resolve(self, call: Call) -> tuple[str, Sequence[Node]]:
         """The name and arguments of a call. `math.abs(x)` parses as a method, but names a function."""

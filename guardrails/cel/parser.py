@@ -1,14 +1,9 @@
 """From text to a syntax tree, with cel-python's grammar."""
 
 import re
-from functools import cache
-from importlib.util import find_spec
-from pathlib import Path
-from typing import cast
 
-from lark import Lark, UnexpectedCharacters, UnexpectedToken
-
-from guardrails.cel.builder import Builder
+from guardrails.cel.automaton import Automaton, UnexpectedTokenError
+from guardrails.cel.builder import BUILDERS, WRAPPERS
 from guardrails.cel.errors import CelSyntaxError, Finding
 from guardrails.cel.macros import MalformedError
 from guardrails.cel.nodes import Literal, Node
@@ -33,21 +28,8 @@ _ADVICE = {
 }
 
 
-@cache
-def _parser() -> Lark:
-    # Importing celpy takes longer than everything else here together, so only its grammar file is read.
-    package = find_spec("celpy")
-    assert package is not None
-    files = (Path(str(package.origin)).with_name("cel.lark"), Path(__file__).with_name("grammar.lark"))
-    return Lark(
-        "\n".join(re.sub(r"(?m)^//.*\n", "", file.read_text(encoding="utf-8")) for file in files),
-        start="expr",
-        parser="lalr",
-        lexer="basic",
-        transformer=Builder(),
-        keep_all_tokens=True,
-        maybe_placeholders=False,
-    )
+_LONG_NUMBER = re.compile("[0-9a-fA-F]{16}")
+_AUTOMATON = Automaton(BUILDERS, WRAPPERS)
 
 
 def parse(source: str) -> Node:
@@ -55,37 +37,28 @@ def parse(source: str) -> Node:
     try:
         if len(source) > MAX_LENGTH:
             raise MalformedError(f"the expression is longer than {MAX_LENGTH:,} characters", 0, 1)
-        tree = cast(Node, _parser().parse(source))
-        _check_limits(tree)
+        tree: Node = _AUTOMATON.parse(source)
+        _check_limits(tree, source)
     except MalformedError as error:
         raise CelSyntaxError(error.finding, source) from None
-    except UnexpectedCharacters as error:
-        raise CelSyntaxError(_bad_character(error.char, error.pos_in_stream or 0), source) from None
-    except UnexpectedToken as error:
-        raise CelSyntaxError(_bad_token(error, source), source) from None
+    except UnexpectedTokenError as error:
+        raise CelSyntaxError(_unexpected(error.token, source), source) from None
     return tree
 
 
-def _check_limits(tree: Node) -> None:
+def _check_limits(tree: Node, source: str) -> None:
     if tree.depth > MAX_DEPTH:
         raise MalformedError(f"the expression is nested more than {MAX_DEPTH} levels deep", tree.start, tree.end)
-    for node in tree.walk():
+    for node in tree.walk() if _LONG_NUMBER.search(source) else ():
         if type(node) is Literal and type(node.value) is int and not INT_MIN <= node.value <= INT_MAX:
             raise MalformedError("the number does not fit in an int", node.start, node.end)
 
 
-def _bad_character(character: str, at: int) -> Finding:
-    if character in "'\"":
-        return Finding("this string is not closed", at, at + 1)
-    return Finding(f"unexpected `{character}`", at, at + 1, _ADVICE.get(character))
-
-
-def _bad_token(error: UnexpectedToken, source: str) -> Finding:
-    token = error.token
-    if token.type == "$END":
+def _unexpected(token: re.Match[str], source: str) -> Finding:
+    if not token[0]:
         end = len(source.rstrip())
         return Finding("the expression ends too soon" if end else "the expression is empty", max(end - 1, 0), end)
-    start = token.start_pos or 0
-    after_not = source[:start].split()[-1:] == ["not"]
-    advice = _ADVICE.get("not" if after_not else token.value)
-    return Finding(f"unexpected `{token.value[:40]}`", start, start + len(token.value), advice)
+    if token[0] in ("'", '"'):
+        return Finding("this string is not closed", *token.span())
+    after_not = source[: token.start()].split()[-1:] == ["not"]
+    return Finding(f"unexpected `{token[0][:40]}`", *token.span(), _ADVICE.get("not" if after_not else token[0]))

@@ -151,7 +151,7 @@ HELPERS: dict[str, Callable[..., Any] | Optional] = {
         for helper in (
             *(Failure, Optional, Spread, as_bool, as_optional, has, iterate, make_list, make_map, map_from),
             *(merge_maps, or_else, select, select_optional, sorted_by, undecided, wrap),
-            *(bool, dict, float, int, len, list, str, type),
+            *(bool, dict, float, int, len, list, map, str, type),
         )
     },
 }

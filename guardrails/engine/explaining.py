@@ -16,7 +16,7 @@ from guardrails.engine.judging import converted, internal_reason, judge, undecid
 from guardrails.engine.plans import Plan
 from guardrails.engine.rewriting import rewrite
 from guardrails.engine.schemas import ArgumentError, ToolSchema
-from guardrails.engine.verdict import Verdict, refuse
+from guardrails.engine.verdict import refuse
 from guardrails.errors import GuardrailsError
 from guardrails.events import HOOKS, Decision, Effect, Event
 from guardrails.policy.expressions import Expression
@@ -120,7 +120,7 @@ def explain(plan: Plan, rules: list[Rule], event: Event, moment: Moment, schema:
     for rule in rules:
         if rule.effect is Effect.REWRITE:
             traces.append(_trace(rule, rewritten, moment))
-            rewritten = rewritten if rule.shadow else rewrite([rule], rewritten, moment.again(), Verdict(moment))
+            rewritten = rewritten if rule.shadow else rewrite([rule], rewritten, moment.again(), {})[0]
         elif rule.effect is Effect.ALLOW:
             traces.append(_trace(rule, decision.outcome, moment))
         else:

@@ -3,12 +3,13 @@
 from collections.abc import Collection
 from typing import Any
 
+from guardrails.cel.errors import Failure
 from guardrails.cel.interop import plain
 from guardrails.engine.plans import Plan
 from guardrails.engine.rewriting import changed_keys, rewrite
 from guardrails.engine.schemas import ArgumentError, ToolSchema
 from guardrails.engine.tallying import tally
-from guardrails.engine.verdict import Verdict, refuse
+from guardrails.engine.verdict import ALLOW, Matches, add_matches, conclude, refuse
 from guardrails.errors import GuardrailsError
 from guardrails.events import Decision, Event
 from guardrails.policy.moment import Moment
@@ -70,27 +71,33 @@ def _weigh(
     if plan.refusal:
         refuse(decision, plan.refusal)
         return
-    event = decision.outcome
-    verdict = Verdict(moment)
-    verdict.add(hits, event)
-    rewritten = rewrite(plan.rewrites, event, moment, verdict) if plan.rewrites else event
-    if rewritten is not event:
-        if schema is not None and rewritten["args"] is not event["args"]:
-            try:
-                rewritten = converted(plan, rewritten, schema)
-            except ArgumentError as error:
-                last = next(rule for rule in reversed(verdict.matches) if rule.edits)
-                del verdict.matches[last]
-                verdict.fail(last, event, f"the rewritten arguments do not fit the tool: {error}")
-                rewritten = event
-        if changed := changed_keys(event, rewritten, moment):
-            decision.changed, decision.outcome = changed, rewritten
-            if "args" in changed:
-                decision.changed_args = changed_keys(event["args"], rewritten["args"], moment)
-            verdict.add(plan.gates(rewritten, moment), rewritten)
+    matches: Matches = {}
+    add_matches(matches, hits, decision.outcome)
     if not plan.only_gates:
-        verdict.add(plan.allows(decision.outcome, moment), decision.outcome)
-    verdict.conclude(decision, plan.default, approved)
+        if plan.rewrites:
+            _rewrite(plan, decision, matches, moment, schema)
+        add_matches(matches, plan.allows(decision.outcome, moment), decision.outcome)
+    if matches or plan.default is not ALLOW:
+        conclude(decision, matches, plan.default, approved, moment)
+
+
+def _rewrite(plan: Plan, decision: Decision, matches: Matches, moment: Moment, schema: ToolSchema | None) -> None:
+    event = decision.outcome
+    rewritten, decision.response = rewrite(plan.rewrites, event, moment, matches)
+    if rewritten is event:
+        return
+    if schema is not None and rewritten["args"] is not event["args"]:
+        try:
+            rewritten = converted(plan, rewritten, schema)
+        except ArgumentError as error:
+            last = next(rule for rule in reversed(matches) if rule.edits)
+            matches[last] = Failure(f"the rewritten arguments do not fit the tool: {error}")
+            return
+    if changed := changed_keys(event, rewritten, moment):
+        decision.changed, decision.outcome = changed, rewritten
+        if "args" in changed:
+            decision.changed_args = changed_keys(event["args"], rewritten["args"], moment)
+        add_matches(matches, plan.gates(rewritten, moment), rewritten)
 
 
 def _weigh_shadow(

@@ -10,14 +10,13 @@ from guardrails.engine.judging import internal_reason, judge, undecided
 from guardrails.engine.plans import Plan, RuleIndex
 from guardrails.engine.schemas import ToolSchema
 from guardrails.engine.tallying import keys_of
-from guardrails.engine.verdict import refuse
+from guardrails.engine.verdict import ASK, refuse
 from guardrails.errors import GuardrailsError
-from guardrails.events import HOOKS, RESULT_PART, Decision, Effect, Event
+from guardrails.events import HOOKS, RESULT_PART, Decision, Event
 from guardrails.policy.moment import Moment
 from guardrails.state import Ledger, StateError, Transaction
 
 MAX_TOOL_NAME_LENGTH = 1024
-_ASK = Effect.ASK
 
 
 class Referee:
@@ -49,7 +48,7 @@ class Referee:
             hook = "after_tool" if hook == RESULT_PART else hook
             decision, logged = refuse(undecided(hook, event), internal_reason(error)), True
         decision.call_id = call_id
-        if decision.effect is _ASK:
+        if decision.effect is ASK:
             return self.finish(decision, moment) if finish else decision
         return self._record(decision, moment) if logged and self._log is not None else decision
 
@@ -82,7 +81,7 @@ class Referee:
     def finish(self, decision: Decision, moment: Moment | None = None) -> Decision:
         """Keep the question of an `ask`, and log the decision."""
         try:
-            if decision.effect is _ASK:
+            if decision.effect is ASK:
                 ttl, idle = self._question_ttl, self._ledger.idle
                 self._ledger.transact(lambda transaction: approvals.keep_question(transaction, decision, ttl, idle))
         except Exception as error:

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from typing import Any
 
-from guardrails.cel.errors import CelError
+from guardrails.cel.errors import CelError, Failure
 from guardrails.cel.frame import MAX_VALUE_DEPTH
 from guardrails.cel.interop import export, plain, readable
-from guardrails.engine.verdict import Verdict
+from guardrails.engine.verdict import Matches, add_matches
 from guardrails.events import Event
 from guardrails.policy.edits import REMOVE
 from guardrails.policy.moment import Moment
@@ -27,28 +27,26 @@ _SHAPES: dict[str, tuple[str, Callable[[Any], bool]]] = {
 }
 
 
-def rewrite(rules: list[Rule], event: Event, moment: Moment, verdict: Verdict) -> Event:
-    """Each rule is applied to the output of the one before."""
+def rewrite(rules: list[Rule], event: Event, moment: Moment, matches: Matches) -> tuple[Event, Any]:
+    """Apply each rule to the output of the one before. Also gives the substitute from the first that responds."""
+    substitute = None
     for rule in rules:
         result = rule.condition.evaluate(event, moment) if rule.condition else True
         if result is False:
             continue
-        verdict.add([(rule, result)], event)
-        if rule not in verdict.matches or verdict.matches[rule].cause:
+        add_matches(matches, [(rule, result)], event)
+        if matches.get(rule) is not event:
             continue
         try:
-            event = _apply(rule, event, moment, verdict)
+            event = _apply(rule, event, moment)
+            if rule.respond and substitute is None and (substitute := rule.respond.fill(event, moment)) is None:
+                raise CelError("`respond` gave null")
         except CelError as error:
-            del verdict.matches[rule]
-            verdict.fail(rule, event, str(error))
-    return event
+            matches[rule] = Failure(str(error))
+    return event, substitute
 
 
-def _apply(rule: Rule, event: Event, moment: Moment, verdict: Verdict) -> Event:
-    if rule.respond and verdict.substitute is None:
-        verdict.substitute = rule.respond.fill(event, moment)
-        if verdict.substitute is None:
-            raise CelError("`respond` gave null")
+def _apply(rule: Rule, event: Event, moment: Moment) -> Event:
     changed = event
     for edit in rule.edits:
         # All the values of one rule are worked out from the same event.

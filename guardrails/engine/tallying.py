@@ -7,8 +7,8 @@ from guardrails.cel.errors import CelError, Failure
 from guardrails.cel.interop import SCALARS, as_data, readable
 from guardrails.cel.runtime import as_bool
 from guardrails.engine.plans import Plan
-from guardrails.engine.verdict import refuse
-from guardrails.events import Decision, Effect, Event, RuleFailure
+from guardrails.engine.verdict import DENY, refuse
+from guardrails.events import Decision, Event, RuleFailure
 from guardrails.policy.moment import Moment
 from guardrails.policy.rules import TrackerSource
 
@@ -22,7 +22,7 @@ def keys_of(plan: Plan, event: Event, moment: Moment) -> list[str]:
 def tally(plan: Plan, decision: Decision, moment: Moment, first_time: bool = True) -> None:
     """An update that fails makes the decision a denial. A call that was asked about is tallied again when answered."""
     always = ("any",) if first_time else ()
-    if decision.effect is not Effect.DENY:
+    if decision.effect is not DENY:
         failed = add(plan, decision, moment, ("allowed", *always) if decision.response is None else always)
         if not failed:
             return

@@ -211,6 +211,7 @@ _define("path(string) -> path", "path(string, string) -> path", pure=False)(
     lambda frame, *texts: Path(_once("functions.path:parse_path", 1, frame, *texts))
 )
 _define(".within(path, string|list) -> bool")(lambda frame, path, roots: _with_data(frame, path.value.within, roots))
+_define(".holds(path, string|list) -> bool")(lambda frame, path, paths: _with_data(frame, path.value.holds, paths))
 _define(".glob(path, string|list) -> bool")(lambda frame, path, globs: _with_data(frame, path.value.glob, globs))
 _define(".mayBe(path, string|list) -> bool")(lambda frame, path, globs: _with_data(frame, path.value.may_be, globs))
 

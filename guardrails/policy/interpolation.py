@@ -7,6 +7,7 @@ from typing import Any
 from guardrails.cel.compiler import Scope
 from guardrails.cel.interop import export
 from guardrails.cel.library.formatting import text_of
+from guardrails.cel.nodes import path_of
 from guardrails.policy.expressions import STRING_LITERAL, Expression
 from guardrails.policy.located import Located
 from guardrails.policy.moment import Moment
@@ -22,12 +23,19 @@ class Text:
     def __init__(self, place: Located, scope: Scope) -> None:
         self.parts = [part for part in _split(place, scope) if part != ""]
         self.expressions = [part for part in self.parts if isinstance(part, Expression)]
+        self._fixed: str | None = None
 
     def fill(self, event: Mapping[str, Any], moment: Moment) -> str:
         """Raises `CelError`."""
-        return "".join(
-            [part if isinstance(part, str) else text_of(moment, part.evaluate(event, moment)) for part in self.parts]
-        )
+        if self._fixed is not None:
+            return self._fixed
+        parts = [
+            part if isinstance(part, str) else text_of(moment, part.evaluate(event, moment)) for part in self.parts
+        ]
+        text = "".join(parts)
+        if all((path_of(each.tree) or ("",))[0] == "vars" for each in self.expressions):
+            self._fixed = text
+        return text
 
 
 def _split(place: Located, scope: Scope) -> Iterator[str | Expression]:

@@ -1,8 +1,10 @@
+import json
 import random
 
 import pytest
 
 from guardrails import cel
+from guardrails.cel.grammar import TABLE_FILE, make_table
 from guardrails.cel.parser import MAX_DEPTH, MAX_LENGTH
 
 FRAGMENTS = [
@@ -104,3 +106,7 @@ def test_a_value_that_contains_itself_is_an_error(source):
     second.append(second)
     with pytest.raises(cel.CelError, match="contains itself"):
         cel.compile(source).evaluate({"v": first, "w": second})
+
+
+def test_the_parse_table_is_that_of_the_grammar():
+    assert json.loads(TABLE_FILE.read_bytes()) == make_table(), "run `python -m guardrails.cel.grammar`"

@@ -55,7 +55,11 @@ def test_arguments_that_do_not_fit_are_denied_with_a_reason_to_act_on(load, tool
 
 
 def test_a_default_is_judged_even_after_a_rewrite_removes_the_argument(load, tools):
-    text = "rules: [{id: a, effect: rewrite, remove: args.note}, {id: b, when: args.?note.orValue('') == 'none', effect: deny}]"
+    text = """
+        rules:
+          - {id: a, effect: rewrite, remove: args.note}
+          - {id: b, when: "args.?note.orValue('') == 'none'", effect: deny}
+        """
     assert load(text, tools=tools).before_tool("refund", {"amount": 1, "note": "x"}).effect == "deny"
 
 
