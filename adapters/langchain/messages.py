@@ -1,0 +1,90 @@
+"""Between LangChain's messages and the `{role, text}` that rules see."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeVar
+
+from langchain_core.messages import AIMessage, BaseMessage, ChatMessage, HumanMessage, SystemMessage, ToolMessage
+
+from ..translation import origins
+
+_Message = TypeVar("_Message", bound=BaseMessage)
+_ROLES = {"human": "user", "ai": "assistant", "AIMessageChunk": "assistant", "HumanMessageChunk": "user"}
+_CLASSES: dict[str, type[BaseMessage]] = {"assistant": AIMessage, "system": SystemMessage}
+_QUOTING_KEYS = ("annotations", "citations")
+
+
+def role_of(message: BaseMessage) -> str:
+    kind = message.role if isinstance(message, ChatMessage) else message.type
+    return _ROLES.get(kind, kind)
+
+
+def text_of(message: BaseMessage) -> str:
+    if isinstance(message.content, str):
+        return message.content
+    # A model's blocks are pieces of one text, split at citations. Anyone else's are texts of their own.
+    separator = "" if isinstance(message, AIMessage) else "\n"
+    return separator.join(text for text in map(_block_text, message.content) if text is not None)
+
+
+def _block_text(block: Any) -> str | None:
+    text = block.get("text") if isinstance(block, dict) else block
+    return text if isinstance(text, str) else None
+
+
+def with_text(message: _Message, text: str) -> _Message:
+    """A copy with `text` where its first text was. Images, tool calls and the like stay."""
+    if text == text_of(message):
+        return message
+    if isinstance(message.content, str):
+        return message.model_copy(update={"content": text})
+    blocks = message.content
+    first = next((index for index, block in enumerate(blocks) if _block_text(block) is not None), len(blocks))
+    old = blocks[first] if first < len(blocks) else None
+    new = {key: value for key, value in old.items() if key not in _QUOTING_KEYS} if isinstance(old, dict) else {}
+    rest = [block for block in blocks[first:] if _block_text(block) is None]
+    content = [*blocks[:first], *([{"type": "text", **new, "text": text}] if text else []), *rest]
+    return message.model_copy(update={"content": content or ""})
+
+
+def described(messages: Sequence[BaseMessage]) -> list[dict[str, str]]:
+    return [{"role": role_of(message), "text": text_of(message)} for message in messages]
+
+
+def rewritten(
+    messages: Sequence[Any], before: Sequence[Mapping[str, str]], after: Sequence[Mapping[str, str]]
+) -> list[Any]:
+    """`messages`, which rules saw as `before`, changed to read as `after`."""
+    sources = origins(before, after)
+    changed = [
+        _CLASSES.get(new["role"], HumanMessage)(content=new["text"])
+        if source is None
+        else with_text(messages[source], new["text"])
+        for source, new in zip(sources, after, strict=True)
+    ]
+    return changed if sources == list(range(len(messages))) else _paired(changed)
+
+
+def _paired(messages: list[Any]) -> list[Any]:
+    """Providers refuse a result with no call and a call with no result, which dropping messages can leave."""
+    made = {call["id"] for message in messages if isinstance(message, AIMessage) for call in message.tool_calls}
+    answered = {message.tool_call_id for message in messages if isinstance(message, ToolMessage)}
+    paired = []
+    for message in messages:
+        if isinstance(message, ToolMessage) and message.tool_call_id not in made:
+            continue
+        paired.append(message)
+        if isinstance(message, AIMessage):
+            unanswered = (call["id"] for call in message.tool_calls if call["id"] not in answered)
+            paired += [ToolMessage("(removed by a policy)", tool_call_id=call_id) for call_id in unanswered]
+    return paired
+
+
+def new_from_user(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
+    """The user's messages that the model has not replied to. A reply that ends the list is one begun for it."""
+    found = []
+    for distance, message in enumerate(reversed(messages)):
+        if isinstance(message, AIMessage) and (distance or message.tool_calls):
+            break
+        if role_of(message) == "user":
+            found.append(message)
+    return found[::-1]

@@ -1,0 +1,106 @@
+"""The LangGraph task that a call runs in. All that this adapter reads of LangGraph's private config is here."""
+
+import os
+from collections import OrderedDict
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+from langchain_core.messages import AIMessage
+from langgraph._internal import _constants as keys
+from langgraph.errors import GraphBubbleUp, GraphInterrupt, ParentCommand, is_invalid_resume
+from langgraph.runtime import Runtime
+from langgraph.types import interrupt
+
+MAX_REMEMBERED_RUNS = 16_384
+"""Of runs with no thread id. The one that has been idle longest is forgotten first."""
+_run_ids: OrderedDict[object, str] = OrderedDict()
+
+
+class Task:
+    """Outside a graph it has no runtime, and cannot pause."""
+
+    def __init__(self, config: Mapping[str, Any]) -> None:
+        self._settings: Mapping[str, Any] = config.get("configurable") or {}
+        self._metadata: Mapping[str, Any] = config.get("metadata") or {}
+        self.runtime: Runtime[Any] | None = self._settings.get(keys.CONFIG_KEY_RUNTIME)
+        self.thread = self._settings.get("thread_id")
+
+    @property
+    def agent(self) -> str | None:
+        return self._metadata.get("lc_agent_name")
+
+    @property
+    def conversation(self) -> object:
+        """The thread id, or else an id for this run, or `None` outside a graph."""
+        if self.thread is not None or self.runtime is None or self.runtime.control is None:
+            return self.thread
+        # LangGraph gives a run no id, but makes one control for it and hands that to its subgraphs.
+        control = self.runtime.control
+        run = _run_ids.get(control) or _run_ids.setdefault(control, f"run-{os.urandom(16).hex()}")
+        with suppress(KeyError):
+            _run_ids.move_to_end(control)
+            if len(_run_ids) > MAX_REMEMBERED_RUNS:
+                _run_ids.popitem(last=False)
+        return run
+
+    @property
+    def can_pause(self) -> bool:
+        return bool(self._settings.get(keys.CONFIG_KEY_CHECKPOINTER)) and self.thread is not None
+
+    @property
+    def is_resumed(self) -> bool:
+        return self.can_pause and bool(self._settings.get(keys.CONFIG_KEY_RESUMING) or self.answers)
+
+    @property
+    def has_one_call(self) -> bool:
+        """Calls that share a task share its answers too, and LangGraph hands those out in the order of arrival."""
+        if keys.PUSH in self._metadata.get("langgraph_triggers", ()):
+            return True
+        reply = last_reply(self.messages)
+        return reply is not None and len(reply.tool_calls) == 1
+
+    @property
+    def messages(self) -> list[Any]:
+        with suppress(KeyError):
+            return list(self._settings[keys.CONFIG_KEY_READ]("messages") or ())
+        return []
+
+    def write(self, messages: list[Any]) -> None:
+        """Add to the node's update, whatever the node goes on to return."""
+        self._settings[keys.CONFIG_KEY_SEND]([("messages", messages)])
+
+    @property
+    def answers(self) -> list[Any]:
+        """Every value that this task has been resumed with, oldest first."""
+        answers: list[Any] = self._settings[keys.CONFIG_KEY_SCRATCHPAD].resume
+        return answers
+
+    def skip_answers(self, count: int) -> None:
+        """Pass over answers that are dealt with, so that a later `interrupt()` gets its own."""
+        for _ in range(count):
+            self._settings[keys.CONFIG_KEY_SCRATCHPAD].interrupt_counter()
+
+    def read_answers(self, question: Any) -> tuple[range, GraphInterrupt]:
+        """The positions in `answers` that nothing had read yet, and what to raise to ask `question`."""
+        count = 0
+        try:
+            while True:
+                interrupt(question)
+                count += 1
+        except GraphInterrupt as pause:
+            return range(len(self.answers) - count, len(self.answers)), pause
+
+
+def last_reply(messages: list[Any]) -> AIMessage | None:
+    return next((message for message in reversed(messages) if isinstance(message, AIMessage)), None)
+
+
+def is_control_flow(error: BaseException) -> bool:
+    """LangGraph pauses and hands over by raising. That is no failure of a tool or model."""
+    return isinstance(error, GraphBubbleUp) or is_invalid_resume(error)
+
+
+def is_pause(error: BaseException) -> bool:
+    """Whether the task will be run again from the top."""
+    return is_control_flow(error) and not isinstance(error, ParentCommand)
