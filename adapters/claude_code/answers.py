@@ -5,8 +5,10 @@ from typing import Any
 
 from guardrails.engine.flow import NOBODY_TO_ASK, ToolCall, rewrite_notice
 from guardrails.engine.guard import Guard
+from guardrails.engine.schemas import ToolSchema
 from guardrails.events import Decision, Effect
 from guardrails.policy.rules import Rule
+from guardrails.policy.tool_names import misspelt_tools
 from guardrails.terminal import printable
 
 from ..mcp.results import ToolError, ToolResult, text_block
@@ -37,6 +39,7 @@ def answer(guard: Guard, event: Json, context: Json, project: str | None = None)
         call_id=event["tool_use_id"],
     )
     if name == "PreToolUse":
+        _catch_misspelling(guard, event)
         return _before(event, call)
     # The tool has run, or tried to, so any question about it was answered with a yes.
     if _may_ask(guard, call.name) and (
@@ -44,6 +47,14 @@ def answer(guard: Guard, event: Json, context: Json, project: str | None = None)
     ):
         call.answer(question, True, by=APPROVER, has_run=True)
     return _after(event, call) if name == "PostToolUse" else _on_error(event, call)
+
+
+def _catch_misspelling(guard: Guard, event: Json) -> None:
+    """A rule for `bash` would never meet `Bash`. An MCP server's tools are unknown, and two may well be that alike."""
+    name, policies = event["tool_name"], guard.index.policies
+    triggers = () if outputs.is_mcp(event) else (*policies.rules, *policies.sources)
+    if any(any(misspelt_tools(trigger, {name: {}})) for trigger in triggers):  # cheaper than meeting every tool
+        guard.meet_tools([ToolSchema(name, {"type": "object"})])
 
 
 def _may_ask(guard: Guard, tool: str) -> bool:

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from guardrails import PolicyWarning
 from guardrails.audit.reading import decisions
 
 CARD = "4111 1111 " + "1111 1111"
@@ -51,6 +52,13 @@ def test_an_allow_is_no_opinion_and_a_denial_gives_the_refusal(hook, event):
     answer = hook(CALLS, event("PreToolUse", args={"command": "rm"}))
     assert answer["permissionDecision"] == "deny"
     assert json.loads(answer["permissionDecisionReason"]) == {"status": "refused", "reason": "no deleting"}
+
+
+def test_a_rule_that_misspells_a_built_in_tool_does_not_fail_silently(hook, event):
+    with pytest.warns(PolicyWarning, match="no tool `bash`"):
+        answer = hook("rules: [{id: no, tool: bash, when: args.command == 'rm', effect: deny}]", event("PreToolUse"))
+    assert "misspelling" in answer["permissionDecisionReason"]
+    assert hook("rules: [{id: no, tool: mcp__crm__users, effect: deny}]", event("PreToolUse", "mcp__crm__user")) == {}
 
 
 def test_a_rewrite_gives_the_whole_input_and_no_permission(hook, event):
