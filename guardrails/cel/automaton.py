@@ -37,7 +37,8 @@ class Automaton:
 
     def parse(self, text: str) -> Any:
         rows, wrappers = self._states, self._wrappers
-        states, values = [0], []
+        states = [0]
+        values: list[Any] = []
         for token in self._tokens(text):
             if token.lastgroup in self._ignored:
                 continue

@@ -44,7 +44,7 @@ def _is_small_whole(number: Decimal) -> bool:
 def _read_model(model: Any) -> Any:
     if model.__pydantic_root_model__:
         return plain(model.root)
-    fields = dict(model)
+    fields = dict(model) | {name: getattr(model, name) for name in type(model).model_computed_fields}
     # A tool's schema shows a field under its alias, and code knows it by its name.
     aliases = {field.alias: name for name, field in type(model).model_fields.items() if field.alias}
     return {alias: fields[name] for alias, name in aliases.items()} | fields

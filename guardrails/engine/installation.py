@@ -37,6 +37,7 @@ class Installation:
         self._base = Path.cwd()
         self._host_tools = HostTools(schemas)
         self._locks: dict[int, threading.RLock] = {}
+        self._host_problems: list[Problem] = []
         self._refusals: dict[str, str] = {}
         self.policies = self._load()
 
@@ -69,18 +70,20 @@ class Installation:
             self._put_in_force(policies)
             with suppress(AuditError):
                 self.referee.announce(self._ledger.clock())
-            self._report(self._host_tools.problems(policies))
+            self._review_host_tools()
             return None
 
     def meet(self, schemas: Iterable[ToolSchema]) -> list[Problem]:
         with self._lock():
-            if not self._host_tools.add(schemas):
-                return []
-            if self._host_tools.refusals(self.policies) != self._refusals:
-                self._put_in_force(self.policies)
-            problems = self._host_tools.problems(self.policies)
-            self._report(problems)
-            return problems
+            if self._host_tools.add(schemas):
+                if self._host_tools.refusals(self.policies) != self._refusals:
+                    self._put_in_force(self.policies)
+                self._review_host_tools()
+            return self._host_problems
+
+    def _review_host_tools(self) -> None:
+        self._host_problems = self._host_tools.problems(self.policies)
+        self._report(self._host_problems)
 
     def _lock(self) -> threading.RLock:
         """One for each process: a lock that was held at a fork would never be released in the child."""

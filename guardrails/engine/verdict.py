@@ -73,12 +73,11 @@ def conclude(decision: Decision, matches: Matches, default: Effect, approved: Co
     if len(deciding) == 1:
         decision.reason = _reason(deciding[0], matches, decision, moment)
     else:
+        # Rules that share a def fail with it, and once is enough to say why.
         shown = deciding or [rule for rule in matches if rule.effect is ALLOW]
-        reasons = [
-            *([] if deciding else [_DEFAULT_REASONS[effect]]),
-            *(_reason(each, matches, decision, moment) for each in shown),
-        ]
-        decision.reason = "; ".join(dict.fromkeys(reasons))
+        distinct = {getattr(matches[rule], "message", rule): rule for rule in reversed(shown)}
+        reasons = [_reason(rule, matches, decision, moment) for rule in sorted(distinct.values(), key=_ORDER)]
+        decision.reason = "; ".join(dict.fromkeys(reasons if deciding else [_DEFAULT_REASONS[effect], *reasons]))
     if effect is not REWRITE:
         decision.response = HOOKS[decision.hook].refusal(decision.reason)
         for rule in deciding:

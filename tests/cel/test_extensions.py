@@ -94,6 +94,10 @@ class Point:
 class Mail(pydantic.BaseModel):
     sender: str = pydantic.Field(alias="from")
 
+    @pydantic.computed_field
+    def shout(self) -> str:
+        return self.sender.upper()
+
 
 class Sly(str):
     __hash__ = str.__hash__
@@ -109,7 +113,7 @@ class Sly(str):
         ("v == 1.5", Decimal("1.50")),
         ("v == 'red'", Colour.RED),
         ("v.x == 1", Point(1)),
-        ("v.from == 'a' && v.sender == 'a'", Mail(**{"from": "a"})),
+        ("v.from == 'a' && v.sender == 'a' && v.shout == 'A'", Mail(**{"from": "a"})),
         ("v == timestamp('2025-01-01T00:00:00Z')", datetime(2025, 1, 1)),
         ("v == timestamp('2025-01-01T00:00:00Z')", date(2025, 1, 1)),
         ("v == duration('1m')", timedelta(minutes=1)),
