@@ -84,7 +84,7 @@ def test_an_event_that_has_nothing_to_judge_is_never_blocked(run_hook):
 
 
 def test_a_broken_dependency_blocks(write, event):
-    broken = write("raise ImportError('lark is broken')", "site/lark.py").parent
+    broken = write("raise ImportError('yaml is broken')", "site/yaml.py").parent
     done = subprocess.run(
         [*HOOK, "--policy", write(DENY)],
         input=json.dumps(event("PreToolUse")),
@@ -92,7 +92,7 @@ def test_a_broken_dependency_blocks(write, event):
         capture_output=True,
         text=True,
     )
-    assert (done.returncode, "lark is broken" in done.stderr) == (2, True)
+    assert (done.returncode, "yaml is broken" in done.stderr) == (2, True)
 
 
 def test_a_hang_blocks_a_call_and_withholds_a_result(write, event):
