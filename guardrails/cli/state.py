@@ -20,8 +20,8 @@ from typing import Any
 
 from guardrails.audit import AuditLog
 from guardrails.cli import FINE, FOUND_PROBLEM, CommandError
-from guardrails.engine.approvals import is_open_question
 from guardrails.engine.guard import Guard
+from guardrails.engine.notes import is_note
 from guardrails.engine.storage import STATE_FILE
 from guardrails.home import home_path
 from guardrails.state import Entry, Ledger, Question, open_store
@@ -105,7 +105,7 @@ def _reset(ledger: Ledger, options: argparse.Namespace) -> int:
 
 
 def _questions(ledger: Ledger, options: argparse.Namespace) -> int:
-    questions = list(filter(is_open_question, ledger.questions()))
+    questions = [question for question in ledger.questions() if not is_note(question)]
     if options.json:
         print(encode([vars(question) for question in questions]))
     else:
