@@ -3,21 +3,24 @@
 name: coding-agent
 vars:
   local: [localhost, 127.0.0.1, 0.0.0.0, "::1"]
+  unknown_host: '^(\w+://)?[^/]*[$`]'
   publish: [git push !-n, npm publish !--dry-run, npm unpublish, pnpm publish, yarn ** publish, bun publish,
     cargo publish !-n, twine upload, uv publish, poetry publish, hatch publish, flit publish, gem push, mvn ** deploy,
     "*gradle* ** publish*", dotnet nuget push, docker ** push, docker --push, podman push, helm push, helm install,
     helm upgrade, kubectl apply, terraform apply, tofu apply, pulumi up, vercel, make ** deploy*, make ** publish*,
     make ** release, "* deploy", "*npm run deploy*", "*npm run publish*", "*npm run release", gcloud ** deploy,
     aws s3 cp, aws s3 sync, gh * create, gh * merge, gh * comment, gh * edit, gh * close, gh * review, gh * upload,
-    gh secret set, gh workflow run, gh api -f, gh api -F, gh api --input, "gh api -X=[pd]*",
-    ssh, scp, sftp, "rsync ** *:*", nc !-z, ncat, socat, telnet, sendmail, mail]
+    gh secret set, gh workflow run, gh api */* -f, gh api */* -F, gh api gists, gh api -f=*mutation*,
+    git remote set-url, gh api --input, "gh api -X=[pd]*", ssh, scp, sftp, "rsync ** *:*", nc !-z, ncat, socat, telnet,
+    sendmail, mail, http p*, dig ** *$*, nslookup *$*]
   upload: [curl -d, curl --data-binary, curl --data-raw, curl --data-ascii, curl --data-urlencode, curl --json, curl -F,
     curl --form-string, curl -T, curl -K, "curl -X=[pd]*", wget --post-data, wget --post-file, wget --method]
   reveal: [gh auth token, gh auth status --show-token, gcloud auth ** print-*, aws configure get,
     aws configure export-*, aws secretsmanager get-*, az account get-access-token, kubectl get secret*,
-    kubectl config view --raw, security find-*-password, git credential*, vault read, vault kv get, op read]
+    kubectl config view --raw, security find-*-password, git credential*, vault read, vault kv get, op read,
+    export -p, declare -x]
 include:
-  - {use: "pack:shell", with: {tools: [Bash]}}
+  - {use: "pack:shell", with: {tools: [Bash], also_ask: ["git config ** core.hookspath *", "git config --global * *"]}}
   - use: pack:files
     with:
       tools: [Read, Write, Edit, MultiEdit, NotebookEdit, Glob, Grep]
@@ -31,18 +34,22 @@ include:
   - use: pack:secrets
     with: {tools: [WebFetch, WebSearch, mcp__*], result_tools: [Bash, Grep, Read, mcp__*], mask_answers: false}
 defs:
+  workspace: context.?workspace.orValue(".")
+  cwd: context.?cwd.orValue(defs.workspace)
   script: shell(args.?command.orValue(""))
   fetches: defs.script.commands.filter(c, c.name in ["curl", "wget"])
   remote: >
     defs.fetches.map(c, c.args + c.options[?"--url"].orValue([])).flatten()
-      .filter(u, u.contains("$") && !u.matches(r"^\w+://[\w.-]+/") || !url(u).inDomain(vars.local))
+      .map(u, regex.replace(u, r":\$\{?\w+(:-\d+)?\}?(/|$)", "/"))
+      .filter(u, u.matches(vars.unknown_host) || !url(u).inDomain(vars.local))
   mcp_paths: strings(args).filter(s, size(s) < 1024 && !s.matches(r"^file:|[\s\x00]"))
 rules:
   - id: guard-command
     tool: Bash
     when: >
-      defs.script.runs(["guardrails* state ** reset", "claude config set", "claude mcp add*", "claude mcp remove",
-        "claude --dangerously-skip-permissions"])
+      defs.script.runs(["guardrails* state ** reset", "guardrails* state ** approve", "guardrails* init --force",
+        "claude config set", "claude mcp add*", "claude mcp remove",
+        "claude --dangerously-skip-permissions", "* ** uninstall ** cel?guardrails"])
     effect: deny
     reason: only the user may change the guard's state or the agent's settings; tell them what you need
   - id: publish
@@ -52,7 +59,7 @@ rules:
     reason: this publishes or sends something beyond this machine, so it needs approval
   - id: private-host
     tool: Bash
-    when: defs.remote.exists(u, u.contains("$") && !u.matches(r"^\w+://[\w.-]+/") || !url(u).isPublic())
+    when: defs.remote.exists(u, u.matches(vars.unknown_host) || !url(u).isPublic())
     effect: ask
     reason: this address is private, or known only when the command runs, so it needs approval
   - id: send-secret
@@ -65,15 +72,22 @@ rules:
   - id: reveal-secret
     tool: Bash
     when: >
-      defs.script.runs(vars.reveal) || defs.script.commands.exists(c, c.name in ["env", "printenv"] && size(c.words) == 1)
-        && !defs.script.runs("grep") || defs.script.commands.exists(c, c.name in ["echo", "printf", "printenv", "curl", "wget"]
-        && c.words.exists(w, w.matches(r"(\$\{?|^)[A-Z_]*(TOKEN|SECRET|PASSWORD|_KEY)[A-Z_]*\b") && (c.unknownArgs || c.name == "printenv")))
+      defs.script.runs(vars.reveal) || defs.script.commands.exists(c,
+        c.words in [["env"], ["printenv"]] && !defs.script.runs("grep")
+        || (c.name == "printenv" || c.unknownArgs && c.name in ["echo", "printf", "curl", "wget"])
+          && c.words.exists(w, w.matches(r"(\$\{?|^)[A-Z_]*(TOKEN|SECRET|PASSWORD|_KEY)[A-Z_]*\b")))
     effect: ask
     reason: this prints or sends a credential, so it needs approval
+  - id: other-shell
+    except_tool: [Bash, SlashCommand]
+    when: has(args.command)
+    effect: ask
+    reason: only the Bash tool's commands are checked; use that one
   - id: search-pattern
     tool: [Glob, Grep]
     when: >
-      tool.name == "Glob" ? args.pattern.matches(r"^[/~]|(^|/)\.\./") && !path(args.pattern, context.cwd).within(context.workspace)
+      tool.name == "Glob"
+      ? args.pattern.matches(r"^[/~]|(^|/)\.\./") && !path(args.pattern, defs.cwd).within(defs.workspace)
       : args.?glob.orValue("").matches(r"\.(env|pem|key)\b")
     effect: ask
     reason: this pattern reaches outside the workspace or into secret files, so it needs approval
@@ -85,7 +99,7 @@ rules:
   - id: mcp-file
     tool: mcp__*
     when: >
-      defs.mcp_paths.exists(s, path(s, context.cwd).within(context.protected) || path(s, context.cwd).mayBe(
+      defs.mcp_paths.exists(s, path(s, defs.cwd).within(context.?protected.orValue([])) || path(s, defs.cwd).mayBe(
         ["**/.claude/settings*.json", ".mcp.json", "**/.guardrails/", ".env", ".env.*", "**/.ssh/", "**/.aws/"]))
     effect: ask
     reason: this names a secret or protected file, so it needs approval

@@ -3,7 +3,8 @@
 import errno
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 from guardrails.functions.glob import checked_patterns, names_match
 from guardrails.functions.values import one_or_many
@@ -45,31 +46,34 @@ class Path:
             raise ValueError("the path has `..` after a symbolic link, which programs resolve differently")
         return inside
 
+    def holds(self, paths: str | Sequence[str]) -> bool:
+        """Whether one of the paths is this one or lies below it."""
+        top = self._resolve(os.path.join(self._base or "", self._text))
+        return any(self._resolve(_expanded(path, "a path"))[: len(top)] == top for path in one_or_many(paths, "a path"))
+
     def glob(self, patterns: str | Sequence[str]) -> bool:
         """Whether the resolved path matches a pattern. A pattern with no slash is for the last name alone."""
         names = self._resolve(os.path.join(self._base or "", self._text))
-        return any(self._matches(names, pattern) for pattern in checked_patterns(patterns))
+        return self._matches(names, tuple(checked_patterns(patterns)), ignore_case=False)
 
     def may_be(self, patterns: str | Sequence[str]) -> bool:
         """As `glob`, for a list of what is forbidden: case is ignored, and a link also goes by its own name."""
         path = os.path.join(self._base or "", self._text)
-        spellings = {_folded(self._resolve(path)), _folded(tuple(filter(None, os.path.abspath(path).split(os.sep))))}
-        patterns = checked_patterns(patterns)
-        return any(self._matches(names, pattern, _folded) for pattern in patterns for names in spellings)
+        spellings = {_lower(self._resolve(path)), _lower(filter(None, os.path.abspath(path).split(os.sep)))}
+        patterns = tuple(checked_patterns(patterns))
+        return any(self._matches(names, patterns, ignore_case=True) for names in spellings)
 
-    def _matches(self, names: Names, pattern: str, fold: Callable[[Sequence[str]], Names] = tuple) -> bool:
-        if _ALTERNATIVES.search(pattern):
-            raise ValueError("a pattern has `{a,b}`; give a list of patterns instead")
-        pattern = _expanded(pattern, "a pattern")
-        if "/" not in pattern:
-            return names_match(names[-1:], fold([pattern]))
-        parts = (pattern + "**" if pattern.endswith("/") else pattern).split("/")
-        fixed = next((index for index, part in enumerate(parts) if _WILDCARD.search(part)), len(parts))
-        top: Names = ()
-        if parts[0] != "**":
-            top = self._resolve(os.path.join(self._base or "", "/".join([*parts[:fixed], ""])))
-        rest = fold([part for part in parts[fixed:] if part])
-        return names[: len(top)] == fold(top) and names_match(names[len(top) :], rest)
+    def _matches(self, names: Names, patterns: tuple[str, ...], ignore_case: bool) -> bool:
+        for start, rest in _split_patterns(patterns, ignore_case):
+            top: Names = ()
+            if start is not None:
+                top = self._resolve(os.path.join(self._base or "", os.path.expanduser(start)))
+                top = _lower(top) if ignore_case else top
+            elif rest[0] != "**":
+                top = names[:-1]
+            if names[: len(top)] == top and names_match(names[len(top) :], rest):
+                return True
+        return False
 
     def _resolve(self, path: str) -> Names:
         if path not in self._resolved:
@@ -86,8 +90,25 @@ def parse_path(text: str, base: str | None = None) -> Path:
     return Path(_expanded(text, "the path"), None if base is None else _expanded(base, "the base folder"))
 
 
-def _folded(names: Sequence[str]) -> Names:
-    return tuple(name.lower() for name in names)
+def _lower(names: Iterable[str]) -> Names:
+    return tuple(map(str.lower, names))
+
+
+@lru_cache(maxsize=256)
+def _split_patterns(patterns: tuple[str, ...], ignore_case: bool) -> list[tuple[str | None, Names]]:
+    """For each pattern, the fixed folder that it starts from, if any, and the names to match from there."""
+    split = []
+    for pattern in patterns:
+        if _ALTERNATIVES.search(pattern):
+            raise ValueError("a pattern has `{a,b}`; give a list of patterns instead")
+        start, rest = None, [pattern]
+        if "/" in _expanded(pattern, "a pattern"):
+            parts = (pattern + "**" if pattern.endswith("/") else pattern).split("/")
+            fixed = next((index for index, part in enumerate(parts) if _WILDCARD.search(part)), len(parts))
+            start = None if parts[0] == "**" else "/".join([*parts[:fixed], ""])
+            rest = [part for part in parts[fixed:] if part]
+        split.append((start, _lower(rest) if ignore_case else tuple(rest)))
+    return split
 
 
 def _expanded(text: str, what: str) -> str:

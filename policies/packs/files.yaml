@@ -22,7 +22,7 @@ vars:
   secrets: [.env, .env.*, "*.env", .envrc, "*.pem", "*.key", "*.p12", "*.pfx", "*.jks", "*.tfstate", id_rsa, id_ecdsa,
     id_ed25519, .netrc, .pgpass, .pypirc, .git-credentials, credentials.json, .credentials.json, secrets.y*ml,
     "**/.ssh/", "**/.aws/", "**/.gnupg/", "**/.kube/", "**/.azure/", ~/.config/gcloud/, ~/.config/gh/, ~/.npmrc,
-    ~/.docker/config.json, ~/.cargo/credentials*, /etc/shadow, /proc/**/environ]
+    ~/.docker/config.json, ~/.cargo/credentials*, ~/.*_history, /etc/shadow, /proc/**/environ]
   not_secrets: ["*.example", "*.sample", "*.template", "*.dist", "*.pub", example.env, cacert.pem]
   # Files that may be read but not changed. So are the paths in `context.protected`, with all that is below them.
   protected: ["**/.guardrails/", "**/.git/hooks/", "**/.git/config"]
@@ -43,9 +43,7 @@ defs:
       && path(f.path, defs.cwd).mayBe(vars.secrets) && !path(f.path, defs.cwd).glob(vars.not_secrets))
   guarded: >
     defs.files.filter(f, f.access != "read" && (path(f.path, defs.cwd).mayBe(vars.protected)
-      || path(f.path, defs.cwd).within(defs.kept)
-      || f.recursive && f.known && defs.kept.exists(p, path(p).within(f.path.startsWith("/") || f.path.startsWith("~")
-        ? f.path : defs.cwd + "/" + f.path))))
+      || path(f.path, defs.cwd).within(defs.kept) || f.recursive && path(f.path, defs.cwd).holds(defs.kept)))
 rules:
   - id: no-path
     tool: ${vars.tools}

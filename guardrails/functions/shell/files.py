@@ -14,6 +14,7 @@ from guardrails.functions.shell.uses import Use, found_by, uses_of
 
 MAX_FILES = 20_000
 MAX_MATCHES = 500
+MAX_LOOKUPS = 5_000
 MAX_CHOICES = 32
 
 _UNKNOWN = "$?"
@@ -22,11 +23,15 @@ _EXPANSION = re.compile(r"\$(\w+)|\$\{(\w+)(?:%%?([\w.*-]+))?\}|\$\((pwd|mktemp(
 # With none of these, every command runs only if those before it succeeded, and in the same shell.
 _BRANCHES = re.compile(r"[;\n(`!]|\|\||(?<![&>|])&(?![&>])|\bcd\b[^&]*\|")
 _TOKEN = re.compile(r"""[^\s"'`;|&()<>=$]++""")
+_IDLE = re.compile(r"/\.?(?=/|$)")
 _WILDCARD = re.compile(r"[*?\[]")
 _EVERYTHING = re.compile(r"(?:^|(?<=/))(?:\*++|\.\*|\*\.\*|\?\*)/?$")
 _STREAM = re.compile(r"-|/dev/(?:null|zero|u?random|tty|std(?:in|out|err)|fd/\d+)|[<>]\(.*", re.DOTALL)
 _REDIRECTS = {"<": "read", **dict.fromkeys((">", ">>", "&>", "&>>", "<>"), "write")}
 _LISTERS = (["git", "ls-files"], ["git", "diff"], ["git", "grep"], ["grep"], ["rg"], ["ls"])
+_HANDERS = ("xargs", "parallel", "find")
+_FILTERS = ("grep", "sort", "uniq", "head", "tail")
+_ANYTHING = [Use(_UNKNOWN, "other")]
 _SETTERS = ("read", "mapfile", "readarray", "getopts", "unset")
 
 
@@ -52,10 +57,11 @@ class _Walk:
         self._folders = [start]
         self._chained = not _BRANCHES.search(text) and not any(each["name"] in SHELLS for each in commands)
         self._values = _variables(text, commands)
+        self._lookups = 0
         self._found: dict[tuple[str, str, bool], File] = {}
 
     def files(self) -> list[File]:
-        items = [Use(_UNKNOWN, "other")]  # what `xargs` or `find` would hand to a command
+        items = _ANYTHING  # what `xargs` or `find` would hand to a command
         handing = False
         for index, command in enumerate(self._commands):
             name = command["name"]
@@ -66,19 +72,18 @@ class _Walk:
                 self._change_folder((command["args"] or ["~" if name == "cd" else "-"])[0], self._chained)
             for folder in command["options"].get("--chdir", ()):
                 self._change_folder(folder, certain=False)
-            handing = name in ("xargs", "parallel", "find") or (handing and command["unknownArgs"])
+            if name in _HANDERS and not command["piped"]:
+                items = _ANYTHING
+            handing = name in _HANDERS or (handing and command["unknownArgs"])
             if not self._only_wraps(index):
                 self._add_operands(command, items if handing and name != "find" else None)
             if name == "find":
                 items = found_by(command)
-            elif not handing and not command["piped"]:
-                items = [Use(_UNKNOWN, "other")]
-                if any(command["words"][: len(lister)] == lister for lister in _LISTERS):
-                    roots = [word for word in command["args"] if word.startswith(("/", "~", "..", "$"))]
-                    items = [Use(f"{root}/(listed)", "other") for root in roots or ["."]]
+            elif not handing and not (command["piped"] and name in _FILTERS):
+                items = _listed_by(command)
         if not all(file["known"] for file in self._found.values()):
             for token in dict.fromkeys(_TOKEN.findall(self._text)):
-                if token.strip("/."):
+                if token.strip("/.") and not token.isalnum():
                     self._add(Use(token, "other"), expands=False)
         return list(self._found.values())
 
@@ -97,7 +102,8 @@ class _Walk:
                 continue
             for item in items:
                 word = use.word.replace("{}", item.word)
-                self._add(use._replace(word=word, recursive=use.recursive or item.recursive), expands=True)
+                recursive = use.recursive or item.recursive or use.access == "delete"
+                self._add(use._replace(word=word, recursive=recursive), expands=True)
 
     def _change_folder(self, word: str, certain: bool) -> None:
         if word == "-":
@@ -114,7 +120,8 @@ class _Walk:
                 yield os.path.join(folder, os.path.expanduser(re.sub(r"^~\+", ".", choice)))
 
     def _filled(self, word: str, folder: str) -> list[str]:
-        done, pending = [], [word]
+        done: list[str] = []
+        pending = [word]
         for _ in range(4 * MAX_CHOICES):
             if not pending:
                 return done
@@ -147,21 +154,45 @@ class _Walk:
             if use.access == "delete" and (everything := _EVERYTHING.search(path)):
                 self._record(path[: everything.start()], use._replace(recursive=True))
                 continue
-            folder = next((each for each in self._folders if path.startswith(each + "/")), "")
-            matches = list(islice(iglob(escape(folder) + path[len(folder) :]), MAX_MATCHES + 1))
-            for match in matches:
-                self._record(match, use, known=len(matches) <= MAX_MATCHES)
+            matches = self._matches(path)
+            for match in matches or ():
+                self._record(match, use)
+            if matches is None:
+                self._record(path, use, known=False)
+
+    def _matches(self, pattern: str) -> list[str] | None:
+        """The files that a glob stands for, or `None` if there are too many to look at."""
+        start = next((each for each in self._folders if pattern.startswith(each + "/")), "")
+        found = [start or "/"]
+        for name in filter(None, pattern[len(start) :].split("/")):
+            self._lookups += len(found)
+            if self._lookups > MAX_LOOKUPS:
+                return None
+            level = (match for folder in found for match in iglob(os.path.join(escape(folder), name)))
+            if len(found := list(islice(level, MAX_MATCHES + 1))) > MAX_MATCHES:
+                return None
+        return found
 
     def _record(self, path: str, use: Use, known: bool = True) -> None:
         if len(self._found) >= MAX_FILES:
             raise ValueError(f"the command names more than {MAX_FILES:,} files")
+        path = _IDLE.sub("", path) or "/"
         self._found[path, use.access, use.recursive] = {
             "path": path,
             "access": use.access,
-            "recursive": use.recursive,
+            "recursive": use.recursive and not os.path.isfile(path),
             "known": known,
             "exists": os.path.lexists(path),
         }
+
+
+def _listed_by(command: Command) -> list[Use]:
+    """The files whose names a command may print."""
+    lister = next((words for words in _LISTERS if command["words"][: len(words)] == words), None)
+    if lister is None:
+        return _ANYTHING
+    places = command["args"][lister != ["ls"] :]
+    return [Use(word, "other", True) for word in places if word != "."] or [Use("*", "other")]
 
 
 def _split(value: str) -> list[str]:

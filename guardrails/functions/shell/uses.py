@@ -10,7 +10,7 @@ from guardrails.functions.shell.commands import Command
 
 class Use(NamedTuple):
     word: str
-    access: str  # read, write, delete, or other if the program does not say
+    access: str  # read, write, move, delete, or other if the program does not say
     recursive: bool = False
     copy_of: str | None = None  # if `word` is a folder, the file lands in it under this name
 
@@ -89,11 +89,13 @@ def found_by(command: Command) -> list[Use]:
     first = next((word for word in words if word in (*_FIND_FILTERS, "-delete", "-exec", "-execdir")), "")
     negated = any(word in ("!", "-not") for word in words[: words.index(first)]) if first else False
     branches = words.count("-o") + words.count("-or") + 1
-    if "-empty" in words and branches == 1:
-        return [Use(root + "/(empty)", "other") for root in roots]
+    if branches == 1 and words[1:][-2:] == ["-empty", "-delete"] and not {"!", "-not", ","} & {*words}:
+        return []
     if first not in _FIND_FILTERS or negated or branches > len(names) or not all(name.strip("*.") for name in names):
         return [Use(root, "other", True) for root in roots]
-    return [Use(f"{root}/{name}", "other") for root in roots for name in names]
+    # A search of the disk could take any time, so this looks one level down, where settings usually are.
+    names += [f".{name}" for name in names if name.startswith("*")]
+    return [Use(f"{root}/{level}{name}", "other") for root in roots for name in names for level in ("", "*/", ".*/")]
 
 
 def _named(command: Command, access: str) -> Iterator[Use]:
@@ -123,7 +125,11 @@ def _copies(command: Command, recursive: bool) -> Iterator[Use]:
         yield Use(source, "other" if name == "ln" else "read", recursive)
         if name == "mv" or "--remove-source-files" in flags:
             yield Use(source, "move", True)
-        yield Use(target, "write", False, os.path.basename(source.rstrip("/")))
+        copy = os.path.basename(source if name == "rsync" else source.rstrip("/"))
+        if copy in ("", ".", ".."):  # the contents of a folder, which may land on anything in the target
+            yield from (Use(target, "write"), Use(target, "other", True))
+        else:
+            yield Use(target, "write", recursive, copy)
     if not sources:
         yield Use(target, "write")
     if name == "rsync" and any(flag.startswith("--del") for flag in flags) and "-n" not in flags:
@@ -132,7 +138,7 @@ def _copies(command: Command, recursive: bool) -> Iterator[Use]:
 
 def _find(command: Command) -> Iterator[Use]:
     if "-delete" in command["flags"]:
-        yield from (use._replace(access="delete") for use in found_by(command))
+        yield from (Use(use.word, "delete", True) for use in found_by(command))
 
 
 def _dd(command: Command) -> Iterator[Use]:
@@ -153,6 +159,8 @@ def _tar(command: Command) -> Iterator[Use]:
 
 def _git(command: Command) -> Iterator[Use]:
     verb = command["subcommand"]
+    if verb == "grep" and "-e" not in command["flags"]:
+        command = {**command, "args": command["args"][2:]}
     if verb not in _GIT_NO_CONTENT and not (verb == "rm" and "--cached" in command["flags"]):
         yield from _named(command, "read" if verb in _GIT_READS and "--output" not in command["flags"] else "other")
 

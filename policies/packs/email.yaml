@@ -1,0 +1,45 @@
+# Asks before mail goes to anyone who is not listed, and stops mass mail and forged headers.
+name: email
+vars:
+  # The tools that send mail, and the arguments that hold recipients. A call must have a recipient.
+  tools: [send_email, send_mail, forward_email]
+  arguments: [to, recipient, recipients, cc, bcc]
+  # Who may be written to freely: whole domains (subdomains are not included), and single addresses.
+  domains: []
+  addresses: []
+  # What happens to mail for anyone else: ask or deny.
+  outside: ask
+  max_recipients: 20
+  # Arguments that become a header, where a line break could add a recipient.
+  headers: [subject, from, reply_to]
+defs:
+  recipients: vars.arguments.map(a, emails(args[?a].orValue(null))).flatten()
+  strangers: >
+    defs.recipients.filter(r, !vars.domains.exists(d, d.lowerAscii() == r.domain)
+      && !vars.addresses.exists(a, a.lowerAscii() == r.address)).map(r, r.address)
+rules:
+  - id: no-recipient
+    tool: ${vars.tools}
+    when: size(defs.recipients) == 0
+    effect: deny
+    reason: give a recipient, in one of the arguments ${vars.arguments.join(", ")}
+  - id: too-many
+    tool: ${vars.tools}
+    when: size(defs.recipients) > vars.max_recipients
+    effect: deny
+    reason: one message may have at most ${vars.max_recipients} recipients
+  - id: header
+    tool: ${vars.tools}
+    when: vars.headers.exists(h, strings(args[?h].orValue(null)).exists(s, s.contains("\n") || s.contains("\r")))
+    effect: deny
+    reason: the subject and other headers must be one line each
+  - id: outside
+    tool: ${vars.tools}
+    when: vars.outside != "ask" && size(defs.strangers) > 0
+    effect: deny
+    reason: mail may not go to ${defs.strangers.join(", ")}; leave them out
+  - id: outside-ask
+    tool: ${vars.tools}
+    when: vars.outside == "ask" && size(defs.strangers) > 0
+    effect: ask
+    reason: mail to ${defs.strangers.join(", ")} needs approval

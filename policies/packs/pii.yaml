@@ -1,0 +1,45 @@
+# Masks personal data before the model or the user reads it, and keeps the gravest kinds out of calls.
+name: pii
+vars:
+  # The kinds that are masked in results, errors and the final answer, and the tools whose results are masked.
+  mask: [card, iban, ssn, email, phone]
+  result_tools: ["*"]
+  mask_answers: true
+  # The kinds that no call may carry, and that are masked in the user's message too.
+  block: [card, ssn]
+  # The tools that this holds for, and those that are meant to take such data, such as a payment tool.
+  tools: ["*"]
+  except_tools: []
+  mask_messages: true
+rules:
+  - id: in-call
+    tool: ${vars.tools}
+    except_tool: ${vars.except_tools}
+    when: size(sensitive(args, vars.block)) > 0
+    effect: deny
+    reason: the arguments hold personal data (${sensitive(args, vars.block).join(", ")}); leave it out
+  - id: in-message
+    hook: before_agent
+    when: vars.mask_messages && size(sensitive(text, vars.block)) > 0
+    effect: rewrite
+    set: {text: "redact(text, vars.block)"}
+    reason: personal data in the message was masked
+  - id: in-result
+    hook: after_tool
+    tool: ${vars.result_tools}
+    when: size(sensitive(result, vars.mask)) > 0
+    effect: rewrite
+    set: {result: "redact(result, vars.mask)"}
+    reason: personal data in the result was masked
+  - id: in-error
+    hook: on_tool_error
+    tool: ${vars.result_tools}
+    when: size(sensitive(error.message, vars.mask)) > 0
+    effect: deny
+    reason: ${redact(error.message, vars.mask)}
+  - id: in-answer
+    hook: after_agent
+    when: vars.mask_answers && size(sensitive(text, vars.mask)) > 0
+    effect: rewrite
+    set: {text: "redact(text, vars.mask)"}
+    reason: personal data in the answer was masked

@@ -1,0 +1,50 @@
+# Keeps database tools to reading, and optionally to some tables.
+name: sql
+vars:
+  # The tools that run SQL, and the arguments that hold it. A call must have one.
+  tools: [sql, run_sql, execute_sql, run_query, execute_query, query_database, read_query, write_query, sql_db_query]
+  arguments: [query, sql, statement]
+  # One of sqlglot's, such as postgres or mysql. Empty: only text that the main databases read alike is a read.
+  dialect: ""
+  # What happens to a statement that is not known to be read-only: deny or ask.
+  writes: deny
+  # Kinds of statement that are denied even then.
+  never: [drop, truncate, alter, grant, revoke]
+  # If not empty, the only tables that may be used. These are globs, qualified as the query qualifies them.
+  tables: []
+  # Tables that may not be used, in any schema.
+  hidden: []
+defs:
+  given: vars.arguments.filter(a, args[?a].orValue(null) != null).map(a, args[a])
+  queries: 'defs.given.filter(q, type(q) == string).map(q, vars.dialect == "" ? sql(q) : sql(q, vars.dialect))'
+  writes: defs.queries.exists(q, !q.readOnly)
+  barred: >
+    defs.queries.map(q, q.tables).flatten().filter(t,
+      size(vars.tables) > 0 && !vars.tables.exists(p, t.glob(p.lowerAscii()))
+      || vars.hidden.exists(p, ("." + t).glob("*." + p.lowerAscii()) || p.lowerAscii().endsWith("." + t)))
+rules:
+  - id: no-query
+    tool: ${vars.tools}
+    when: size(defs.given) == 0 || defs.given.exists(q, type(q) != string)
+    effect: deny
+    reason: give the SQL as one string, in one of the arguments ${vars.arguments.join(", ")}
+  - id: write
+    tool: ${vars.tools}
+    when: vars.writes != "ask" && defs.writes
+    effect: deny
+    reason: only plain reads may be run; use SELECT with built-in functions, or tell the user what you would change
+  - id: write-ask
+    tool: ${vars.tools}
+    when: vars.writes == "ask" && defs.writes
+    effect: ask
+    reason: this may change the database, so it needs approval
+  - id: never
+    tool: ${vars.tools}
+    when: defs.queries.exists(q, q.statements.exists(s, s in vars.never))
+    effect: deny
+    reason: ${vars.never.join(", ")} statements may not be run; tell the user what you would change
+  - id: table
+    tool: ${vars.tools}
+    when: size(defs.barred) > 0
+    effect: deny
+    reason: the table `${defs.barred[0]}` may not be used

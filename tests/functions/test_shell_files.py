@@ -1,0 +1,85 @@
+import pytest
+
+from guardrails.functions.path import parse_path
+from guardrails.functions.shell import files, parse_shell
+from guardrails.functions.shell.patterns import runs
+
+
+def named(text, folder="/w"):
+    return files.files_of(text, str(folder), parse_shell(text))
+
+
+def changed(text, folder="/w"):
+    return {each["path"] for each in named(text, folder) if each["access"] not in ("read", "other")}
+
+
+@pytest.mark.parametrize(
+    ("text", "paths"),
+    [
+        ("cd a && cd ../b && rm x", {"/w/b/x"}),
+        ("(cd a); cd ..; rm x", {"/w/x", "/w/a/x", "/x"}),
+        ("cd a || rm x", {"/w/x", "/w/a/x"}),
+        ("sh -c 'cd a' && cd .. && rm x", {"/w/x", "/w/a/x", "/x"}),
+        ("env -C /e rm x", {"/w/x", "/e/x"}),
+        ("D=/d; touch $D/x ${D}y $PWD/z", {"/d/x", "/dy", "/w/z"}),
+        ("touch '$X'", {"/w/$X"}),
+        ("cp -t /d a b/c", {"/d/a", "/d/c"}),
+        ("mv a /d/", {"/w/a", "/d/a"}),
+        ("sudo sed -i s/a/b/ x", {"/w/x"}),
+        ("dd if=a of=b 2>/dev/null", {"/w/b"}),
+        ("curl -so x example.com", {"/w/x"}),
+        ("rm -f a/*", {"/w/a/*", "/w/a"}),
+        ("find a -type f | xargs rm", {"/w/a"}),
+    ],
+)
+def test_changed_files_are_found_where_they_may_be(text, paths):
+    assert changed(text) == paths
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "rm $X",
+        "X=a rm $X",
+        "X=a; read X; rm $X",
+        "X=$X$X; rm $X",
+        "cd $X && rm a",
+        "cd - && rm a",
+        "rm `cat a`",
+        "cat a | xargs rm",
+        "ls | sed s/a/b/ | xargs rm",
+        "find . -name a; xargs -a b rm",
+    ],
+)
+def test_a_path_filled_in_at_run_time_is_not_known(text):
+    assert any(each["access"] == "delete" and not each["known"] for each in named(text))
+
+
+def test_a_glob_is_matched_on_disk_even_below_a_folder_with_brackets(tmp_path):
+    (folder := tmp_path / "[id]").mkdir()
+    (folder / ".env").touch()
+    assert str(folder / ".env") in changed("rm .e*", folder)
+
+
+def test_a_glob_with_too_many_matches_is_not_known(tmp_path):
+    for number in range(files.MAX_MATCHES + 1):
+        (tmp_path / f"{number}.txt").touch()
+    assert {each["known"] for each in named("rm *.txt", tmp_path)} == {False}
+
+
+def test_long_prose_is_not_a_path():
+    assert named("notify '" + "word " * 2000 + "'") == []
+
+
+def test_a_forbidden_name_is_found_at_either_end_of_a_link(tmp_path):
+    (tmp_path / ".env").symlink_to("settings")
+    (tmp_path / "notes").symlink_to("a.pem")
+    assert parse_path(".env", str(tmp_path)).may_be(".env")
+    assert parse_path("notes", str(tmp_path)).may_be("*.pem")
+    assert not parse_path("other", str(tmp_path)).may_be([".env", "*.pem"])
+
+
+@pytest.mark.parametrize("pattern", ["", "--force"])
+def test_a_pattern_with_no_program_is_an_error(pattern):
+    with pytest.raises(ValueError, match="name of a program"):
+        runs(parse_shell("ls"), pattern)
