@@ -56,7 +56,7 @@ class Gate:
         except Exception as error:
             return self.refuse(internal_reason(error))
         if note and "question" in note:
-            return await self._hear(note["question"], note["position"])
+            return await self._hear(note["question"], note["position"], note["interrupt"])
         if note and note["session"] == self._call.session and (admission := self._restore(note["admission"])):
             return admission
         return await self._settle(await self._pace.of(self._call.before()), 0)
@@ -88,9 +88,9 @@ class Gate:
         self._task.skip_answers(admission.answers)
         return admission
 
-    async def _hear(self, question: dict[str, Any], position: int) -> Admission:
+    async def _hear(self, question: dict[str, Any], position: int, interrupt_id: str) -> Admission:
         unread, pause = self._task.read_answers(question)
-        if position not in unread:
+        if position not in unread or not self._task.is_answered(interrupt_id):
             return await self._wait(question, pause, len(unread))
         approved, by = _understood(self._task.answers[position])
         details = {"why_not": _UNCLEAR} if approved is None else {}
@@ -110,7 +110,7 @@ class Gate:
         return await self._wait(question, pause, answers + len(unread))
 
     async def _wait(self, question: dict[str, Any], pause: Exception, answers: int) -> Admission:
-        note = {"question": question, "position": len(self._task.answers)}
+        note = {"question": question, "position": len(self._task.answers), "interrupt": pause.args[0][0].id}
         try:
             await self._pace.stored(self._pace.guard.notes.put, self._key, note)
         except GuardrailsError as error:

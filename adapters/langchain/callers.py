@@ -27,7 +27,11 @@ parent: ContextVar[Caller | None] = ContextVar("guardrails_langchain_parent", de
 
 async def identify(task: Task, option: ContextOption, pace: Pace) -> Caller:
     outer = parent.get()
-    context = _merged(outer.context if outer else {}, _host_context(task))
+    inherited = dict(outer.context) if outer else {}
+    agent = task.agent
+    if agent is not None and inherited.pop("agent", None) == agent:
+        agent = task.last_speaker  # a subagent that is handed its parent's config gets the parent's name with it
+    context = _merged(inherited, _host_context(task, agent))
     failure = None
     try:
         given = option(task.runtime) if callable(option) else option
@@ -46,7 +50,7 @@ async def identify(task: Task, option: ContextOption, pace: Pace) -> Caller:
     return Caller(session, context, failure)
 
 
-def _host_context(task: Task) -> dict[str, Any]:
+def _host_context(task: Task, agent: str | None) -> dict[str, Any]:
     runtime = task.runtime
     given = plain(runtime.context) if runtime else None
     context = dict(given) if type(given) is dict else {}
@@ -54,8 +58,8 @@ def _host_context(task: Task) -> dict[str, Any]:
     user = signed_in.identity if signed_in else context.get("user_id")
     if user is not None:
         context.setdefault("user", {"id": user})
-    if task.agent is not None:
-        context.setdefault("agent", task.agent)
+    if agent is not None:
+        context.setdefault("agent", agent)
     return context
 
 

@@ -1,7 +1,7 @@
 """The LangGraph task that a call runs in. All that this adapter reads of LangGraph's private config is here."""
 
+import inspect
 import os
-from collections import OrderedDict
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
@@ -10,11 +10,11 @@ from langchain_core.messages import AIMessage
 from langgraph._internal import _constants as keys
 from langgraph.errors import GraphBubbleUp, GraphInterrupt, ParentCommand, is_invalid_resume
 from langgraph.runtime import Runtime
-from langgraph.types import interrupt
+from langgraph.types import Command, interrupt
 
-MAX_REMEMBERED_RUNS = 16_384
-"""Of runs with no thread id. The one that has been idle longest is forgotten first."""
-_run_ids: OrderedDict[object, str] = OrderedDict()
+from guardrails.errors import GuardrailsError
+
+_RUN_ID = "guardrails_run_id"
 
 
 class Task:
@@ -31,18 +31,17 @@ class Task:
         return self._metadata.get("lc_agent_name")
 
     @property
+    def last_speaker(self) -> str | None:
+        reply = last_reply(self.messages)
+        return reply.name if reply else None
+
+    @property
     def conversation(self) -> object:
         """The thread id, or else an id for this run, or `None` outside a graph."""
-        if self.thread is not None or self.runtime is None or self.runtime.control is None:
+        if self.thread is not None or self.runtime is None:
             return self.thread
-        # LangGraph gives a run no id, but makes one control for it and hands that to its subgraphs.
-        control = self.runtime.control
-        run = _run_ids.get(control) or _run_ids.setdefault(control, f"run-{os.urandom(16).hex()}")
-        with suppress(KeyError):
-            _run_ids.move_to_end(control)
-            if len(_run_ids) > MAX_REMEMBERED_RUNS:
-                _run_ids.popitem(last=False)
-        return run
+        loop = self._root_loop()
+        return loop and (vars(loop).get(_RUN_ID) or vars(loop).setdefault(_RUN_ID, f"run-{os.urandom(16).hex()}"))
 
     @property
     def can_pause(self) -> bool:
@@ -83,6 +82,9 @@ class Task:
 
     def read_answers(self, question: Any) -> tuple[range, GraphInterrupt]:
         """The positions in `answers` that nothing had read yet, and what to raise to ask `question`."""
+        if not self._has_bare_answer():
+            # LangGraph keeps the last bare answer in the checkpoint, and would give it to the next question too.
+            self._settings[keys.CONFIG_KEY_SCRATCHPAD].get_null_resume(True)
         count = 0
         try:
             while True:
@@ -90,6 +92,30 @@ class Task:
                 count += 1
         except GraphInterrupt as pause:
             return range(len(self.answers) - count, len(self.answers)), pause
+
+    def is_answered(self, interrupt_id: str) -> bool:
+        """LangGraph also takes the id of a task's first question, sent again, for an answer to its second."""
+        return self._has_bare_answer() or interrupt_id in self._settings.get(keys.CONFIG_KEY_RESUME_MAP, ())
+
+    def _has_bare_answer(self) -> bool:
+        """Whether this run was started with `Command(resume=value)`, where `value` is not a map by interrupt id."""
+        loop = self._root_loop()
+        if loop is None:
+            raise GuardrailsError("with this version of LangGraph, the guard cannot tell which question is answered")
+        has_answer = isinstance(loop.input, Command) and loop.input.resume is not None
+        return has_answer and keys.CONFIG_KEY_RESUME_MAP not in self._settings
+
+    def _root_loop(self) -> Any:
+        """LangGraph's object for the run of the outermost graph. Nothing else tells one run from the next."""
+        settings = self._settings
+        while (call := settings.get(keys.CONFIG_KEY_CALL)) is not None:
+            while inspect.isfunction(call):  # wrapped, in a node that has a timeout
+                call = inspect.getclosurevars(call).nonlocals.get("call")
+            loop = getattr(getattr(call, "keywords", {}).get("schedule_task"), "__self__", None)
+            if loop is None or not loop.is_nested:
+                return loop
+            settings = loop.config["configurable"]
+        return None
 
 
 def last_reply(messages: list[Any]) -> AIMessage | None:
