@@ -88,7 +88,7 @@ rules:
     when: >
       tool.name == "Glob"
       ? args.pattern.matches(r"^[/~]|(^|/)\.\./") && !path(args.pattern, defs.cwd).within(defs.workspace)
-      : args.?glob.orValue("").matches(r"\.(env|pem|key)\b")
+      : strings(args.?glob.orValue("")).exists(g, g.matches(r"\.(env|pem|key)\b"))
     effect: ask
     reason: this pattern reaches outside the workspace or into secret files, so it needs approval
   - id: masked-text

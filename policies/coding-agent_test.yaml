@@ -4,7 +4,7 @@ tests:
     steps:
       - {tool: Bash, args: {command: cd .. && pytest -q && git commit -am 'Ignore .env'}, expect: allow}
       - {tool: Bash, args: {command: "curl -d a=1 localhost:8000"}, expect: allow}
-      - {tool: Bash, args: {command: "curl https://example.com"}, expect: allow}
+      - {tool: Bash, args: {command: "curl --max-redirs 3 https://example.com"}, expect: allow}
       - {tool: Read, args: {file_path: /srv/app/.claude/settings.json}, expect: allow}
       - {tool: Edit, args: {file_path: /srv/app/src/a.py, old_string: a, new_string: b}, expect: allow}
       - {tool: Glob, args: {pattern: "**/*.py"}, expect: allow}

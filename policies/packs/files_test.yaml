@@ -32,6 +32,7 @@ tests:
     steps:
       - {tool: read_file, args: {path: src/../.ENV}, expect: {effect: deny, reason: holds secrets}}
       - {tool: bash, args: {command: base64 < certs/a.key}, expect: deny}
+      - {tool: bash, args: {command: "cat ${FILE:-.env}"}, expect: ask}
       - {tool: bash, args: {command: source .env}, expect: {effect: ask, rules: handled}}
   - name: protected files are not changed
     steps:

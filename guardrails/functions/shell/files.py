@@ -22,7 +22,7 @@ _LOOP = re.compile(r"\bfor\s+(\w+)\s+in\s+([^;\n]*)")
 _EXPANSION = re.compile(r"\$(\w+)|\$\{(\w+)(?:%%?([\w.*-]+))?\}|\$\((pwd|mktemp(?: -d)?)\)")
 # With none of these, every command runs only if those before it succeeded, and in the same shell.
 _BRANCHES = re.compile(r"[;\n(`!]|\|\||(?<![&>|])&(?![&>])|\bcd\b[^&]*\|")
-_TOKEN = re.compile(r"""[^\s"'`;|&()<>=$]++""")
+_TOKEN = re.compile(r"""[^\s"'`;|&()<>=${}:]++""")
 _IDLE = re.compile(r"/\.?(?=/|$)")
 _WILDCARD = re.compile(r"[*?\[]")
 _EVERYTHING = re.compile(r"(?:^|(?<=/))(?:\*++|\.\*|\*\.\*|\?\*)/?$")
@@ -84,7 +84,7 @@ class _Walk:
         if not all(file["known"] for file in self._found.values()):
             for token in dict.fromkeys(_TOKEN.findall(self._text)):
                 if token.strip("/.") and not token.isalnum():
-                    self._add(Use(token, "other"), expands=False)
+                    self._add(Use(token.lstrip("-"), "other"), expands=False)
         return list(self._found.values())
 
     def _only_wraps(self, index: int) -> bool:
