@@ -105,8 +105,8 @@ OPTIONS = {
     "curl": "* X,request= d,data= data-binary= data-raw= data-ascii= data-urlencode= json= F,form= form-string="
     " T,upload-file= o,output= O,remote-name output-dir= H,header= u,user= x,proxy= K,config= k,insecure L,location"
     " s,silent S,show-error f,fail I,head i,include G,get A,user-agent= b,cookie= c,cookie-jar= e,referer= m,max-time="
-    " w,write-out= D,dump-header= url= connect-timeout= retry= resolve= connect-to= unix-socket= v,verbose"
-    " max-redirs= retry-delay= retry-max-time= limit-rate= r,range= C,continue-at= cacert= E,cert= key= proto= noproxy=",
+    " w,write-out= D,dump-header= url= connect-timeout= retry= resolve= connect-to= unix-socket= v,verbose noproxy="
+    " max-redirs= retry-delay= retry-max-time= limit-rate= r,range= C,continue-at= cacert= E,cert= key= proto=",
     "wget": _GNU
     + "O,output-document= o,output-file= P,directory-prefix= i,input-file= q,quiet r,recursive post-data= post-file="
     " body-data= body-file= method= header= U,user-agent= T,timeout= t,tries= e,execute="
