@@ -9,7 +9,6 @@ from typing import Any
 
 from google.adk.agents.context import Context
 from google.adk.agents.invocation_context import InvocationContext
-from google.adk.agents.llm_agent import LlmAgent
 from google.adk.plugins import BasePlugin
 from google.adk.utils._callback_pipeline import _run_callbacks
 
@@ -51,20 +50,23 @@ def seat(invocation: InvocationContext, plugin: FrontPlugin) -> bool:
     front = [each for each in dict.fromkeys([*plugins, plugin]) if isinstance(each, FrontPlugin)]
     others = [each for each in plugins if not isinstance(each, FrontPlugin | _RearPlugin)]
     invocation.plugin_manager = copy.copy(invocation.plugin_manager)
-    invocation.plugin_manager.plugins = [*front, *others, _RearPlugin("guardrails-rear")]
+    invocation.plugin_manager.plugins = [*front, *others, _RearPlugin("guardrails-rear")] if others else front
     return True
 
 
 def _is_arranged(plugins: list[BasePlugin]) -> bool:
-    return isinstance(plugins[0], FrontPlugin) and isinstance(plugins[-1], _RearPlugin)
+    if type(plugins[-1]) is _RearPlugin:
+        return isinstance(plugins[0], FrontPlugin)
+    return all(isinstance(each, FrontPlugin) for each in plugins)
 
 
 async def last(hook: str, context: Context, check: Check, just_seated: bool) -> Any:
     """Run `check` once every other plugin and callback at this hook has let the request through."""
     rear: object = _rear_callback(hook, context)
-    if rear is None and not just_seated:
-        rear = context._invocation_context.plugin_manager.plugins[-1]
-    if not isinstance(rear, RearCallback | _RearPlugin):
+    final = context._invocation_context.plugin_manager.plugins[-1]
+    if rear is None and not just_seated and type(final) is _RearPlugin:
+        rear = final
+    if rear is None:
         return await check()
     vars(context).setdefault(_DEFERRED, {}).setdefault(id(rear), []).append(check)
     return None
@@ -72,7 +74,7 @@ async def last(hook: str, context: Context, check: Check, just_seated: bool) -> 
 
 def _rear_callback(hook: str, context: Context) -> RearCallback | None:
     chain = _callbacks(hook, context)
-    if len(chain) <= 1 and all(map(guard_of, chain)):
+    if not chain or (len(chain) == 1 and guard_of(chain[0])):
         return None
     if not isinstance(chain[-1], RearCallback):
         chain.append(RearCallback())  # in place, since ADK may be part-way through this list
@@ -83,10 +85,7 @@ def _rear_callback(hook: str, context: Context) -> RearCallback | None:
 
 def _callbacks(hook: str, context: Context) -> list[Any]:
     agent = context._invocation_context.agent
-    if isinstance(agent, LlmAgent) and not is_node(context):
-        chain: list[Any] = getattr(agent, f"canonical_{hook}_callbacks")
-        return chain
-    return []
+    return [] if is_node(context) else getattr(agent, f"canonical_{hook}_callbacks", [])
 
 
 def guard_of(callback: Any) -> Any:

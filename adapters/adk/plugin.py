@@ -46,7 +46,7 @@ class _Hooks(order.FrontPlugin):
         call = {"tool": tool.name, "args": args, "call_id": tool_calls.call_id_of(context)}
         context.actions.set_model_response = None
         refusal = self.post.refuse(hook, context._invocation_context, internal_reason(error), **call)
-        return tool_calls.CallNotes.of(context).substitute(refusal)
+        return tool_calls.CallNotes.of(context).substitute(tool, refusal)
 
     async def _start(self, invocation: InvocationContext) -> types.Content | None:
         if not self.covers(invocation):
@@ -59,7 +59,11 @@ class _Hooks(order.FrontPlugin):
         return None if refusal is None else spoken(refusal)
 
     async def before_agent_callback(self, *, callback_context: Context, agent: Any = None) -> types.Content | None:
-        return await self._start(callback_context._invocation_context)
+        invocation = callback_context._invocation_context
+        refusal = await self._start(invocation)
+        if refusal is None or is_live(invocation) or replies.fits_output_schema(invocation, text_of(refusal)):
+            return refusal
+        return None  # `before_model` can refuse in a form that an output schema allows
 
     async def before_model_callback(self, *, callback_context: Context, llm_request: LlmRequest) -> LlmResponse | None:
         invocation, post = callback_context._invocation_context, self.post
@@ -74,6 +78,8 @@ class _Hooks(order.FrontPlugin):
 
         try:
             just_seated = order.seat(invocation, self)
+            if getattr(invocation.agent, "output_schema", None) and (refusal := post.run(invocation).refusal):
+                return replies.substitute(post, invocation, refusal)
             meet(post, invocation, llm_request.tools_dict.values())
             hooks = post.guard.index.hooks
             if "after_model" in hooks:
@@ -150,7 +156,7 @@ class _Hooks(order.FrontPlugin):
         if not isinstance(error, Exception) or not self._judges("on_tool_error", tool_context._invocation_context):
             return None
         try:
-            return await tool_calls.failed(self.post, tool_context, error)
+            return await tool_calls.failed(self.post, tool, tool_context, error)
         except Exception as failure:
             return self._no_result("on_tool_error", tool, tool_args, tool_context, failure)
 

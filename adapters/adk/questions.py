@@ -46,8 +46,14 @@ def take_answers(context: Context) -> list[Exchange]:
             if event.author == "user" and reply.id in asked and reply.response is not None:
                 exchanges.append(Exchange(asked[reply.id], ToolConfirmation.from_response_dict(reply.response)))
     if exchanges:
-        context.tool_confirmation = next((each.answer for each in reversed(exchanges) if each.asked is None), None)
+        own = [each.answer for each in exchanges if each.asked is None or each.asked["for_tool_too"]]
+        context.tool_confirmation = own[-1] if own else None
     return exchanges
+
+
+def declined(exchanges: list[Exchange]) -> str | None:
+    """The id of a question that was declined. A "no" stands, whichever guard asked and whatever the rules now say."""
+    return next((each.asked["id"] for each in exchanges if each.asked and not each.answer.confirmed), None)
 
 
 async def decide(post: Post, call: ToolCall[Any], context: Context, exchanges: list[Exchange]) -> Decision:
@@ -56,15 +62,10 @@ async def decide(post: Post, call: ToolCall[Any], context: Context, exchanges: l
     if (answered := await _answered(post, call, context, exchanges)) is not None:
         decision = await call.answer(*answered, by=context.user_id)
     elif post.approver is not None:
-        return await call.admit(post.approver)
+        decision = await call.admit(post.approver)
     else:
         decision = await call.before()
-    if decision.effect is Effect.ASK and answered is None and exchanges:
-        # The call has come round again for somebody else's question, and may already have our approval.
-        question = _question(post, decision)
-        if any(each.asked and each.asked | {"id": decision.id} == question for each in exchanges):
-            decision = await call.answer(decision.id, True, by=context.user_id)
-    if decision.effect is Effect.ASK and not _can_ask(post, context, resumed=bool(exchanges)):
+    if decision.effect is Effect.ASK and not _can_ask(post, context, bool(exchanges or context.tool_confirmation)):
         decision = await call.answer(decision.id, False, why_not=NOBODY_TO_ASK)
     return decision
 
@@ -77,42 +78,42 @@ async def _answered(
         call_id, confirmed = str(call.call_id), context.tool_confirmation.confirmed
         found = await in_thread(lambda: post.guard.question_id(call.name, session=call.session, call_id=call_id))
         return None if found is None else (found, confirmed)
-    # A "no" stands, whichever guard asked and whatever the rules now say.
-    if declined := [each.asked["id"] for each in exchanges if each.asked and not each.answer.confirmed]:
-        return declined[0], False
+    if (refused := declined(exchanges)) is not None:
+        return refused, False
     latest = exchanges[-1].asked if exchanges else None
-    return (latest["id"], True) if latest and latest["policies"] == _policies(post) else None
+    return (latest["id"], True) if latest and latest["policies"] == post.policy_names else None
 
 
-def _can_ask(post: Post, context: Context, resumed: bool) -> bool:
+def _can_ask(post: Post, context: Context, answered: bool) -> bool:
     invocation = context._invocation_context
-    return not (post.run(invocation).nested or is_live(invocation) or (resumed and invocation._event_queue is None))
+    return not (post.run(invocation).nested or is_live(invocation) or (answered and asks_only_once(context)))
 
 
-def _policies(post: Post) -> list[str]:
-    return sorted(policy.name for policy in post.guard.index.policies.policies)
-
-
-def _question(post: Post, decision: Decision) -> dict[str, Any]:
-    args = to_jsonable_python(decision.args, fallback=repr, bytes_mode="base64", inf_nan_mode="strings")
-    return {
-        "id": decision.id,
-        "policies": _policies(post),
-        "rules": list(decision.asking),
-        "args": redact(args, ["secret"]),  # a rewrite may have put one in
-    }
+def asks_only_once(context: Context) -> bool:
+    """Whether this call is in a node, whose parent would take a second question for the end of it."""
+    invocation = context._invocation_context
+    is_inner = getattr(invocation.agent, "mode", None) == "single_turn" and "/" in (invocation.node_path or "")
+    return is_inner or is_node(context) or invocation._event_queue is None
 
 
 def ask(post: Post, decision: Decision, context: Context, for_tool_too: bool) -> None:
+    args = to_jsonable_python(decision.args, fallback=repr, bytes_mode="base64", inf_nan_mode="strings")
+    question = {
+        "id": decision.id,
+        "policies": post.policy_names,
+        "rules": list(decision.asking),
+        "args": redact(args, ["secret"]),  # a rewrite may have put one in
+        "for_tool_too": for_tool_too,
+    }
     hint = decision.reason + (" (this also answers the tool's own request for confirmation)" if for_tool_too else "")
-    context.request_confirmation(hint=hint, payload={_OURS: _question(post, decision)})
+    context.request_confirmation(hint=hint, payload={_OURS: question})
     context.actions.skip_summarization = True
 
 
 async def deliver_further_question(name: str, context: Context) -> None:
     """ADK sends no question that arises while it resumes a call, which would leave the call waiting for ever."""
     invocation, call_id = context._invocation_context, context.function_call_id
-    if call_id not in context.actions.requested_tool_confirmations or invocation._event_queue is None:
+    if call_id not in context.actions.requested_tool_confirmations or asks_only_once(context):
         return
     original = next(
         event

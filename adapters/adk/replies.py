@@ -27,12 +27,12 @@ class Substitute(LlmResponse):
 def substitute(post: Post, invocation: InvocationContext, value: Any) -> LlmResponse:
     text = as_text(value)
     post.run(invocation).cleared.add(text)
-    if _fits_output_schema(invocation, text):
+    if fits_output_schema(invocation, text):
         return Substitute(content=spoken(text))
     return Substitute(error_code=REFUSED, error_message=text)
 
 
-def _fits_output_schema(invocation: InvocationContext, text: str) -> bool:
+def fits_output_schema(invocation: InvocationContext, text: str) -> bool:
     """ADK raises on an answer that does not."""
     schema = getattr(invocation.agent, "output_schema", None)
     try:
@@ -80,7 +80,7 @@ async def judge_reply(post: Post, context: Context, reply: LlmResponse) -> LlmRe
         text = final.text
     if text == original:
         return reply
-    if not calls and not _fits_output_schema(invocation, text):
+    if not calls and not fits_output_schema(invocation, text):
         return substitute(post, invocation, "a policy changed the answer, and it no longer fits the output schema")
     return reply.model_copy(update={"content": with_text(content, text), **_QUOTING_FIELDS})
 

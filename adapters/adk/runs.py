@@ -41,6 +41,7 @@ class Run:
         )
         self.hearing = asyncio.Lock()
         self.started = False
+        self.resumed: bool | None = None
         self.heard = False
         """Whether the user's message has been judged."""
         self.refusal: str | None = None
@@ -69,8 +70,14 @@ class Post:
         """The agents' tools that the rules have been checked against."""
         self._context = context
 
+    @property
+    def policy_names(self) -> list[str]:
+        """What tells this guard from another, in any process."""
+        return sorted(policy.name for policy in self.guard.index.policies.policies)
+
     def run(self, invocation: InvocationContext) -> Run:
-        notes = invocation._private_metadata
+        private: Any = invocation.__pydantic_private__  # pydantic's own way there is by a caught exception
+        notes = private["_private_metadata"]
         run: Run = notes.get(self.key) or notes.setdefault(self.key, Run(invocation))
         return run
 

@@ -1,7 +1,7 @@
 """ADK's tools as the guard knows them."""
 
 import json
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any
@@ -23,7 +23,7 @@ MAX_CACHED_SCHEMAS = 1024
 def schema_of(tool: BaseTool) -> ToolSchema | None:
     """`None` for a tool that declares nothing, such as the placeholder for a name that the model made up."""
     declares_signature = type(tool)._get_declaration in _SIGNATURE_DECLARATIONS
-    if declares_signature and isinstance(tool, FunctionTool) and isinstance(tool.func, Hashable):
+    if declares_signature and isinstance(tool, FunctionTool) and type(tool.func).__hash__ is not None:
         schema = _of_function(tool.func, tool.name, tuple(tool._ignore_params))
         if schema is not None:
             return schema

@@ -7,23 +7,30 @@ from typing import Any
 from google.adk.agents.context import Context
 from google.adk.agents.llm_agent import LlmAgent
 from google.adk.tools._confirmation_utils import apply_confirmation_gate
+from google.adk.tools._node_tool import NodeTool
 from google.adk.tools.agent_tool import AgentTool, _SingleTurnAgentTool, _TaskAgentTool
 from google.adk.tools.base_tool import BaseTool
+from google.adk.tools.function_tool import FunctionTool
 
-from guardrails.engine.flow import ToolCall, in_thread, rewrite_notice, with_notice
+from guardrails.engine.flow import ToolCall, in_thread, with_notice
 from guardrails.engine.schemas import ArgumentError
 from guardrails.errors import GuardrailsError
 from guardrails.events import Decision, Effect
 
 from ..mcp.results import ToolError, ToolResult
 from ..translation import as_text
-from . import questions
+from . import pauses, questions
 from .order import guard_of, is_node
+from .pauses import Admission
 from .replies import judge_answer
 from .runs import CALLING_TOOL, Post, agent_name, is_live
 from .schemas import meet, nodes_below, schema_of
 
 _NOTES = "_guardrails_call"
+_NEVER = BaseTool.check_require_confirmation
+_AWAITING = {"error": "This tool call requires confirmation, please approve or reject."}
+_PAUSE_UNSEEN = (_SingleTurnAgentTool, NodeTool)
+"""Tools that pause with no hook to say so."""
 
 
 class CallNotes:
@@ -32,7 +39,7 @@ class CallNotes:
     def __init__(self, context: Context) -> None:
         self.call_id = context.function_call_id
         self.exchanges: list[questions.Exchange] | None = None
-        self.admitted: dict[str, tuple[ToolCall[Any], Decision]] = {}
+        self.admitted: dict[str, Admission] = {}
         self.finished: set[str] = set()
         self.substituted = False
         """Whether what comes back is a guard's own answer, and no result."""
@@ -45,14 +52,14 @@ class CallNotes:
             notes = vars(context)[_NOTES] = cls(context)
         return notes
 
-    def substitute(self, value: Any) -> Any:
+    def substitute(self, tool: BaseTool, value: Any) -> Any:
         self.substituted = True
-        return sendable(value)
+        return sendable(tool, value)
 
 
-def sendable(value: Any) -> Any:
+def sendable(tool: BaseTool, value: Any) -> Any:
     """ADK takes `None` for no opinion, and sends nothing at all for a long-running tool's empty answer."""
-    return value or {"result": value}
+    return {"result": value} if value is None or (tool.is_long_running and not value) else value
 
 
 def call_id_of(context: Context) -> str | None:
@@ -62,41 +69,53 @@ def call_id_of(context: Context) -> str | None:
 
 async def before(post: Post, tool: BaseTool, args: dict[str, Any], context: Context) -> Any:
     """The substitute, or `None` once `args` are what was judged."""
-    if isinstance(tool, _TaskAgentTool):
+    invocation, notes, is_plain = context._invocation_context, CallNotes.of(context), type(tool) is FunctionTool
+    if type(tool) is _TaskAgentTool:
         return None  # ADK delegates without waiting for this hook, so the call was judged with the model's reply
-    invocation, notes = context._invocation_context, CallNotes.of(context)
-    await _meet_tools(post, tool, context)
-    _require_coverage(post, tool, context)
-    caller = await post.caller(invocation, context)
-    details = {**caller, "call_id": call_id_of(context), "schema": schema_of(tool)}
-    call: ToolCall[Any] = ToolCall(post.guard.aio, tool.name, dict(args), **details)
+    if (agent_name(invocation), tool.name) not in post.met and type(tool) is not BaseTool:
+        await _meet_tools(post, tool, context)
+    if not is_plain or is_live(invocation):
+        _require_coverage(post, tool, context)
+    caller, schema = await post.caller(invocation, context), schema_of(tool)
+    call = ToolCall(post.guard.aio, tool.name, dict(args), **caller, call_id=call_id_of(context), schema=schema)
     if notes.exchanges is None:
         notes.exchanges = questions.take_answers(context)
-    if not is_node(context) and (answer := await _tools_own_question(post, tool, call, context)) is not None:
-        return notes.substitute(answer)
+    may_ask = getattr(tool, "_require_confirmation", type(tool).check_require_confirmation is not _NEVER)
+    if may_ask and (answer := await _tools_own_question(post, tool, call, context)) is not None:
+        return notes.substitute(tool, answer)
 
-    decision = await questions.decide(post, call, context, notes.exchanges)
-    if decision.effect is Effect.ASK:
-        shared = is_node(context) and await tool.check_require_confirmation(decision.args, context) is True
-        questions.ask(post, decision, context, for_tool_too=shared)
-    if decision.response is not None:
-        return notes.substitute(decision.response)
-    if notes.admitted and decision.changed:
+    may_be_known = pauses.is_resumed(post, context) and questions.declined(notes.exchanges) is None
+    admission = await pauses.recall(post, call) if may_be_known else None
+    if admission is None:
+        decision = await questions.decide(post, call, context, notes.exchanges)
+        if decision.effect is Effect.ASK:
+            return notes.substitute(tool, await _ask(post, tool, decision, context))
+        if decision.response is not None:
+            return notes.substitute(tool, decision.response)
+        admission = Admission.of(post, call, decision)
+    if notes.admitted and admission.notice:
         raise GuardrailsError("a second guard changed arguments that the first had judged; load both policies in one")
-    notes.admitted[post.key] = call, decision
+    if not is_plain and isinstance(tool, _PAUSE_UNSEEN):
+        await pauses.remember(post, admission)
+    notes.admitted[post.key] = admission
     args.clear()
-    args.update(decision.args)
-    CALLING_TOOL.set((caller["session"], _runs_apart(tool)))  # ADK gives each call a task of its own
+    args.update(admission.args)
+    CALLING_TOOL.set((caller["session"], not is_plain and _runs_apart(tool)))  # ADK gives each call a task of its own
     return None
+
+
+async def _ask(post: Post, tool: BaseTool, decision: Decision, context: Context) -> Any:
+    shared = questions.asks_only_once(context) and await tool.check_require_confirmation(decision.args, context)
+    questions.ask(post, decision, context, for_tool_too=shared is True)
+    # For these tools, ADK would show anything but an error to the user as the answer.
+    return dict(_AWAITING) if isinstance(tool, AgentTool | NodeTool) else decision.response
 
 
 async def _meet_tools(post: Post, tool: BaseTool, context: Context) -> None:
     """A call can come before any request to a model: in a workflow, or when it is resumed in a new process."""
-    invocation = context._invocation_context
-    if (agent_name(invocation), tool.name) not in post.met and type(tool) is not BaseTool:
-        agent = invocation.agent
-        others = await agent.canonical_tools(context) if isinstance(agent, LlmAgent) else []
-        meet(post, invocation, [*others, tool])
+    agent = context._invocation_context.agent
+    others = await agent.canonical_tools(context) if isinstance(agent, LlmAgent) else []
+    meet(post, context._invocation_context, [*others, tool])
 
 
 def _runs_apart(tool: BaseTool) -> bool:
@@ -119,9 +138,7 @@ def _require_coverage(post: Post, tool: BaseTool, context: Context) -> None:
 
 async def _tools_own_question(post: Post, tool: BaseTool, call: ToolCall[Any], context: Context) -> Any:
     """`require_confirmation` is settled first, so that a call counts once, and only when it is about to run."""
-    if context.tool_confirmation is not None and context.tool_confirmation.confirmed:
-        return None
-    if not getattr(tool, "_require_confirmation", type(tool).check_require_confirmation is not _NEVER):
+    if questions.asks_only_once(context) or (context.tool_confirmation and context.tool_confirmation.confirmed):
         return None
     try:
         args = call.schema.convert(call.args) if call.schema else call.args
@@ -139,15 +156,17 @@ async def _tools_own_question(post: Post, tool: BaseTool, call: ToolCall[Any], c
     return await apply_confirmation_gate(tool, args, context)
 
 
-_NEVER = BaseTool.check_require_confirmation
-
-
 async def after(post: Post, tool: BaseTool, args: dict[str, Any], context: Context, result: Any) -> Any:
     """What to send in place of `result`, or `None`."""
     notes = CallNotes.of(context)
     if post.key in notes.finished:
         return None
     notes.finished.add(post.key)
+    admission = notes.admitted.get(post.key)
+    if admission is not None and pauses.is_paused(context):
+        await pauses.remember(post, admission)
+    elif admission is not None and admission.spent and isinstance(tool, _PAUSE_UNSEEN):
+        await pauses.recall(post, admission.call)
     answer = None if notes.substituted else await _judged(post, tool, args, context, result)
     if notes.exchanges and not notes.delivered:
         notes.delivered = True
@@ -157,33 +176,35 @@ async def after(post: Post, tool: BaseTool, args: dict[str, Any], context: Conte
 
 async def _judged(post: Post, tool: BaseTool, args: dict[str, Any], context: Context, result: Any) -> Any:
     notes = CallNotes.of(context)
-    if isinstance(tool, _TaskAgentTool) or (not result and tool.is_long_running):
+    if type(tool) is _TaskAgentTool or (tool.is_long_running and not result):
         return None  # the result comes later, as an event
+    if pauses.is_paused(context) and isinstance(result, dict) and result == _AWAITING:
+        return None  # the tool has not run, and the call will come round again
     if post.key not in notes.admitted:
         # Something else answered first. That may be a cache, so the call still has to be allowed.
         if (substitute := await before(post, tool, dict(args), context)) is not None:
             return substitute
-        if notes.admitted[post.key][1].changed:
+        if notes.admitted[post.key].notice:
             raise GuardrailsError("another callback answered the call before its arguments could be rewritten")
-    call, admission = notes.admitted[post.key]
+    call, judged_args, notice, _ = notes.admitted[post.key]
     hooks, value = post.guard.index.hooks, result
     envelope = _envelope(tool, result) if "after_tool" in hooks or "on_tool_error" in hooks else None
     if envelope is not None and result.get("isError") and "on_tool_error" in hooks:
-        failure = await call.failed(admission.args, ToolError(as_text(envelope.value)))
+        failure = await call.failed(judged_args, ToolError(as_text(envelope.value)))
         if failure.response is not None:
-            return notes.substitute(failure.response)
+            return notes.substitute(tool, failure.response)
     if "after_tool" in hooks:
-        decision: Decision = await call.after(admission.args, result if envelope is None else envelope.value)
+        decision: Decision = await call.after(judged_args, result if envelope is None else envelope.value)
         if decision.response is not None:
             context.actions.set_model_response = None
-            return notes.substitute(decision.response)
+            return notes.substitute(tool, decision.response)
         if decision.changed:
             value = decision.result if envelope is None else envelope.holding(decision.result)
     if context.actions.set_model_response is not None or context.actions.skip_summarization:
         value = await _as_final_answer(post, tool, context, value)
-    if admission.changed and not notes.substituted:
-        value = with_notice(value, rewrite_notice(admission))
-    return None if value is result else sendable(value)
+    if not notes.substituted:
+        value = with_notice(value, notice)
+    return None if value is result else sendable(tool, value)
 
 
 def _envelope(tool: BaseTool, result: Any) -> ToolResult | None:
@@ -202,7 +223,7 @@ async def _as_final_answer(post: Post, tool: BaseTool, context: Context, value: 
     decision = await judge_answer(post, context._invocation_context, as_text(value))
     if decision is not None and decision.response is not None:
         actions.set_model_response = None
-        return CallNotes.of(context).substitute(decision.response)
+        return CallNotes.of(context).substitute(tool, decision.response)
     if decision is not None and decision.changed:
         value = decision.text if isinstance(value, str) else json.loads(decision.text)
     if is_structured:
@@ -210,10 +231,10 @@ async def _as_final_answer(post: Post, tool: BaseTool, context: Context, value: 
     return value
 
 
-async def failed(post: Post, context: Context, error: BaseException) -> Any:
+async def failed(post: Post, tool: BaseTool, context: Context, error: BaseException) -> Any:
     notes = CallNotes.of(context)
     if post.key not in notes.admitted:
         return None
-    call, admission = notes.admitted[post.key]
-    decision: Decision = await call.failed(admission.args, error)
-    return None if decision.response is None else notes.substitute(decision.response)
+    admission = notes.admitted[post.key]
+    decision: Decision = await admission.call.failed(admission.args, error)
+    return None if decision.response is None else notes.substitute(tool, decision.response)
