@@ -1,6 +1,7 @@
 """Values masked for where they stand, and their echoes in other fields: a reason that quotes a password."""
 
 import re
+from collections.abc import Callable
 from typing import Any
 
 import orjson
@@ -18,8 +19,14 @@ class Echoes:
     def __init__(self) -> None:
         self._texts: set[str] = set()
 
-    def __bool__(self) -> bool:
-        return bool(self._texts)
+    def __len__(self) -> int:
+        return len(self._texts)
+
+    def absorb(self, other: "Echoes", mask: Callable[[str], str]) -> None:
+        """Take over the texts of `other`, as they will read in data that has been through `mask`."""
+        for text in other._texts:
+            if not _MARKER.fullmatch(masked := mask(text)):
+                self._texts |= {text, masked}
 
     def add(self, value: Any) -> None:
         """Note every way in which a part of `value` is likely to be written."""

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
@@ -12,6 +13,7 @@ from guardrails.audit.chain import Chain, key_from_environment
 from guardrails.audit.errors import AuditError
 from guardrails.audit.layout import DEFAULT_NAME, VERSION
 from guardrails.audit.masking import Masker
+from guardrails.audit.observer import Observer
 from guardrails.audit.pseudonyms import Pseudonyms
 from guardrails.audit.record import Record, blank_note, open_fields, timestamp
 from guardrails.events import Decision
@@ -31,14 +33,15 @@ class StructlogLogger(Protocol):
     def info(self, event: str, **values: Any) -> Any: ...
 
 
-Destination: TypeAlias = str | os.PathLike[str] | StructlogLogger | Callable[[Record], object]
+Destination: TypeAlias = str | os.PathLike[str] | StructlogLogger | Callable[[Record], object] | Observer
 
 
 class AuditLog:
     """Masks each record once and hands it to every destination: files first, then the others in the order given.
 
     A destination is a path, a structlog logger, or a function that takes the record. With none, the log is
-    `decisions.jsonl` in the home folder. `mask_paths` are masked whatever they hold, besides what is found of `kinds`.
+    `decisions.jsonl` in the home folder, unless `default_file` is off. A flight recorder or `Telemetry` comes on top of
+    that. `mask_paths` are masked whatever they hold, besides what is found of `kinds`.
     `content` keeps results and model text, masked, instead of only their size. A file that has reached `rotate_bytes`
     is set aside, and deleted only once it is older than `retention`.
     """
@@ -51,9 +54,13 @@ class AuditLog:
         content: bool = False,
         rotate_bytes: int | None = ROTATE_BYTES,
         retention: timedelta | None = None,
+        default_file: bool = True,
     ) -> None:
         _check_rotation(rotate_bytes, retention)
-        given = destinations or (home_folder() / DEFAULT_NAME,)
+        self._observers = list({each: None for each in destinations if isinstance(each, Observer)})
+        given = [each for each in destinations if not isinstance(each, Observer)]
+        if not given and default_file:
+            given = [home_folder() / DEFAULT_NAME]
         # Links are resolved so that rotation renames the file itself, and so that one file is not written twice.
         paths = (
             Path(os.path.realpath(os.path.expanduser(each))) for each in given if isinstance(each, str | os.PathLike)
@@ -64,6 +71,8 @@ class AuditLog:
         self._masker = Masker(kinds, mask_paths, Pseudonyms(key, self.paths[0] if self.paths else None))
         self._receivers = [_receiver(each) for each in given if not isinstance(each, str | os.PathLike)]
         self._files = [_open(path, Chain(key), rotate_bytes, retention) for path in self.paths]
+        for observer in self._observers:
+            observer.join(self._masker)
 
     def write(self, decision: Decision, policy: str, now: float) -> None:
         """Record a decision made at `now` under the policy set whose digest is `policy`."""
@@ -81,10 +90,14 @@ class AuditLog:
                 **self._masker.mask(open_fields(decision, self._content), decision.event),
             }
             self._send(record)
-        except AuditError:
+        except AuditError as error:
+            self._show(_unlogged(decision, policy, now, error), decision)
             raise
         except Exception as error:
+            self._show(_unlogged(decision, policy, now, _failure(error)), decision)
             raise _failure(error) from error
+        if self._observers:
+            self._show(record, decision)
 
     def note(self, kind: str, policy: str, now: float, **fields: Any) -> None:
         """Record something that is not a decision. `rules` holds names from policies, and is kept whole."""
@@ -108,6 +121,17 @@ class AuditLog:
             data = orjson.dumps(record)
             for receive in self._receivers:
                 receive(orjson.loads(data))  # a record shares values with the caller, so each gets its own
+
+    def _show(self, record: Record, decision: Decision) -> None:
+        for observer in self._observers:
+            with suppress(Exception):
+                observer.observe(record, decision)
+
+
+def _unlogged(decision: Decision, policy: str, now: float, error: AuditError) -> Record:
+    """The denial that the guard makes of a decision that it cannot log."""
+    denial = {"id": decision.id, "hook": decision.hook, "effect": "deny", "reason": str(error), "substituted": True}
+    return blank_note("decision", policy, now) | denial
 
 
 def _failure(error: Exception) -> AuditError:

@@ -1,5 +1,6 @@
 """Making a record's fields fit to keep: plain, bounded, and without secrets or personal data."""
 
+import copy
 import string
 from collections.abc import Iterable
 from typing import Any
@@ -48,12 +49,22 @@ class Masker:
         ]
         self.pseudonyms = pseudonyms
 
-    def mask(self, fields: Record, event: Event) -> Record:
-        """`fields` if they are fine as they are; else a masked copy, with `masked`, `cut` and `inexact` added."""
+    def joined(self, other: "Masker") -> "Masker":
+        """One that masks whatever either does, with the pseudonyms of `other`."""
+        both = copy.copy(other)
+        both.kinds = tuple(kind for kind in KINDS if kind in self.kinds or kind in other.kinds)
+        both.patterns = list(dict.fromkeys([*self.patterns, *other.patterns]))
+        return both
+
+    def mask(self, fields: Record, event: Event, removed: Echoes | None = None) -> Record:
+        """`fields` if they are fine as they are; else a masked copy, with `masked`, `cut` and `inexact` added.
+
+        Values that are masked whole are added to `removed`.
+        """
         data = _quick_json(fields)
         if data is not None and not self.patterns and not suspect(data, self.kinds):
             return fields
-        return _Masking(self, fields, is_plain=data is not None).finish(event)
+        return _Masking(self, fields, data is not None, removed).finish(event)
 
 
 def _quick_json(fields: Record) -> bytes | None:
@@ -69,12 +80,13 @@ def _quick_json(fields: Record) -> bytes | None:
 class _Masking:
     """The masking of one record."""
 
-    def __init__(self, masker: Masker, fields: Record, is_plain: bool) -> None:
+    def __init__(self, masker: Masker, fields: Record, is_plain: bool, removed: Echoes | None) -> None:
         self._masker = masker
         self._masked: list[str] = []
         self._hidden: set[str] = set()
         self._has_masked_key = False
-        self._echoes = Echoes()
+        self._wants_echoes = removed is not None
+        self._echoes = Echoes() if removed is None else removed
         self._copier = Copier(self._shorten)
         self._plain = fields if is_plain else {name: self._copier.field(name, item) for name, item in fields.items()}
         self._fields = dict(self._plain)
@@ -140,7 +152,7 @@ class _Masking:
         value = self._fields[name]
         if value and suspect(orjson.dumps(value), self._masker.kinds):
             self._fields[name] = redact(value, self._masker.kinds, self._masked, name)
-            if can_echo:
+            if can_echo or self._wants_echoes:
                 self._echoes.add_replaced(value, self._fields[name])
 
     def _scrub(self, names: list[str]) -> None:
