@@ -1,12 +1,15 @@
 """One tool call, from its admission to its result. The middleware, the tool node and plain tools share it."""
 
 import functools
+import inspect
 from collections.abc import Callable, Mapping
-from types import MethodType
 from typing import Any
 
 from langchain_core.messages import ToolMessage
+from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import BaseTool
+from langchain_core.tools.base import _get_runnable_config_param
+from langchain_core.utils._signature import _signature_parameters
 from langgraph.errors import ParentCommand
 
 from guardrails.engine.flow import ToolCall, run_now
@@ -35,7 +38,7 @@ class Call:
         self.name: str = signature.schema.name if signature else request["name"]
         self.id: str | None = request.get("id")
         self._injected = signature.injected if signature else frozenset()
-        self.args = {name: value for name, value in request["args"].items() if name not in self._injected}
+        self.args = self._without_injected(request["args"])
         self.caller = caller
         self.has_started = False
         self.is_replaced = False
@@ -84,15 +87,25 @@ class Call:
         There the result is still the tool's own value, and no callback, stream or error handler has seen it yet.
         """
         self._tool = tool
+
+        def run(*positional: Any, **keywords: Any) -> Any:
+            return run_now(self._execute(False, positional, keywords))
+
+        async def arun(*positional: Any, **keywords: Any) -> Any:
+            return await self._execute(True, positional, keywords)
+
         copy = tool.model_copy()
-        run, arun = _entry_points(type(tool))
         vars(copy).update(
             metadata={**(tool.metadata or {}), JUDGED: self.id},
+            _filter_injected_args=self._without_injected,
             _parse_input=self._parse_input,
-            _run=MethodType(run, self),
-            _arun=MethodType(arun, self),
+            _run=_like(type(tool)._run, run),
+            _arun=_like(type(tool)._arun, arun),
         )
         return copy
+
+    def _without_injected(self, args: Mapping[str, Any]) -> dict[str, Any]:
+        return {name: value for name, value in args.items() if name not in self._injected}
 
     def _parse_input(self, given: dict[str, Any], call_id: str | None) -> dict[str, Any]:
         """The judged arguments, which a second conversion might change, and those that LangChain injects."""
@@ -102,7 +115,7 @@ class Call:
         parsed: Any = self._tool._parse_input(self.args | injected, call_id)
         return {**self.admission.args, **{name: parsed[name] for name in self._injected & parsed.keys()}}
 
-    async def execute(self, waits: bool, positional: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+    async def _execute(self, waits: bool, positional: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
         """`waits` is false in an async run too, when LangChain has moved a sync tool to a thread."""
         pace, tool = Pace(self._pace.guard, waits), self._tool
         has_artifact = tool.response_format == "content_and_artifact"
@@ -162,16 +175,13 @@ class Call:
         )
 
 
-@functools.lru_cache(maxsize=256)
-def _entry_points(kind: type[BaseTool]) -> tuple[Callable[..., Any], Callable[..., Any]]:
-    """They have the signatures of the class's own, from which LangChain tells what to pass."""
+def _like(method: Callable[..., Any], function: Any) -> Any:
+    """LangChain tells from a method's signature whether to pass it the config and the run manager."""
+    function.__signature__, function.__annotations__ = _outline(method)
+    return function
 
-    @functools.wraps(kind._run)
-    def run(call: Any, /, *positional: Any, **keywords: Any) -> Any:
-        return run_now(call.execute(False, positional, keywords))
 
-    @functools.wraps(kind._arun)
-    async def arun(call: Any, /, *positional: Any, **keywords: Any) -> Any:
-        return await call.execute(True, positional, keywords)
-
-    return run, arun
+@functools.lru_cache(maxsize=512)
+def _outline(method: Callable[..., Any]) -> tuple[inspect.Signature, dict[str, Any]]:
+    config = _get_runnable_config_param(method)
+    return inspect.Signature(list(_signature_parameters(method).values())), {config: RunnableConfig} if config else {}

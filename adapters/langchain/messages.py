@@ -88,3 +88,20 @@ def new_from_user(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
         if role_of(message) == "user":
             found.append(message)
     return found[::-1]
+
+
+def with_edits(sent: Sequence[Any], history: Sequence[BaseMessage], edits: Sequence[BaseMessage]) -> list[Any]:
+    """`sent` with edits made to `history`. Earlier middleware may have quoted a message in one of its own."""
+    edited = {message.id: message for message in edits}
+    swaps = [(text_of(old), text_of(edited[old.id])) for old in new_from_user(history) if old.id in edited]
+    known = {message.id for message in history}
+
+    def changed(message: BaseMessage) -> BaseMessage:
+        if message.id in known:
+            return edited.get(message.id, message)
+        text = text_of(message)
+        for old, new in swaps:
+            text = text.replace(old, new) if old else text
+        return with_text(message, text)
+
+    return list(map(changed, sent))

@@ -11,6 +11,7 @@ from uuid import uuid4
 
 from langchain.agents.middleware import ExtendedModelResponse, ModelRequest, ModelResponse
 from langchain_core.messages import AIMessage, BaseMessage, SystemMessage, ToolMessage
+from langchain_core.runnables import RunnableBinding
 from langgraph.types import Command
 from pydantic import TypeAdapter
 
@@ -43,7 +44,7 @@ class ModelCall:
         """The user's messages as they must stay in the history."""
         self._withdrawn: set[str] = set()
         self._substitute_id: str | None = None
-        self._model = ""
+        self._model: Any = None
 
     async def run(self, request: ModelRequest[Any], handler: Handler) -> Response | ExtendedModelResponse[Any]:
         try:
@@ -58,9 +59,11 @@ class ModelCall:
         if "before_agent" in self._hooks:
             if refusal := await self._before_agent(request):
                 return refusal
-            if edited := {message.id: message for message in self._edited}:
-                request = request.override(messages=[edited.get(each.id, each) for each in request.messages])  # type: ignore[misc]
-        self._model = _model_name(request.model)
+            if self._edited:
+                request = request.override(
+                    messages=messages.with_edits(request.messages, request.state["messages"], self._edited)
+                )
+        self._model = request.model
         if "before_model" in self._hooks:
             handler = with_last_step(handler, lambda send: self._pace.handler(lambda last: self._send(last, send)))
         try:
@@ -91,10 +94,10 @@ class ModelCall:
 
     async def _send(self, request: ModelRequest[Any], send: Handler) -> Any:
         """`before_model`, on the request as the model will get it."""
-        self._model = _model_name(request.model)
+        self._model = request.model
         system = request.system_message or SystemMessage("")
         shown, names = messages.described(request.messages), list(map(_tool_name, request.tools))
-        decision = await self._judge("before_model", shown, messages.text_of(system), names, self._model)
+        decision = await self._judge("before_model", shown, messages.text_of(system), names, _model_name(self._model))
         if decision.response is not None:
             return self._substitute(decision.response)
         changes: dict[str, Any] = {}
@@ -114,7 +117,8 @@ class ModelCall:
         if "after_model" in self._hooks:
             calls = [{"name": call["name"], "args": call["args"]} for call in reply.tool_calls]
             counts: Any = reply.usage_metadata or {}
-            hooks["after_model"] = (calls, {name: counts[name] for name in _USAGE if name in counts}, self._model)
+            usage = {name: counts[name] for name in _USAGE if name in counts}
+            hooks["after_model"] = (calls, usage, _model_name(self._model))
         if "after_agent" in self._hooks and (is_structured or not reply.tool_calls):
             hooks["after_agent"] = ()
         for hook, details in hooks.items():
@@ -161,7 +165,8 @@ def _parsed(text: str, response: Response) -> Any:
 
 
 def _model_name(model: Any) -> str:
-    names = (getattr(model, attribute, None) for attribute in ("model_name", "model", "model_id"))
+    fields = vars(model.bound if isinstance(model, RunnableBinding) else model)
+    names = map(fields.get, ("model_name", "model", "model_id"))
     return next((name for name in names if isinstance(name, str)), "")
 
 

@@ -54,9 +54,14 @@ class Task:
     @property
     def has_one_call(self) -> bool:
         """Calls that share a task share its answers too, and LangGraph hands those out in the order of arrival."""
-        if keys.PUSH in self._metadata.get("langgraph_triggers", ()):
+        loop = _loop_of(self._settings)
+        given = getattr(loop and loop.tasks.get(self._settings[keys.CONFIG_KEY_TASK_ID]), "input", None)
+        if isinstance(given, dict) and "tool_call" in given:
             return True
-        reply = last_reply(self.messages)
+        if isinstance(given, list) and len(given) == 1 and isinstance(given[0], dict):
+            return True
+        messages = given.get("messages") if isinstance(given, dict) else getattr(given, "messages", given)
+        reply = last_reply(messages) if isinstance(messages, list) else None
         return reply is not None and len(reply.tool_calls) == 1
 
     @property
@@ -107,15 +112,17 @@ class Task:
 
     def _root_loop(self) -> Any:
         """LangGraph's object for the run of the outermost graph. Nothing else tells one run from the next."""
-        settings = self._settings
-        while (call := settings.get(keys.CONFIG_KEY_CALL)) is not None:
-            while inspect.isfunction(call):  # wrapped, in a node that has a timeout
-                call = inspect.getclosurevars(call).nonlocals.get("call")
-            loop = getattr(getattr(call, "keywords", {}).get("schedule_task"), "__self__", None)
-            if loop is None or not loop.is_nested:
-                return loop
-            settings = loop.config["configurable"]
-        return None
+        loop = _loop_of(self._settings)
+        while loop is not None and loop.is_nested:
+            loop = _loop_of(loop.config["configurable"])
+        return loop
+
+
+def _loop_of(settings: Mapping[str, Any]) -> Any:
+    call = settings.get(keys.CONFIG_KEY_CALL)
+    while inspect.isfunction(call):  # wrapped, in a node that has a timeout
+        call = inspect.getclosurevars(call).nonlocals.get("call")
+    return getattr(getattr(call, "keywords", {}).get("schedule_task"), "__self__", None)
 
 
 def last_reply(messages: list[Any]) -> AIMessage | None:

@@ -10,7 +10,7 @@ from langchain.agents.middleware import HumanInTheLoopMiddleware, ToolRetryMiddl
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode
-from langgraph.types import Command, interrupt
+from langgraph.types import Command, Send, interrupt
 
 from guardrails.adapters.langchain import GuardedToolNode, GuardMiddleware, guard_tools
 from support.langchain_agents import Till, agent, call, config, graph, model, reasons, results, run_async
@@ -172,6 +172,14 @@ def test_a_subgraph_in_a_node_with_a_timeout_can_ask(load, till):
     run_async(guarded, thread="t")
     run_async(guarded, Command(resume=True), "t")
     assert till.paid == [500]
+
+
+def test_calls_sent_together_to_a_plain_tool_node_cannot_ask(load, run, till):
+    calls = [call("refund", amount=n) for n in (500, 900)]
+    builder = StateGraph(MessagesState).add_node("tools", ToolNode(guard_tools(load(ASK), [till.tool])))
+    builder.add_conditional_edges(START, lambda _: Send("tools", calls))
+    state = run(builder.compile(checkpointer=InMemorySaver()), thread="t")
+    assert ["GuardedToolNode" in reason for reason in reasons(state)] == [True, True]
 
 
 def test_in_a_plain_tool_node_only_a_lone_call_can_ask(load, run, till):

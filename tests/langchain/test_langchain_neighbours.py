@@ -5,14 +5,16 @@ import sys
 from dataclasses import dataclass
 
 import pytest
+from langchain.agents import create_agent
 from langchain.agents.middleware import (
     AgentMiddleware,
     HumanInTheLoopMiddleware,
     ModelFallbackMiddleware,
     ToolRetryMiddleware,
     dynamic_prompt,
+    wrap_model_call,
 )
-from langchain_core.messages import ToolMessage
+from langchain_core.messages import HumanMessage, ToolMessage
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.runtime import RunControl
@@ -115,6 +117,16 @@ def test_a_prompt_from_other_middleware_is_judged(load, run, order):
     guard = load("rules: [{id: word, hook: before_model, when: system.contains('fish'), effect: deny, reason: stop}]")
     middleware = [dynamic_prompt(lambda request: "swordfish"), GuardMiddleware(guard)][::order]
     assert run(agent([], middleware))["messages"][-1].text == "stop"
+
+
+def test_a_rewritten_message_stays_so_where_earlier_middleware_quotes_it(load):
+    @wrap_model_call
+    def quoting(request, handler):
+        return handler(request.override(messages=[HumanMessage(f"Question: {request.messages[-1].text}")]))
+
+    chat, guard = model(), load("""rules: [{id: mask, hook: before_agent, effect: rewrite, set: {text: "'***'"}}]""")
+    run_sync(create_agent(chat, middleware=[quoting, GuardMiddleware(guard)]), "swordfish")
+    assert chat.seen[0][0].text == "Question: ***"
 
 
 @either_order
