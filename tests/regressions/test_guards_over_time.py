@@ -1,0 +1,123 @@
+"""State, approvals, reloading and the decorator, where two features meet."""
+
+import functools
+import itertools
+import time
+import uuid
+from collections import UserDict
+from typing import Annotated
+
+from pydantic import AfterValidator, BaseModel, Field
+
+from guardrails import Guard
+
+
+def eventually(holds):
+    for _ in range(200):
+        if holds():
+            return True
+        time.sleep(0.05)
+    return False
+
+
+def test_a_tracker_that_only_serves_a_shadow_tracker_denies_nothing(load):
+    guard = load("""
+        name: trial
+        state:
+          seen: {type: set, from: {value: args.id}}
+          repeats: {type: count, from: {when: args.id in state.seen}}
+        rules:
+          - {id: r, mode: shadow, when: state.repeats > 1, effect: deny}
+    """)
+    assert guard.before_tool("search", {}, session="s").effect == "allow"
+
+
+def test_a_call_that_breaks_a_validator_counts_as_denied(load):
+    def paint(colour: Annotated[str, AfterValidator(lambda name: {"red": "#f00"}[name])]): ...
+
+    policy = """
+        name: p
+        state: {refused: {type: count, from: {outcome: denied}}}
+        rules: [{id: r, when: state.refused > 3, effect: deny}]
+    """
+    guard = load(policy, tools=[paint])
+    assert guard.before_tool("paint", {"colour": "blue"}, session="s").effect == "deny"
+    assert guard.state.value("refused", "s") == 1
+
+
+def test_a_call_that_is_stamped_with_the_time_can_be_approved(load):
+    policy = "rules: [{id: a, effect: ask}, {id: b, effect: rewrite, set: {args.at: string(now)}}]"
+    guard = load(policy, clock=itertools.count(1_800_000_000).__next__)
+    question = guard.before_tool("pay", {})
+    final = guard.resolve(question)
+    assert (final.response, final.args) == (None, question.args)
+
+
+def test_a_call_with_a_generated_default_is_asked_about_once(load):
+    class Payment(BaseModel):
+        key: uuid.UUID = Field(default_factory=uuid.uuid4)
+
+    guard, shown = load("rules: [{id: a, effect: ask}]"), []
+
+    @guard.tool(approver=lambda decision: shown.append(decision.args["payment"].key) or True)
+    def pay(payment: Payment):
+        return payment.key
+
+    assert [pay({})] == shown
+
+
+def test_watching_notices_the_fix_to_a_newly_included_file(write, recwarn):
+    guard = Guard.load(write("rules: []"), watch=True)
+    try:
+        write("rules: [{id: r, efect: deny}]", "more.yaml")
+        write("include: [more.yaml]")
+        assert eventually(lambda: guard.reload_error)
+        write("rules: [{id: r, effect: deny}]", "more.yaml")
+        assert eventually(lambda: guard.before_tool("pay").effect == "deny")
+    finally:
+        guard.close()
+
+
+def test_an_include_can_be_removed_together_with_its_file(write, recwarn):
+    old = write("rules: []", "old.yaml")
+    guard = Guard.load(write("include: [old.yaml]"))
+    write("rules: [{id: r, effect: deny}]")
+    old.unlink()
+    assert guard.reload()
+
+
+def test_keyword_arguments_reach_an_inner_decorator_as_keywords(load):
+    def by_keyword(function):
+        return functools.wraps(function)(lambda **keywords: function(**keywords))
+
+    @load("rules: []").tool
+    @by_keyword
+    def pay(amount: int):
+        return amount
+
+    assert pay(amount=5) == 5
+
+
+def test_a_guarded_function_gets_its_own_default_and_not_a_copy(load):
+    shared = {}
+
+    @load("rules: []").tool
+    def look_up(cache: dict = shared):
+        return cache is shared
+
+    assert look_up() is True
+
+
+def test_a_mapping_is_not_read_whole_for_each_item_of_a_loop(load):
+    reads = itertools.count()
+
+    class Prices(UserDict):
+        def __getitem__(self, key):
+            next(reads)
+            return super().__getitem__(key)
+
+    names = [str(number) for number in range(200)]
+    guard = load("rules: [{id: r, effect: deny, when: 'args.names.exists(n, context.prices[n] > 5)'}]", audit=None)
+    decision = guard.before_tool("buy", {"names": names}, context={"prices": Prices(dict.fromkeys(names, 1))})
+    assert decision.effect == "allow"
+    assert next(reads) <= 5 * len(names)

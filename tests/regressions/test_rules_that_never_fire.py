@@ -1,0 +1,93 @@
+"""A rule that is written in a natural way either works or is reported when it loads."""
+
+from typing import Literal
+
+import pytest
+
+from guardrails import Guard, PolicyError
+
+
+def deny(condition, key="when"):
+    return f"rules:\n  - id: r\n    effect: deny\n    {key}: |\n      {condition}\n"
+
+
+def refund(ticket: str | None = None, limit: int | None = None, mode: Literal["fast", "slow"] = "fast"): ...
+
+
+def outcome(load, policy, args, **options):
+    """The effect on a call, or `reported` if the load gave an error or a warning."""
+    try:
+        guard = load(policy, **options)
+    except PolicyError:
+        return "reported"
+    return "reported" if guard.index.policies.warnings else guard.before_tool("refund", args).effect
+
+
+@pytest.mark.parametrize(
+    ("key", "condition"),
+    [("when", "!has(args.ticket)"), ("when", '!("ticket" in args)'), ("when_python", '"ticket" not in args')],
+)
+def test_a_default_of_none_does_not_hide_that_an_argument_was_left_out(load, key, condition):
+    assert outcome(load, deny(condition, key), {}, tools=[refund]) in ("deny", "reported")
+
+
+@pytest.mark.parametrize(
+    ("key", "condition"),
+    [
+        ("when", "args.?limit.orValue(0) > 20"),
+        ("when", "has(args.limit) && args.limit > 20"),
+        ("when_python", 'args.get("limit", 0) > 20'),
+    ],
+)
+def test_the_documented_guards_work_on_an_argument_that_defaults_to_none(load, key, condition):
+    guard = load(deny(condition, key), tools=[refund])
+    assert [guard.before_tool("refund", args).effect for args in ({}, {"limit": 50})] == ["allow", "deny"]
+
+
+def test_a_word_boundary_is_not_silently_read_as_a_backspace(load):
+    policy = deny(r'args.note.matches("\bpassword\b")')
+    assert outcome(load, policy, {"note": "my password is"}) in ("deny", "reported")
+
+
+def test_a_placeholder_inside_a_cel_string_is_reported(load):
+    policy = "vars: {env: prod}\n" + deny('args.env == "${vars.env}"')
+    assert outcome(load, policy, {"env": "prod"}) == "reported"
+
+
+def test_a_misspelt_var_is_reported_when_it_is_read_optionally(load):
+    policy = "vars: {limit: 100}\n" + deny("args.amount > vars.?limt.orValue(1000)")
+    assert outcome(load, policy, {"amount": 500}) == "reported"
+
+
+def test_an_allow_list_with_no_default_is_reported(load, recwarn):
+    assert outcome(load, "rules: [{id: r, tool: read, effect: allow}]", {}) == "reported"
+
+
+@pytest.mark.parametrize("tool", ["$vars.names", "{{vars.names}}", "ref.+", "refund()"])
+def test_a_tool_entry_that_can_match_nothing_is_reported(load, tool):
+    policy = f"vars: {{names: [refund]}}\nrules: [{{id: r, tool: '{tool}', effect: deny}}]"
+    assert outcome(load, policy, {}) == "reported"
+
+
+@pytest.mark.parametrize(
+    ("key", "condition"),
+    [("when_python", 'tool.name in ("refnd", "pay")'), ("when", 'args.?mode.orValue("fast") == "slo"')],
+)
+def test_a_choice_that_the_tools_do_not_have_is_reported(load, key, condition):
+    assert outcome(load, deny(condition, key), {}, tools=[refund]) == "reported"
+
+
+def test_python_sets_are_equal_in_any_order(load):
+    policy = deny('set(args.scopes) == {"read", "write"}', "when_python")
+    assert outcome(load, policy, {"scopes": ["write", "read"]}) in ("deny", "reported")
+
+
+def test_the_text_false_does_not_switch_a_python_rule_off(load):
+    guard = load(deny("args.amount > 100 and not args.dry_run", "when_python"))
+    assert guard.before_tool("refund", {"amount": 500, "dry_run": "false"}).effect == "deny"
+
+
+def test_a_shadow_trial_in_a_folder_leaves_the_original_enforced(write, recwarn):
+    strict = write("vars: {limit: 100}\n" + deny("args.amount > vars.limit"), "folder/strict.yaml")
+    write("mode: shadow\ninclude: [{use: strict.yaml, with: {limit: 50}, as: tighter}]", "folder/trial.yaml")
+    assert Guard.load(strict.parent).before_tool("refund", {"amount": 500}).effect == "deny"
