@@ -91,3 +91,11 @@ def test_a_shadow_trial_in_a_folder_leaves_the_original_enforced(write, recwarn)
     strict = write("vars: {limit: 100}\n" + deny("args.amount > vars.limit"), "folder/strict.yaml")
     write("mode: shadow\ninclude: [{use: strict.yaml, with: {limit: 50}, as: tighter}]", "folder/trial.yaml")
     assert Guard.load(strict.parent).before_tool("refund", {"amount": 500}).effect == "deny"
+
+
+@pytest.mark.parametrize(
+    ("listed", "given"), [("[12345, AB12]", "12345"), ("[007, A1]", "007"), ("[\u201cprod\u201d]", "prod")]
+)
+def test_a_block_list_does_not_miss_an_entry_that_yaml_changed(load, listed, given):
+    policy = f"vars: {{blocked: {listed}}}\n" + deny("args.id in vars.blocked")
+    assert outcome(load, policy, {"id": given}) in ("deny", "reported")
