@@ -198,6 +198,12 @@ class ToolSpan(Call):
     def end(self, result: Any) -> None:
         self.end_with("tool_result", {"result": result})
 
+    def fail(self, error: BaseException | str) -> None:
+        if self.gate.is_withheld:
+            self.end(str(error))  # the host is passing the guard's substitute on as an error
+        else:
+            super().fail(error)
+
     def end_with(self, kind: str, content: Record, facts: Record | None = None, **more: Any) -> None:
         if self.is_refused and kind != "note":
             self.close()  # it never ran, and the decision's note says why
