@@ -166,3 +166,15 @@ def test_a_tool_guarded_twice_by_one_guard_is_judged_once(load, run, till, log):
     guard = load(BIG)
     run(agent(guard_tools(guard, guard_tools(guard, [till.tool])), [GuardMiddleware(guard)], call("refund", amount=1)))
     assert (till.paid, len(log())) == ([1], 1)
+
+
+def test_a_tool_may_take_an_object_that_json_cannot_describe(load):
+    class Account:
+        pass
+
+    def refund(amount: int, account: Account) -> bool:
+        """Pay."""
+        return account is mine
+
+    mine = Account()
+    assert guard_tools(load(BIG), [refund])[0].invoke({"amount": 1, "account": mine}) is True
