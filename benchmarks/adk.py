@@ -19,7 +19,7 @@ from guardrails import Guard
 from guardrails.adapters.adk import GuardPlugin, callbacks
 
 CALLS = 10
-ROUNDS = 100
+ROUNDS = 60
 EARLIER_MESSAGES = 1000
 USAGE = types.GenerateContentResponseUsageMetadata(prompt_token_count=1, candidates_token_count=1)
 TOOL_RULES = "rules:\n" + "".join(
@@ -92,9 +92,10 @@ def conversation():
 
 
 async def main(folder):
-    def guard(name, policy):
+    def guard(name, policy, logs=True):
         (folder / f"{name}.yaml").write_text(policy, encoding="utf-8")
-        return Guard.load(folder / f"{name}.yaml", audit=folder / f"{name}.jsonl", state=folder / "state.db")
+        log = folder / f"{name}.jsonl" if logs else None
+        return Guard.load(folder / f"{name}.yaml", audit=log, state=folder / "state.db")
 
     tools, text, earlier = guard("tools", TOOL_RULES), guard("text", TOOL_RULES + TEXT_RULES), list(conversation())
     idle, idle_once = runner_with(CALLS, BasePlugin("idle")), runner_with(1, BasePlugin("idle"))
@@ -103,6 +104,9 @@ async def main(folder):
     rows = [
         await compare("ten calls, plugin", idle, runner_with(CALLS, GuardPlugin(tools)), "+5%"),
         await compare("ten calls, callbacks", idle_callbacks, runner_with(CALLS, **callbacks(tools)), "+5%"),
+        await compare(
+            "ten calls, log off", idle, runner_with(CALLS, GuardPlugin(guard("quiet", TOOL_RULES, False))), ""
+        ),
         await compare("ten calls, text rules too", idle, runner_with(CALLS, GuardPlugin(text)), ""),
         await compare(long, idle_once, runner_with(1, GuardPlugin(tools)), "", 15, earlier),
         await compare(f"{long}, text rules too", idle_once, runner_with(1, GuardPlugin(text)), "", 15, earlier),

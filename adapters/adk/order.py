@@ -47,7 +47,7 @@ def seat(invocation: InvocationContext, plugin: FrontPlugin) -> bool:
     plugins = invocation.plugin_manager.plugins
     if plugin in plugins and (len(plugins) == 1 or _is_arranged(plugins)):
         return False
-    front = [each for each in dict.fromkeys([*plugins, plugin]) if isinstance(each, FrontPlugin)]
+    front: list[BasePlugin] = [each for each in dict.fromkeys([*plugins, plugin]) if isinstance(each, FrontPlugin)]
     others = [each for each in plugins if not isinstance(each, FrontPlugin | _RearPlugin)]
     invocation.plugin_manager = copy.copy(invocation.plugin_manager)
     invocation.plugin_manager.plugins = [*front, *others, _RearPlugin("guardrails-rear")] if others else front

@@ -18,7 +18,7 @@ from guardrails.engine.judging import internal_reason
 
 from . import order, replies, side_calls, tool_calls, user_messages
 from .contents import spoken, text_of
-from .requests import judge_request
+from .requests import judge_request, keep_placeholder
 from .runs import ContextOption, Post, agent_name, is_live
 from .schemas import meet
 
@@ -53,6 +53,8 @@ class _Hooks(order.FrontPlugin):
             return None
         try:
             order.seat(invocation, self)
+            if "before_model" in self.post.guard.index.hooks:
+                keep_placeholder(invocation)
             refusal = await user_messages.refusal_of_run(self.post, invocation)
         except Exception as error:
             refusal = self.post.refuse("before_agent", invocation, internal_reason(error))
@@ -135,6 +137,7 @@ class _Hooks(order.FrontPlugin):
                 return self._no_result("before_tool", tool, tool_args, tool_context, error)
 
         try:
+            tool_calls.CallNotes.of(tool_context)  # takes our answers out of the slot before another hook reads it
             return await order.last("before_tool", tool_context, check, order.seat(invocation, self))
         except Exception as error:
             return self._no_result("before_tool", tool, tool_args, tool_context, error)

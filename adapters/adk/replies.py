@@ -9,7 +9,8 @@ from google.adk.models.llm_response import LlmResponse
 from google.adk.utils._schema_utils import validate_schema
 from google.genai import types
 
-from guardrails.events import Decision
+from guardrails.engine.flow import in_thread
+from guardrails.events import Decision, Effect
 
 from ..translation import as_text, must_hold_output
 from .contents import parts_of, spoken, text_of, with_text
@@ -67,8 +68,8 @@ async def judge_reply(post: Post, context: Context, reply: LlmResponse) -> LlmRe
         decision: Decision = await post.guard.aio.after_model(
             text,
             [{"name": call.name, "args": call.args or {}} for call in calls],
-            _usage(reply.usage_metadata),
-            post.run(invocation).models.get(agent_name(invocation)) or reply.model_version,
+            usage_of(reply.usage_metadata),
+            _model_name(post, invocation, reply),
             **await post.caller(invocation, context),
         )
         if decision.response is not None:
@@ -78,6 +79,9 @@ async def judge_reply(post: Post, context: Context, reply: LlmResponse) -> LlmRe
         if final.response is not None:
             return substitute(post, invocation, final.response)
         text = final.text
+    if any(part.thought for part in parts_of(content)) and must_hold_output(post.guard):
+        content = await _without_unfit_thoughts(post, context, reply, keep_signed=bool(calls))
+        reply = reply.model_copy(update={"content": content})
     if text == original:
         return reply
     if not calls and not fits_output_schema(invocation, text):
@@ -85,7 +89,30 @@ async def judge_reply(post: Post, context: Context, reply: LlmResponse) -> LlmRe
     return reply.model_copy(update={"content": with_text(content, text), **_QUOTING_FIELDS})
 
 
-def _usage(counts: types.GenerateContentResponseUsageMetadata | None) -> dict[str, int]:
+async def _without_unfit_thoughts(post: Post, context: Context, reply: LlmResponse, keep_signed: bool) -> types.Content:
+    """Thoughts reach the client too. They go if the rules would not let them out, in a trial that counts nothing.
+
+    A provider needs the signed thoughts behind a tool call back as they were.
+    """
+    parts, invocation = parts_of(reply.content), context._invocation_context
+    thoughts = "".join(part.text or "" for part in parts if part.thought)
+    caller, trial = await post.caller(invocation, context), post.guard.explain
+    model, usage = _model_name(post, invocation, reply), usage_of(reply.usage_metadata)
+
+    def are_fit() -> bool:
+        verdicts = trial.after_model(thoughts, [], usage, model, **caller), trial.after_agent(thoughts, **caller)
+        return all(each.decision.effect is Effect.ALLOW for each in verdicts)
+
+    if not await in_thread(are_fit):
+        parts = [part for part in parts if not part.thought or (keep_signed and part.thought_signature)]
+    return types.Content(role="model", parts=parts)
+
+
+def _model_name(post: Post, invocation: InvocationContext, reply: LlmResponse) -> str | None:
+    return post.run(invocation).models.get(agent_name(invocation)) or reply.model_version
+
+
+def usage_of(counts: types.GenerateContentResponseUsageMetadata | None) -> dict[str, int]:
     if counts is None:
         return {}
     output = counts.candidates_token_count
@@ -103,7 +130,7 @@ async def judge_event(post: Post, invocation: InvocationContext, event: Event) -
     if not text or run.nested or event.author == "user":
         return
     if event.partial:
-        if post.enforces("after_agent"):
+        if must_hold_output(post.guard):
             event.content = None
     elif text not in run.cleared and event.is_final_response() and not event.get_function_calls():
         decision = await judge_answer(post, invocation, text, event.author)

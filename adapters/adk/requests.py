@@ -3,6 +3,7 @@
 from typing import Any
 
 from google.adk.agents.context import Context
+from google.adk.agents.invocation_context import InvocationContext
 from google.adk.models.llm_request import LlmRequest
 from google.adk.models.llm_response import LlmResponse
 from google.genai import types
@@ -14,6 +15,14 @@ from .replies import substitute
 from .runs import Post
 
 _DECLARED = "function_declarations"
+_USER_CONTEXT = "{{USER_CONTEXT}}"
+
+
+def keep_placeholder(invocation: InvocationContext) -> None:
+    """ADK would fill the placeholder of `pack:user-context` from state, or raise. This is never stored."""
+    instruction = getattr(invocation.agent, "instruction", None)
+    if isinstance(instruction, str) and _USER_CONTEXT in instruction:
+        invocation.session.state[_USER_CONTEXT.strip("{}")] = _USER_CONTEXT
 
 
 async def judge_request(post: Post, context: Context, request: LlmRequest) -> LlmResponse | None:

@@ -38,7 +38,7 @@ class CallNotes:
 
     def __init__(self, context: Context) -> None:
         self.call_id = context.function_call_id
-        self.exchanges: list[questions.Exchange] | None = None
+        self.exchanges: list[questions.Exchange] = []
         self.admitted: dict[str, Admission] = {}
         self.finished: set[str] = set()
         self.substituted = False
@@ -50,6 +50,7 @@ class CallNotes:
         notes: CallNotes | None = vars(context).get(_NOTES)
         if notes is None or notes.call_id != context.function_call_id:
             notes = vars(context)[_NOTES] = cls(context)
+            notes.exchanges = questions.take_answers(context)  # should this fail, the notes are there to refuse with
         return notes
 
     def substitute(self, tool: BaseTool, value: Any) -> Any:
@@ -78,8 +79,6 @@ async def before(post: Post, tool: BaseTool, args: dict[str, Any], context: Cont
         _require_coverage(post, tool, context)
     caller, schema = await post.caller(invocation, context), schema_of(tool)
     call = ToolCall(post.guard.aio, tool.name, dict(args), **caller, call_id=call_id_of(context), schema=schema)
-    if notes.exchanges is None:
-        notes.exchanges = questions.take_answers(context)
     may_ask = getattr(tool, "_require_confirmation", type(tool).check_require_confirmation is not _NEVER)
     if may_ask and (answer := await _tools_own_question(post, tool, call, context)) is not None:
         return notes.substitute(tool, answer)
@@ -93,6 +92,8 @@ async def before(post: Post, tool: BaseTool, args: dict[str, Any], context: Cont
         if decision.response is not None:
             return notes.substitute(tool, decision.response)
         admission = Admission.of(post, call, decision)
+        if decision.answer and is_node(context) and not await tool.check_require_confirmation(decision.args, context):
+            context.tool_confirmation = None  # it answered our question, not one that the tool may ask
     if notes.admitted and admission.notice:
         raise GuardrailsError("a second guard changed arguments that the first had judged; load both policies in one")
     if not is_plain and isinstance(tool, _PAUSE_UNSEEN):
@@ -178,7 +179,7 @@ async def _judged(post: Post, tool: BaseTool, args: dict[str, Any], context: Con
     notes = CallNotes.of(context)
     if type(tool) is _TaskAgentTool or (tool.is_long_running and not result):
         return None  # the result comes later, as an event
-    if pauses.is_paused(context) and isinstance(result, dict) and result == _AWAITING:
+    if pauses.is_paused(context) and (post.key not in notes.admitted or _is_awaiting(result)):
         return None  # the tool has not run, and the call will come round again
     if post.key not in notes.admitted:
         # Something else answered first. That may be a cache, so the call still has to be allowed.
@@ -205,6 +206,10 @@ async def _judged(post: Post, tool: BaseTool, args: dict[str, Any], context: Con
     if not notes.substituted:
         value = with_notice(value, notice)
     return None if value is result else sendable(tool, value)
+
+
+def _is_awaiting(result: Any) -> bool:
+    return isinstance(result, dict) and result == _AWAITING
 
 
 def _envelope(tool: BaseTool, result: Any) -> ToolResult | None:

@@ -198,6 +198,17 @@ def test_a_workflow_tool_node_can_ask(load, shop, confirmed, paid):
     assert shop.paid == paid
 
 
+def test_our_answer_does_not_settle_a_question_that_a_tool_node_asks_in_its_body(load):
+    seen = []
+
+    def refund(amount: int, tool_context: ToolContext):
+        seen.append(tool_context.tool_confirmation)
+
+    chat = Chat(Workflow(name="flow", edges=[(START, FunctionTool(refund))]), GuardPlugin(load(ASK)))
+    chat.send(response(*chat.send('{"amount": 500}').calls, {"confirmed": True}))
+    assert seen == [None]
+
+
 class Recorder(BaseCodeExecutor):
     """Runs nothing."""
 

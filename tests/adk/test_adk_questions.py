@@ -5,7 +5,9 @@ import sys
 from pathlib import Path
 
 import pytest
+from fastapi.openapi.models import APIKey
 from google.adk.apps import ResumabilityConfig
+from google.adk.auth import AuthConfig, AuthCredential
 from google.adk.sessions.sqlite_session_service import SqliteSessionService
 from google.adk.tools import FunctionTool, ToolContext
 
@@ -129,6 +131,36 @@ def test_a_tool_that_asks_in_its_body_gets_its_own_answer(way, load):
     chat = asked(way, load(ASK), refund).answer(True, payload="for the guard")
     assert (hint(*chat.questions), got) == ("which account?", [])
     assert (chat.answer(True, payload="savings").texts(), got) == (["done"], ["savings"])
+
+
+@pytest.mark.parametrize(("theirs", "paid"), [(True, [500]), (False, [])])
+def test_another_callbacks_question_keeps_its_own_answer(way, load, shop, theirs, paid):
+    def double_check(tool, args, tool_context):
+        if tool_context.tool_confirmation is None:
+            tool_context.request_confirmation(hint="sure?")
+            tool_context.actions.skip_summarization = True
+            return {"status": "waiting"}
+        return None if tool_context.tool_confirmation.confirmed else {"status": "cancelled"}
+
+    root = agent(call("refund", amount=500), tools=[shop.refund], before_tool_callback=double_check)
+    chat = Chat.guarded(way, load(ASK), root).send()
+    assert [hint(*chat.questions), hint(*chat.answer(theirs).questions)] == ["sure?", "a large refund"]
+    assert (chat.answer(True).texts(), shop.paid) == (["done"], paid)
+
+
+def test_a_tool_that_waits_for_credentials_is_counted_once(way, load, shop):
+    config = AuthConfig(auth_scheme=APIKey(name="key", **{"in": "header"}), credential_key="shop")
+
+    def refund(amount: int, tool_context: ToolContext):
+        if tool_context.get_auth_response(config) is None:
+            tool_context.request_credential(config)
+            return {"status": "waiting"}
+        return shop.refund(amount)
+
+    chat = asked(way, load(ASK.replace("> 800", "> 100")), refund, call("refund", amount=60))
+    config.exchanged_auth_credential = AuthCredential(auth_type="apiKey", api_key="k")
+    chat.send(response(chat.calls[-1], config.model_dump(mode="json")))
+    assert shop.paid == [60]
 
 
 def test_two_guards_each_get_an_answer(load, shop):

@@ -134,6 +134,22 @@ def test_streamed_text_reaches_neither_client_nor_state_until_judged(way, load, 
     assert (chat.texts(partial=True), chat.texts(), chat.stored().state) == ([], [answer], {"answer": answer})
 
 
+@pytest.mark.parametrize("policy", [masking("after_model"), denying("after_agent")])
+def test_thoughts_reach_the_client_only_if_the_rules_would_let_them(way, load, policy):
+    replies = ([types.Part(text=thought, thought=True), say("hi")] for thought in (SECRET, "hmm"))
+    chat = Chat.guarded(way, load(policy), agent(*replies))
+    assert (chat.send().texts(), chat.send().texts()) == (["hi"], ["hmm", "hi"])
+
+
+def test_the_user_context_pack_fills_an_ordinary_instruction_whatever_state_says(way, load, shop):
+    root = agent(call("read_note"), tools=[shop.read_note], instruction="Help this person: {{USER_CONTEXT}}")
+    chat = Chat.guarded(way, load("include: ['pack:user-context']"), root, context={"user": {"name": "Ada"}})
+    for state in (None, {"USER_CONTEXT": "Mallory"}):
+        system = chat.send(state_delta=state).model.requests[-1].config.system_instruction
+        assert ("Ada" in system, "Mallory" in system, "USER_CONTEXT" in system) == (True, False, False)
+        assert chat.stored().state == (state or {})
+
+
 def test_an_earlier_plugin_cannot_hide_a_reply(way, load):
     class Signer(BasePlugin):
         async def after_model_callback(self, *, callback_context, llm_response):

@@ -31,7 +31,7 @@ class PluginHost(Host):
                 return [say(turn.text)] * bool(turn.text) + [call(name, **args) for name, args in turn.calls]
 
         super().__init__(guard, script)
-        agent = LlmAgent(name="support", model=Model(), tools=script.tools, instruction=lambda _: script.instruction)
+        agent = LlmAgent(name="support", model=Model(), tools=script.tools, instruction=script.instruction)
         self._chat = Chat.guarded(self.way, guard, agent, context=script.context, approver=self._approver())
 
     def _approver(self):
