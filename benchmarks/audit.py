@@ -1,5 +1,6 @@
 """The cost of logging a decision, and of reading a long log: `python -m benchmarks.audit [RECORDS]`."""
 
+import itertools
 import os
 import subprocess
 import sys
@@ -42,11 +43,16 @@ def writing(folder):
     guard = Guard.load(folder / "support.yaml", audit=folder / "race.jsonl", state="memory")
     user, person = {"user": {"id": "u1"}}, {"user": {"id": "kim@example.com"}}
     mail, bulk = {"to": "kim@example.com", "subject": "Your refund"}, {"body": "some words " * 100_000}
+    numbers = itertools.count()
     ours = {
         "the peers' call": lambda: guard.before_tool("refund", {"amount": 50}),
         "with session and user": lambda: guard.before_tool("refund", {"amount": 50}, session="s1", context=user),
         "an address to mask": lambda: guard.before_tool("send", mail),
         "a user to give a pseudonym": lambda: guard.before_tool("refund", {"amount": 50}, context=person),
+        "that user, denied": lambda: guard.before_tool("refund", {"amount": 500}, session="s1", context=person),
+        "that user's first call in a session": lambda: guard.before_tool(
+            "refund", {"amount": 50}, session=f"s{next(numbers)}", context=person
+        ),
         "a 1 MB argument": lambda: guard.before_tool("send", bulk),
     }
     times = race({**ours, "govern": governed(), "cedar": peers.cedar()}, rounds=25)

@@ -50,6 +50,11 @@ class Echoes:
         elif isinstance(after, str) and _MARKER.fullmatch(after):
             self.add(before)
 
+    def occur_in(self, text: str) -> bool:
+        """False only if `scrub` would leave `text` alone."""
+        lowered = text.lower()
+        return any(known.lower() in lowered for known in self._texts)
+
     def scrub(self, value: Any, path: str, masked: list[str]) -> Any:
         """`value` without the noted texts; the path of each change is added to `masked`."""
         if isinstance(value, dict):

@@ -16,6 +16,7 @@ from guardrails.audit.masking import Masker
 from guardrails.audit.observer import Observer
 from guardrails.audit.pseudonyms import Pseudonyms
 from guardrails.audit.record import Record, blank_note, open_fields, timestamp
+from guardrails.audit.shortcut import DecisionMasker
 from guardrails.events import Decision
 from guardrails.home import home_folder
 from guardrails.sensitive import KINDS
@@ -69,6 +70,7 @@ class AuditLog:
         key = key_from_environment()
         self._content = content
         self._masker = Masker(kinds, mask_paths, Pseudonyms(key, self.paths[0] if self.paths else None))
+        self._decisions = DecisionMasker(self._masker)
         self._receivers = [_receiver(each) for each in given if not isinstance(each, str | os.PathLike)]
         self._files = [_open(path, Chain(key), rotate_bytes, retention) for path in self.paths]
         for observer in self._observers:
@@ -87,7 +89,7 @@ class AuditLog:
                 "rules": decision.rules,
                 "policy": policy,
                 "masked": [],
-                **self._masker.mask(open_fields(decision, self._content), decision.event),
+                **self._decisions.mask(open_fields(decision, self._content), decision.event),
             }
             self._send(record)
         except AuditError as error:

@@ -19,6 +19,8 @@ MAX_KEY = 256
 MAX_FIELD_TEXT = 65_536
 """Characters kept of all the strings in one field, such as `args`. After that, as many again in pieces of `MAX_KEY`."""
 MAX_FIELD_VALUES = 2_000
+SAMPLE_VALUES = 200
+"""Values kept of a list of over `MAX_FIELD_VALUES` items, which could not be kept whole."""
 MAX_DEPTH = 32
 MAX_FIELD_PATHS = 131_072
 """Characters in the paths of one field's values, any of which `masked` may have to list."""
@@ -78,7 +80,14 @@ class Copier:
             return self._opaque(value, path)
 
     def _convert(self, value: Any, path: str) -> Any:
-        if value is None or value is True or value is False:
+        kind = type(value)  # the exact types first, since the tests below are slow
+        if kind is str:
+            return self._text(value, MAX_TEXT, path)
+        if kind is dict:
+            return self._nested(self._map, value, value.items(), path)
+        if kind is list or kind is tuple:
+            return self._nested(self._sample if len(value) > MAX_FIELD_VALUES else self._list, value, value, path)
+        if value is None or kind is bool or (kind is int and abs(value) < 2**63) or (kind is float and isfinite(value)):
             return value
         if isinstance(value, Enum):
             return self._copy(value.value, path)
@@ -180,6 +189,13 @@ class Copier:
             if self._is_full(path, len(copy)):
                 break
             copy.append(self._copy(item, f"{path}[{index}]"))
+        return copy
+
+    def _sample(self, items: Iterable[Any], path: str) -> list[Any]:
+        spared = max(0, self._values_left - SAMPLE_VALUES)
+        self._values_left -= spared
+        copy = self._list(items, path)
+        self._values_left += spared
         return copy
 
     def _map(self, pairs: Iterable[tuple[Any, Any]], path: str) -> dict[str, Any]:

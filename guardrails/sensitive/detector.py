@@ -46,6 +46,8 @@ class Detector:
             if span:
                 covered = span[1]
                 yield span
+                if covered == len(data):
+                    return
 
 
 def any_of(patterns: list[bytes]) -> Callable[[bytes], list[int] | None]:

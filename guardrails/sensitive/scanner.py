@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from functools import cache, lru_cache
+from hashlib import blake2b
 
 from guardrails.sensitive import accounts, contacts, credentials, labels, names, places, tokens
 from guardrails.sensitive.detector import any_of, forget_after_fork, nearby
@@ -12,6 +13,12 @@ _ALL = frozenset(KINDS)
 # Masking one finding can lay bare a neighbour. Text that is still doing so after this many passes is masked whole.
 MAX_PASSES = 5
 
+# A conversation is scanned again on every turn. So where the findings are in a long text is remembered, by its digest.
+MAX_REMEMBERED = 8_192
+_SHORTEST_REMEMBERED = 256
+_MOST_FINDINGS_REMEMBERED = 16
+
+_Findings = list[tuple[int, int, str]]
 _DETECTORS = [each for module in (tokens, credentials, places, accounts, contacts, labels) for each in module.DETECTORS]
 _KEY_ENDINGS = {"secret": names.ENDING} | {kind: label for kind, (label, _) in labels.LABELS.items()}
 
@@ -48,6 +55,7 @@ class Scanner:
         # In JSON, a key that gives its value away ends at a quote.
         keys = [ending + b'"' for kind, ending in _KEY_ENDINGS.items() if kind in kinds]
         self._triggered = any_of([detector.trigger for detector in self._detectors] + keys)
+        self._remembered: dict[bytes, _Findings] = {}
 
     def suspects(self, json_bytes: bytes) -> bool:
         if 0x5C in json_bytes:
@@ -68,19 +76,35 @@ class Scanner:
             findings = self._findings(data, triggered) if triggered else None
             if not findings:
                 return text
-            found.update(kind for _, _, kind in findings)
+            for _, _, kind in findings:
+                found.add(kind)
             text = _replace(text, data, findings)
             last = findings[0][2]
         return marker(last)
 
-    def _findings(self, data: bytes, triggered: list[int]) -> list[tuple[int, int, str]]:
+    def _findings(self, data: bytes, triggered: list[int]) -> _Findings:
+        if len(data) < _SHORTEST_REMEMBERED:
+            return self._search(data, triggered)
+        digest = blake2b(data, digest_size=32).digest()
+        if (findings := self._remembered.get(digest)) is None:
+            findings = self._search(data, triggered)
+            if len(self._remembered) >= MAX_REMEMBERED:
+                self._remembered.clear()
+            if len(findings) <= _MOST_FINDINGS_REMEMBERED:
+                self._remembered[digest] = findings
+        return findings
+
+    def _search(self, data: bytes, triggered: list[int]) -> _Findings:
         detectors = [self._detectors[index] for index in sorted(triggered) if index < len(self._detectors)]
         findings = [(*span, detector.kind) for detector in detectors for span in detector.spans(data)]
-        return sorted(findings, key=lambda finding: (finding[0], -finding[1]))
+        return findings if len(findings) < 2 else sorted(findings, key=lambda finding: (finding[0], -finding[1]))
 
 
-def _replace(text: str, data: bytes, findings: list[tuple[int, int, str]]) -> str:
+def _replace(text: str, data: bytes, findings: _Findings) -> str:
     """Findings that overlap become one marker, of the kind that starts first."""
+    if len(findings) == 1 and len(text) == len(data):
+        start, end, kind = findings[0]
+        return text[:start] + marker(kind) + text[end:]
     pieces = []
     byte = character = 0
     for start, end, kind in findings:

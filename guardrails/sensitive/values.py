@@ -1,7 +1,10 @@
 """Walking plain data: every string, number and key, and the values that a key gives away."""
 
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
+
+import orjson
 
 from guardrails.sensitive import labels, names
 from guardrails.sensitive.scanner import Scanner, marker, readable
@@ -17,6 +20,10 @@ _NAMING_KEYS = ("name", "Name", "key", "Key")
 _HEADERS = ("authorization", "proxy-", "x-", "cookie", "set-cookie", "password", "api")
 _SHORTEST_CARD = 10**12
 _LONGEST_NUMBER = 10**19
+# A long list is screened as JSON, a run of items at a time. Only near the top, or each level would scan it again.
+_RUN = 32
+_DEEPEST_SCREENED = 4
+_ONLY_PLAIN = orjson.OPT_PASSTHROUGH_DATACLASS | orjson.OPT_PASSTHROUGH_DATETIME | orjson.OPT_PASSTHROUGH_SUBCLASS
 
 
 class Redaction:
@@ -83,28 +90,39 @@ class Redaction:
 
     def _sequence(self, items: list[Any] | tuple[Any, ...], hint: Hint | None) -> object:
         copy = None
-        previous = None
-        for index, item in enumerate(items):
+        is_screened = len(items) > _RUN and not hint and len(self._trail) <= _DEEPEST_SCREENED
+        for index in self._suspects(items) if is_screened else range(len(items)):
+            item, previous = items[index], (copy or items)[index - 1] if index else None
             self._trail.append([index])
             masked = self.apply(item, self._argument_hint(previous, item, len(items)) or hint)
             self._trail.pop()
             if masked is not item:
                 copy = copy or list(items)
                 copy[index] = masked
-            previous = masked
         if copy is None:
             return items
         return tuple(copy) if isinstance(items, tuple) else copy
 
+    def _suspects(self, items: list[Any] | tuple[Any, ...]) -> Iterator[int]:
+        for start in range(0, len(items), _RUN):
+            run = items[max(0, start - 1) : start + _RUN]  # the item before may announce the first
+            try:
+                is_suspect = self._scanner.suspects(orjson.dumps(run, option=_ONLY_PLAIN))
+            except TypeError:
+                is_suspect = True
+            if is_suspect:
+                yield from range(start, min(start + _RUN, len(items)))
+
     def _map(self, mapping: dict[Any, Any], inherited: Hint | None) -> object:
-        entries = []
+        entries: list[tuple[object, object]] = []
+        name: object
         changed = False
         repeats: dict[object, int] = {}
         for key, value in mapping.items():
-            name = self._key(key)
-            if name is not key:
-                name = _unused(name, mapping, repeats)
-            hint = self._hint(key) if name is key else self._hint(key) or self._hint(name)
+            if type(key) is str and len(key) <= names.LONGEST_NAME and _is_ordinary(key, self._scanner):
+                name, hint = key, None
+            else:
+                name, hint = self._name_and_hint(key, mapping, repeats)
             if not hint and key in ("value", "Value"):
                 hint = next(filter(None, (self._hint(mapping.get(naming)) for naming in _NAMING_KEYS)), None)
             if not hint and inherited and key not in _DESCRIPTIVE_KEYS:
@@ -117,6 +135,14 @@ class Redaction:
             changed = changed or name is not key or masked is not value
             entries.append((name, masked))
         return dict(entries) if changed else mapping
+
+    def _name_and_hint(
+        self, key: object, mapping: dict[Any, Any], repeats: dict[object, int]
+    ) -> tuple[object, Hint | None]:
+        if (name := self._key(key)) is key:
+            return key, self._hint(key)
+        name = _unused(name, mapping, repeats)
+        return name, self._hint(key) or self._hint(name)
 
     def _hint(self, key: object) -> Hint | None:
         if isinstance(key, bytes):
@@ -167,6 +193,12 @@ def _unused(name: object, mapping: dict[Any, Any], repeats: dict[object, int]) -
         candidate = b"%s#%d" % (name, count) if isinstance(name, bytes) else f"{name}#{count}"
     repeats.setdefault(candidate, 1)
     return candidate
+
+
+@lru_cache(maxsize=4096)
+def _is_ordinary(key: str, scanner: Scanner) -> bool:
+    """Whether a key neither holds anything nor says anything of its value."""
+    return scanner.mask(key, set()) is key and not _named(key, scanner)
 
 
 @lru_cache(maxsize=4096)

@@ -99,3 +99,20 @@ def test_generated_passwords_with_symbols_are_masked_whole_in_an_env_file():
 @pytest.mark.parametrize("name", PIECES)
 def test_awkward_input_hides_nothing_that_follows(name):
     assert "ada@example.org" not in redact(awkward(PIECES[name], 5000) + "\nada@example.org")
+
+
+def test_screening_a_long_list_misses_nothing_at_any_position():
+    rng = random.Random(5)
+    for position in range(600):
+        found = ["--password", "hunter22"] if position % 2 else [some_value(rng), some_value(rng)]
+        before, after = [0] * (position // 2 % 70 + 1), [0] * 40
+        assert redact([*before, *found, *after]) == [*before, *redact([*found, 0]), *after[1:]], found
+
+
+def test_a_long_text_is_masked_alike_when_it_comes_again():
+    rng = random.Random(6)
+    for _ in range(300):
+        text = "word " * 60 + some_text(rng)
+        first = redact(text), find(text)
+        assert (redact(text), find(text)) == first
+        assert redact(f"kim@example.com {text}").startswith("[REDACTED:email]")
