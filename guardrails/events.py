@@ -115,6 +115,10 @@ class Decision:
     """The substitute for the tool's or model's answer."""
     changed: tuple[str, ...] = ()
     """The variables that rewrite rules changed."""
+    before_rewrites: Event | None = None
+    """The variables after conversion alone, if rewrites changed them."""
+    typed: bool = False
+    """Whether the tool's schema was known."""
     changed_args: tuple[str, ...] = ()
     """The arguments that rewrite rules added, changed or removed."""
     asking: tuple[str, ...] = ()
@@ -125,6 +129,8 @@ class Decision:
     answer: Answer | None = None
     """Set on the decision that `Guard.resolve` returns."""
     call_id: str | None = None
+    time: float | None = None
+    """The guard's clock when it was made. Set only on an `ask`, and on what is logged."""
     _id: str | None = None
 
     @property

@@ -10,3 +10,8 @@ def printable(text: str) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def lower_start(message: str) -> str:
+    """Another library's message in our style. `JSON input...` stays as it is."""
+    return message if message[:2].isupper() else message[:1].lower() + message[1:]

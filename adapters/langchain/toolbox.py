@@ -8,7 +8,7 @@ from langgraph.prebuilt.tool_node import _get_all_injected_args
 from pydantic import BaseModel, create_model
 
 from guardrails.engine.guard import Guard
-from guardrails.engine.schemas import ArgumentError, Arguments, ToolSchema, _LenientSchema
+from guardrails.engine.schemas import ArgumentError, Arguments, LenientSchema, ToolSchema
 
 MAX_CACHED_TOOLS = 4096
 _SINGLE_INPUT = "tool_input"
@@ -74,7 +74,7 @@ def _signature(tool: BaseTool) -> Signature:
         model: Any = tool.get_input_schema()
         shown: Any = tool.tool_call_schema
         if issubclass(model, BaseModel):
-            parameters = shown.model_json_schema(by_alias=False, schema_generator=_LenientSchema)
+            parameters = shown.model_json_schema(by_alias=False, schema_generator=LenientSchema)
             converter = _converter(model, injected, keeps_extras=tool.args_schema is None)
         else:
             parameters, converter = shown.schema(by_alias=False), _pydantic_1_converter(tool, shown)

@@ -1,5 +1,6 @@
 """The type checker. It only diagnoses: compiled code never relies on it."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -15,6 +16,7 @@ from guardrails.cel.values import KINDS, TYPE_NAMES
 
 NAMESPACE = "namespace"
 """The kind of a variable that has fields but no value of its own."""
+_PLACEHOLDER = re.compile(r"\$\{\s*((?:vars|args|defs|state|context|tool)\.[\w.]+|session|now)\s*\}")
 _OPTIONAL = "optional_type"
 _OTHER_LANGUAGES = {
     "True": "true",
@@ -46,7 +48,10 @@ class Checker:
     def check(self, node: Node) -> Type:
         match node:
             case nodes.Literal():
-                return Type(KINDS[type(node.value)], value=node.value)
+                if self._strict and type(node.value) is str and (unfilled := _PLACEHOLDER.search(node.value)):
+                    advice = f"write `{unfilled[1]}` outside the quotes"
+                    self._report(node, "`${...}` is not filled in inside an expression", advice)
+                return Type(KINDS.get(type(node.value), "dyn"), value=node.value)
             case nodes.Ident():
                 return self._ident(node)
             case nodes.Select() | nodes.OptionalSelect() | nodes.Has():
@@ -117,7 +122,8 @@ class Checker:
     def _member(self, node: nodes.Named, child: Node, target: Type, must_exist: bool) -> Type:
         fields, owner = target.fields or {}, label_of(child)
         if node.name not in fields:
-            if not (target.closed and self._strict) or (target.value is not UNKNOWN and not must_exist):
+            is_fixed = target.value is not UNKNOWN and must_exist and path_of(node) not in self._tested
+            if not (self._strict and (target.closed or is_fixed)):
                 return target.parameter(1) if target.kind == "map" else DYN
             listed = f"it has {', '.join(f'`{name}`' for name in list(fields)[:12])}" if fields else "it is empty"
             return self._report(
@@ -175,6 +181,8 @@ class Checker:
             self._strict_call(node, name, arguments, types, fitting[0])
         results = [_result(each, types) for each in fitting]
         result = results[0] if results.count(results[0]) == len(results) else join(results)
+        if name == ".orValue" and (choices := types[0].parameter(0).choices) and type(types[1].value) is str:
+            return result._replace(choices=choices | {types[1].value})
         if self._strict and result.kind == "bool" and types and fitting[0].pure and _all_constant(types):
             return result._replace(value=_SOME_CONSTANT)
         return result

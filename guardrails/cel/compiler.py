@@ -30,6 +30,8 @@ class Scope(NamedTuple):
     constants: Mapping[str, Any] = {}
     computed: Mapping[tuple[str, ...], Evaluate] = {}
     """Names and fields, such as `("defs", "x")`, that are worked out only when they are read."""
+    defaulted: str | None = None
+    """The variable that `Frame.null_is_absent` is about."""
 
 
 def compile_value(tree: Node, scope: Scope) -> Evaluate:
@@ -140,12 +142,29 @@ class _Compiler:
     def _field(self, node: nodes.Named, template: str, target: Code | None = None, **holes: ast.expr) -> Code:
         (child,) = node.children
         operands = [target or self.emit(child)]
+        if type(node) is not nodes.Select and self._is_defaulted(child):
+            operands = [
+                self._fill(
+                    "without_null(A, NAME) if (A1, frame.null_is_absent)[1] else A",
+                    operands,
+                    NAME=self._constant(node.name),
+                )
+            ]
         return self._fill(template, operands, NAME=self._constant(node.name), LABEL=self._label(child), **holes)
+
+    def _is_defaulted(self, node: Node) -> bool:
+        while isinstance(node, nodes.Select | nodes.OptionalSelect):
+            (node,) = node.children
+        return isinstance(node, nodes.Ident) and node.name == self._scope.defaulted and node.name not in self._bound
 
     def _call(self, node: nodes.Call) -> Code:
         name, arguments = self._scope.library.resolve(node)
         if name in (".orValue", ".or") and len(arguments) == 2:
             return self._alternative(name == ".orValue", *arguments)
+        if name == "_in_" and type(arguments[1]) is nodes.Ident and self._is_defaulted(arguments[1]):
+            key = arguments[0].value if isinstance(arguments[0], nodes.Literal) else None
+            if type(key) is str:
+                return self.emit(nodes.Has(node.start, node.end, key, arguments[1:]))
         overloads = self._scope.library.overloads.get(name)
         if overloads is None:
             return self._module.constant(Failure(f"there is no function `{display_name(name)}`"))

@@ -1,6 +1,7 @@
 """Choosing and running an overload: the general path, taken when no inline fast path applies."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
+from functools import partial
 from typing import Any
 
 from guardrails.cel.errors import CelError, Failure
@@ -28,13 +29,14 @@ def call_site(
         overload = chosen.get(signature)
         try:
             if overload is None:
-                given, arguments = arguments, tuple(map(plain, arguments))
+                given, arguments = arguments, tuple(map(partial(_plain_once, frame) if in_loop else plain, arguments))
                 for argument in arguments:
                     if type(argument) is Failure:
                         return argument
                 overload, arguments = _choose(overloads, arguments, frame.strict)
                 if all(before is after for before, after in zip(given, arguments, strict=True)):
                     chosen[signature] = overload
+                arguments = given if overload.takes_objects else arguments
             if in_loop:
                 frame.spend(_STEPS_PER_CALL + _text_steps(arguments))
             return overload.run(frame, *arguments) if overload.takes_frame else overload.run(*arguments)
@@ -47,6 +49,15 @@ def call_site(
             return Failure(f"`{display_name(name)}`{about} raised {type(error).__name__}")
 
     return call
+
+
+def _plain_once(frame: Frame, value: Any) -> Any:
+    """Reading a tuple or a mapping copies it, which a loop must not do for each item."""
+    if type(value) in KINDS or not isinstance(value, Collection):
+        return plain(value)
+    if (id(value),) not in frame.memo:
+        frame.memo[id(value),] = plain(value), value  # kept alive, so that its id stays its own
+    return frame.memo[id(value),][0]
 
 
 def _text_steps(arguments: Sequence[Any]) -> int:

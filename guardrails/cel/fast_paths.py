@@ -27,7 +27,7 @@ _FIXED_BINARY = {
     ".startsWith": f"A.startswith(B) if {_BOTH_STRINGS} else SLOW",
     ".endsWith": f"A.endswith(B) if {_BOTH_STRINGS} else SLOW",
     ".contains": f"B in A if {_BOTH_STRINGS} and len(A) < 512 else SLOW",
-    "_%_": "A % B if type(A1) is type(B1) is int and A >= 0 < B else SLOW",
+    "_%_": f"A % B if type(A1) is type(B1) is int and {INT_MAX} >= A >= 0 < B else SLOW",
     "_/_": f"A // B if type(A1) is type(B1) is int and {INT_MAX} >= A >= 0 < B else SLOW",
     "_[_]": "A[B] if (type(A1) is list) & (type(B1) is int) and 0 <= B < len(A)"
     " or type(A) is dict and type(B) is str and B in A else SLOW",

@@ -18,6 +18,8 @@ class Frame:
     work_left = MAX_WORK
     strict = False
     """Whether comparisons that the specification makes `false` are errors, and all numbers are one kind."""
+    null_is_absent = False
+    """Whether `has` and `.?` pass over a null under `Scope.defaulted`, since it may be a default that was filled in."""
     _memo: dict[Any, Any] | None = None
 
     @property

@@ -9,6 +9,7 @@ from decimal import Decimal
 from enum import Enum
 from functools import lru_cache
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network
+from itertools import chain, repeat
 from pathlib import PurePath
 from typing import Any
 
@@ -17,6 +18,7 @@ from guardrails.cel.frame import MAX_VALUE_DEPTH, TOO_DEEP, Frame
 from guardrails.cel.values import KINDS, BoolKey, Duration, Exact, Opaque, Optional, Timestamp, UInt
 
 SCALARS = frozenset({str, int, float, bool, bytes, type(None)})
+_only_scalars = SCALARS.issuperset
 _STEPS_PER_ITEM = 4
 
 _READERS: list[tuple[Any, Callable[[Any], Any]]] = [
@@ -41,13 +43,29 @@ def _is_small_whole(number: Decimal) -> bool:
     return number.is_finite() and number.adjusted() < 30 and number == number.to_integral_value()
 
 
+def model_aliases(value: Any) -> dict[str, str]:
+    """For a pydantic model, the alias of each field that has one."""
+    is_model = getattr(type(value), "__pydantic_root_model__", True) is False
+    fields = type(value).model_fields if is_model else {}
+    return {name: field.alias for name, field in fields.items() if field.alias not in (None, name)}
+
+
 def _read_model(model: Any) -> Any:
     if model.__pydantic_root_model__:
         return plain(model.root)
     fields = dict(model) | {name: getattr(model, name) for name in type(model).model_computed_fields}
     # A tool's schema shows a field under its alias, and code knows it by its name.
-    aliases = {field.alias: name for name, field in type(model).model_fields.items() if field.alias}
-    return {alias: fields[name] for alias, name in aliases.items()} | fields
+    return fields | {alias: fields[name] for name, alias in model_aliases(model).items()}
+
+
+def for_copying(value: Any) -> Any:
+    """Like `readable`, but a model has each field once, as it would be dumped by alias, and no excluded one."""
+    data = readable(value)
+    if data is value or getattr(type(value), "__pydantic_root_model__", True):
+        return data
+    aliases = model_aliases(value)
+    excluded = {aliases.get(name, name) for name, field in type(value).model_fields.items() if field.exclude}
+    return {key: item for key, item in data.items() if key not in aliases and key not in excluded}
 
 
 @lru_cache(maxsize=1024)
@@ -96,15 +114,16 @@ def as_data(frame: Frame, value: Any, depth: int = 0) -> Any:
         return value
     if depth > MAX_VALUE_DEPTH:
         raise CelError(TOO_DEEP)
-    value = readable(value)
+    if type(value) is not list and type(value) is not dict:
+        value = for_copying(value)
     if type(value) is list:
         frame.spend(len(value) * _STEPS_PER_ITEM + 1)
-        changes = _changes(frame, enumerate(value), depth)
+        changes = None if _only_scalars(map(type, value)) else _changes(frame, enumerate(value), depth)
         return [changes.get(index, item) for index, item in enumerate(value)] if changes else value
     if type(value) is dict:
         frame.spend(len(value) * _STEPS_PER_ITEM + 1)
         changes = _changes(frame, value.items(), depth)
-        if SCALARS.issuperset(map(type, value)):
+        if _only_scalars(map(type, value)):
             return value | changes if changes else value
         return {_as_key(frame, key): item for key, item in (value | changes).items()}
     if type(value) is Optional:
@@ -129,10 +148,13 @@ def _as_key(frame: Frame, key: Any) -> Any:
     return key
 
 
-def export(frame: Frame, value: Any, depth: int = 0) -> Any:
-    """A result for Python code. Lists and maps are fresh copies, since some are constants of the expression."""
+def export(frame: Frame, value: Any, depth: int = 0, old: Any = None) -> Any:
+    """A result for Python code. Lists and maps are fresh copies, since some are constants of the expression.
+
+    What it has in common with `old`, the value that it replaces, is the application's own and needs no copy.
+    """
     cls = type(value)
-    if cls in SCALARS:
+    if cls in SCALARS or value is old:
         return value
     if cls is Failure:
         raise CelError(value.message)
@@ -141,11 +163,15 @@ def export(frame: Frame, value: Any, depth: int = 0) -> Any:
     depth += 1
     if cls is list:
         frame.spend(len(value) * _STEPS_PER_ITEM + 1)
-        return [item if type(item) in SCALARS else export(frame, item, depth) for item in value]
+        olds = chain(old if type(old) is list else (), repeat(None))
+        return [
+            item if item is was else export(frame, item, depth, was) for item, was in zip(value, olds, strict=False)
+        ]
     if cls is dict:
         frame.spend(len(value) * _STEPS_PER_ITEM + 1)
+        was_at = (old if type(old) is dict else {}).get
         return {
-            key.value if type(key) is BoolKey else key: item if type(item) in SCALARS else export(frame, item, depth)
+            key.value if type(key) is BoolKey else key: export(frame, item, depth, was_at(key))
             for key, item in value.items()
         }
     if cls is Optional or cls is BoolKey:

@@ -41,8 +41,7 @@ class Module:
         return len(self._borrowed)
 
     def constant(self, value: Any) -> Code:
-        if value is None or type(value) in (bool, int, float, str, bytes):
-            return Code(ast.Constant(value, **AT), value)
+        """Even a literal is a global: Python's compiler would print a warning about the likes of `1 is True`."""
         name = f"c{next(self._numbers)}"
         self._globals[name] = value
         return Code(load(name), value)
@@ -58,7 +57,7 @@ class Module:
 
     def once(self, tree: ast.expr) -> tuple[ast.expr, ast.expr]:
         """Code that evaluates `tree`, and code that gives that value again."""
-        if isinstance(tree, ast.Name | ast.Constant):
+        if isinstance(tree, ast.Name):
             return tree, tree
         name = self.new_local().name
         return ast.NamedExpr(store(name), tree, **AT), load(name)

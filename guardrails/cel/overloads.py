@@ -18,6 +18,8 @@ class Overload(NamedTuple):
     takes_frame: bool = False
     variadic: bool = False
     """Whether the last parameter may be given any number of times, or not at all."""
+    takes_objects: bool = False
+    """Whether it is given the application's objects as they are, and not read as CEL values."""
     pure: bool = True
     """Whether constant arguments always give the same result."""
     validators: Mapping[int, Callable[[Any], object]] = {}

@@ -43,6 +43,12 @@ def select_optional(value: Any, name: str, label: str | None) -> Any:
     return wrong_kind(value, label, "a map")
 
 
+def without_null(value: Any, name: str) -> Any:
+    """`value`, or an empty map in its place if it is null or holds null under `name`."""
+    inner = plain(value.value) if type(value) is Optional else plain(value)
+    return {} if inner is None or (type(inner) is dict and inner.get(name) is None) else value
+
+
 def has(value: Any, name: str, label: str | None) -> Any:
     found = select_optional(value, name, label)
     return found if type(found) is Failure else found is not NOTHING
@@ -150,7 +156,7 @@ HELPERS: dict[str, Callable[..., Any] | Optional] = {
         helper.__name__: helper
         for helper in (
             *(Failure, Optional, Spread, as_bool, as_optional, has, iterate, make_list, make_map, map_from),
-            *(merge_maps, or_else, select, select_optional, sorted_by, undecided, wrap),
+            *(merge_maps, or_else, select, select_optional, sorted_by, undecided, without_null, wrap),
             *(bool, dict, float, int, len, list, map, str, type),
         )
     },

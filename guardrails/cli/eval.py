@@ -17,6 +17,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
+from guardrails.cel.errors import suggest
 from guardrails.cel.frame import Frame
 from guardrails.cel.interop import as_data
 from guardrails.cli import COULD_NOT_RUN, FINE, FOUND_PROBLEM, CommandError
@@ -46,7 +47,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     calls = _calls(options)
-    guard = Guard.load(*options.sources, **application(options), audit=options.log, state="memory")
+    given = application(options)
+    if options.tool and given["tools"] and options.tool not in (names := [tool.name for tool in given["tools"]]):
+        raise CommandError(f"there is no tool `{options.tool}`; {suggest(options.tool, names) or 'see --tools'}")
+    guard = Guard.load(*options.sources, **given, audit=options.log, state="memory")
     effects: Counter[Effect] = Counter()
     bad_lines = 0
     for call in calls:
@@ -109,5 +113,6 @@ def _report(decision: Decision) -> dict[str, Any]:
 
 
 def _json(value: Any) -> str:
-    """Converted arguments may hold dates and models."""
-    return json.dumps(value, default=lambda each: each.hex() if type(each) is bytes else as_data(Frame(), each))
+    """Converted arguments may hold dates and models. NaN, which JSON lacks, is written as a string."""
+    text = json.dumps(value, default=lambda each: each.hex() if type(each) is bytes else as_data(Frame(), each))
+    return json.dumps(json.loads(text, parse_constant=str)) if "NaN" in text or "Infinity" in text else text

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import sys
 from importlib import import_module
 from operator import attrgetter
@@ -32,20 +33,22 @@ def add_application(parser: argparse.ArgumentParser) -> None:
 def require_sources(sources: list[str]) -> None:
     """A path that is not there means that a command cannot run, and not that it has found a problem."""
     for source in sources:
-        if not source.startswith(PACK_PREFIX) and not Path(source).expanduser().exists():
+        if not source.startswith(PACK_PREFIX) and not os.path.exists(os.path.expanduser(source)):
             raise CommandError(f"there is no file or folder `{source}`")
 
 
 def application(options: argparse.Namespace) -> dict[str, Any]:
     """The `tools` and `functions` arguments of `Guard.load`."""
-    functions = imported(options.functions) if options.functions else None
+    functions = None if options.functions is None else imported(options.functions)
     if functions is not None and not isinstance(functions, dict):
         raise CommandError(f"`{options.functions}` is not a dict of functions")
-    return {"tools": read_tools(options.tools) if options.tools else None, "functions": functions}
+    return {"tools": None if options.tools is None else read_tools(options.tools), "functions": functions}
 
 
 def read_tools(source: str) -> list[ToolSchema]:
-    file, _, key = (source, "", "") if Path(source[:1000]).is_file() else source.partition("#")
+    if not source.strip():
+        raise CommandError("--tools is empty")
+    file, _, key = (source, "", "") if os.path.isfile(source) else source.partition("#")
     if source.startswith("mcp:"):
         tools = import_module("guardrails.adapters.mcp").list_tools(source.removeprefix("mcp:"))
     elif ":" in file and not Path(file).exists():
@@ -85,6 +88,8 @@ def _tool_list(document: Any, file: str, key: str) -> Any:
 def imported(reference: str) -> Any:
     """The object that `module:attribute` names. As for `python -m`, the working directory is searched first."""
     module, _, attribute = reference.partition(":")
+    if not (module and attribute):
+        raise CommandError(f"`{reference}` is not of the form module:attribute")
     sys.path.insert(0, "")
     try:
         return attrgetter(attribute)(import_module(module.removesuffix(".py").replace("/", ".")))

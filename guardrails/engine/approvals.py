@@ -8,12 +8,15 @@ from guardrails.engine.hooks import Reply
 from guardrails.engine.judging import judge, undecided
 from guardrails.engine.notes import put_note
 from guardrails.engine.plans import Plan
+from guardrails.engine.schemas import ALREADY_CONVERTED
 from guardrails.engine.snapshots import UNREADABLE, digest, snapshot
 from guardrails.engine.tallying import add, tally
 from guardrails.engine.verdict import DEFAULT, refuse
 from guardrails.events import HOOKS, Decision, Effect, Event
 from guardrails.policy.moment import Moment
 from guardrails.state import Question, StateError, Transaction, fingerprint
+
+_CHANGED = " (the arguments have changed since it was approved)"
 
 
 def ticket_for(session: Any, tool: Any, call_id: Any) -> list[Any]:
@@ -23,13 +26,15 @@ def ticket_for(session: Any, tool: Any, call_id: Any) -> list[Any]:
 
 def keep_question(transaction: Transaction, decision: Decision, lifetime: float, ticket_lifetime: float) -> None:
     """Raises `StateError` if the call cannot be kept."""
-    frame, now = Frame(), transaction.now
+    frame, now = Frame(), transaction.now if decision.time is None else decision.time
     try:
         question = Question(
             id=decision.id,
             tool=decision.tool,
             args=snapshot(decision.args, frame),
-            original_args=snapshot(decision.event["args"], frame),
+            original_args=snapshot((decision.before_rewrites or decision.outcome)["args"], frame),
+            sent=_call_digest(decision.event),
+            typed=decision.typed,
             session=snapshot(decision.session, frame),
             context=snapshot(decision.context, frame),
             call_id=snapshot(decision.call_id, frame),
@@ -60,45 +65,61 @@ def event_of(question: Question | None) -> Event:
 
 def settle(plan: Plan, question: Question, reply: Reply, moment: Moment) -> Decision:
     """The final decision on a question that was open."""
-    live, answer, schema = reply.event, reply.answer, reply.schema or plan.schema
-    event = live or event_of(question)
-    objection = _objection(question, live)
-    if answer.approved and objection is None:
-        mark = moment.transaction.checkpoint() if moment.transaction else {}
-        decision = judge(plan, event, moment, schema, approved=question.rules)
-        if decision.response is not None or digest(decision.args) == fingerprint(question.args):
-            return decision
-        # A rewrite now gives other arguments than the ones that were approved.
-        if moment.transaction:
-            moment.transaction.rollback(mark)
-        decision.effect, decision.asking = Effect.ASK, tuple(question.rules)
-        decision.reason = f"{question.reason} (the arguments have changed since it was approved)"
-        decision.response = HOOKS[decision.hook].refusal(decision.reason)
-        return decision
-    decision = undecided("before_tool", event)
-    decision.outcome = event | {"args": question.args}
-    decision.rules = [name for name in question.rules if name != DEFAULT]
+    objection = _objection(question, reply.event)
+    if reply.answer.approved and objection is None:
+        return _judge_again(plan, question, reply, moment)
+    decision = _as_asked(question, reply.event or event_of(question))
     refuse(decision, objection or f"{question.reason} ({reply.why_not})")
     tally(plan, decision, moment, first_time=False)
     return decision
 
 
+def _judge_again(plan: Plan, question: Question, reply: Reply, moment: Moment) -> Decision:
+    assert moment.transaction is not None
+    schema, event = reply.schema or plan.schema, reply.event or event_of(question)
+    # The stored arguments come second: they have the generated defaults, but not the application's own objects.
+    candidates = [event, *([event | {"args": question.original_args}] if _is_whole(question) else [])]
+    if question.typed and schema is None:  # only the host that asked knows how to convert what it was sent
+        schema, candidates = ALREADY_CONVERTED, candidates[-1:]
+    moment.asked, mark = question.asked, moment.transaction.checkpoint()
+    for candidate in candidates:
+        decision = judge(plan, candidate, moment, schema, approved=question.rules)
+        if decision.response is not None or digest(decision.args) == fingerprint(question.args):
+            return decision
+        moment.transaction.rollback(mark)
+    moment.asked = None
+    decision = judge(plan, candidates[0], moment, schema, question.rules)
+    if decision.response is None:
+        moment.transaction.rollback(mark)
+        decision.effect, decision.asking = Effect.ASK, tuple(question.rules)
+        decision.reason = question.reason.removesuffix(_CHANGED) + _CHANGED
+        decision.response = HOOKS[decision.hook].refusal(decision.reason)
+    return decision
+
+
+def _as_asked(question: Question, event: Event) -> Decision:
+    decision = undecided("before_tool", event)
+    decision.outcome = event | {"args": question.args}
+    decision.rules = [name for name in question.rules if name != DEFAULT]
+    return decision
+
+
+def _is_whole(question: Question) -> bool:
+    return UNREADABLE not in repr(question.original_args)
+
+
 def _objection(question: Question, live: Event | None) -> str | None:
-    if live is None:
-        lost = UNREADABLE in repr(question.original_args)
-        return (
-            "these arguments could not be stored, so only the `ask` decision itself can be resolved" if lost else None
-        )
-    asked = [question.tool, question.session, question.original_args]
-    if digest([live["tool"]["name"], live["session"], live["args"]]) != fingerprint(asked):
-        return "the answer was given for another call"
-    return None
+    if live is not None:
+        return None if _call_digest(live) == question.sent else "the answer was given for another call"
+    return None if _is_whole(question) else "these arguments could not be stored, so resolve the decision, not its id"
+
+
+def _call_digest(event: Event) -> str:
+    return digest([event["tool"]["name"], event["session"], event["args"]])
 
 
 def count_anyway(plan: Plan, question: Question, moment: Moment) -> Decision:
     """For a call that a person let through in the host's own prompt: it has run, so it counts in any case."""
-    decision = undecided("before_tool", event_of(question))
-    decision.outcome = decision.event | {"args": question.args}
-    decision.rules = [name for name in question.rules if name != DEFAULT]
+    decision = _as_asked(question, event_of(question))
     add(plan, decision, moment, ("allowed",))
     return decision

@@ -35,6 +35,7 @@ class Binding:
         is_method = bool(parameters) and parameters[0].name in ("self", "cls")
         self.receivers = [parameters.pop(0).name] if is_method else []
         self._positional = [each.name for each in parameters if each.kind <= each.POSITIONAL_OR_KEYWORD]
+        self._only_positional = sum(each.kind is each.POSITIONAL_ONLY for each in parameters)
         self._rest = next((each.name for each in parameters if each.kind is each.VAR_POSITIONAL), None)
 
     def named(self, positional: tuple[Any, ...], keywords: dict[str, Any]) -> dict[str, Any]:
@@ -47,11 +48,12 @@ class Binding:
             raise TypeError(f"got multiple values for argument {repeated.pop()!r}")
         return args | keywords
 
-    def call(self, function: Callable[..., Any], args: dict[str, Any]) -> Any:
-        """`args` are converted, and so have every parameter."""
+    def call(self, function: Callable[..., Any], by_position: int, args: dict[str, Any]) -> Any:
+        """`args` are converted, and so have every parameter. They are passed as the caller passed them."""
         keywords = dict(args)
-        positional = [keywords.pop(name) for name in self._positional]
-        return function(*positional, *(keywords.pop(self._rest) if self._rest else ()), **keywords)
+        rest = keywords.pop(self._rest) if self._rest else ()
+        names = self._positional if rest else self._positional[: max(by_position, self._only_positional)]
+        return function(*[keywords.pop(name) for name in names], *rest, **keywords)
 
 
 def guarded(
@@ -77,11 +79,14 @@ def guarded(
         given = [value() if callable(value) else value for value in (session, context)]
         who, vouched = [ambient if own is None else own for own, ambient in zip(given, _caller.get(), strict=True)]
         count = len(binding.receivers)
+        positional = positional or tuple(keywords.pop(name) for name in binding.receivers if name in keywords)
         args = binding.named(positional[count:], keywords)
         call = ToolCall(
             hooks, schema.name, args, session=who, context=vouched, call_id=os.urandom(8).hex(), schema=schema
         )
-        return call, functools.partial(binding.call, functools.partial(function, *positional[:count]))
+        return call, functools.partial(
+            binding.call, functools.partial(function, *positional[:count]), len(positional) - count
+        )
 
     def wrapper(*positional: Any, **keywords: Any) -> Any:
         call, execute = prepare(guard, positional, keywords)

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Coroutine, Mapping
 from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 
 from guardrails.engine.hooks import Context, Hooks, Reply, Result, call_event
-from guardrails.engine.schemas import ToolSchema
+from guardrails.engine.schemas import ALREADY_CONVERTED, ToolSchema
 from guardrails.events import Answer, Decision, Effect
 
 Approval: TypeAlias = bool | tuple[bool, str]
@@ -70,20 +70,18 @@ class ToolCall(Generic[Result]):
 
     def after(self, args: Any, result: Any) -> Result:
         """`args` are the ones that the tool ran with."""
-        return self._hooks.after_tool(
-            self.name, args, result, session=self.session, context=self.context, call_id=self.call_id
-        )
+        return self._hooks.after_tool(self.name, args, result, **self._afterwards())
 
     def after_part(self, args: Any, part: Any) -> Result:
         """For each thing that the tool gave beside its result."""
-        return self._hooks.after_tool_part(
-            self.name, args, part, session=self.session, context=self.context, call_id=self.call_id
-        )
+        return self._hooks.after_tool_part(self.name, args, part, **self._afterwards())
 
     def failed(self, args: Any, error: BaseException) -> Result:
-        return self._hooks.on_tool_error(
-            self.name, args, error, session=self.session, context=self.context, call_id=self.call_id
-        )
+        return self._hooks.on_tool_error(self.name, args, error, **self._afterwards())
+
+    def _afterwards(self) -> dict[str, Any]:
+        schema = self.schema and ALREADY_CONVERTED
+        return {"session": self.session, "context": self.context, "call_id": self.call_id, "schema": schema}
 
     async def admit(self, approver: Approver | None, wait: bool = True) -> Decision:
         """`before`, with any question put to `approver`. The result is never an `ask`."""

@@ -17,7 +17,7 @@ from guardrails.engine.plans import RuleIndex
 from guardrails.engine.schemas import ToolSchema, schemas_by_name
 from guardrails.engine.storage import STATE_FILE, AuditOption, Default, StateOption, StateView, open_log
 from guardrails.engine.verdict import refuse
-from guardrails.engine.watching import Watcher, stamp
+from guardrails.engine.watching import Watcher
 from guardrails.errors import GuardrailsError
 from guardrails.events import HOOKS, Decision, Event
 from guardrails.home import home_path
@@ -68,15 +68,17 @@ class Guard(Hooks[Decision]):
         these, an `AuditLog` or `None`. `state` is a path, a `redis://` URL or `"memory"`. With `watch`, the policies
         are reloaded when their files change. `clock` gives seconds since 1970.
         """
+        started = time.time_ns()
         installation = Installation(sources, None if tools is None else schemas_by_name(tools), functions)
-        seen = stamp(installation.paths) if watch else []
+        if state is None:
+            raise GuardrailsError('`state` is a path, a `redis://` URL or "memory"')
         home = home_path() if state is Default.IN_HOME else None
         store = open_store(home_path() / STATE_FILE if isinstance(state, Default) else state)
-        ledger = Ledger(store, clock, to_seconds(state_idle))
-        installation.start(ledger, home, open_log(audit), to_seconds(question_ttl))
+        ledger = Ledger(store, clock, _seconds("state_idle", state_idle))
+        installation.start(ledger, home, open_log(audit), _seconds("question_ttl", question_ttl))
         guard = cls(installation, ledger)
         if watch:
-            guard._watcher = Watcher(guard, installation.paths, seen)
+            guard._watcher = Watcher(guard, installation.paths, started)
         return guard
 
     def _decide(self, hook: str, tool: Any, event: Event, call_id: str | None, schema: ToolSchema | None) -> Decision:
@@ -115,15 +117,16 @@ class Guard(Hooks[Decision]):
 
         A file that has gone from a folder is a failure too, unless `allow_removed` says that it is meant.
         """
-        self.reload_error = self._installation.reload(allow_removed)
+        self.reload_error = self._installation.reload(allow_removed, self.reload_error)
         if self._watcher is not None:
             self._watcher.paths = self._installation.paths
         return self.reload_error is None
 
     def close(self) -> None:
-        """Stop watching the policy files."""
+        """Stop watching the policy files, and let go of the store. Nothing is buffered, so this is optional."""
         if self._watcher is not None:
             self._watcher.stop()
+        self._ledger.store.close()
 
     def refuse(
         self,
@@ -165,6 +168,8 @@ class Guard(Hooks[Decision]):
 
         `session` and `context` are values, or functions that give them; `guard.session` supplies them otherwise.
         """
+        if isinstance(function, str):
+            function, options["name"] = None, function
         if function is None:
             return lambda function: decorator.guarded(self, function, **options)
         return decorator.guarded(self, function, **options)
@@ -172,6 +177,13 @@ class Guard(Hooks[Decision]):
     def session(self, session: Any, context: Context = None) -> AbstractContextManager[None]:
         """Inside this `with` block, functions under `@guard.tool` are judged in that session and context."""
         return decorator.calling_as(session, context)
+
+
+def _seconds(option: str, length: _Length) -> float:
+    try:
+        return to_seconds(length)
+    except (ValueError, TypeError) as error:
+        raise GuardrailsError(f"`{option}`: {error}") from None
 
 
 class AsyncGuard(Hooks[Coroutine[Any, Any, Decision]]):

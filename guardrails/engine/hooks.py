@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Any, Generic, NamedTuple, TypeVar
 
+from guardrails.cel.interop import plain
 from guardrails.engine.schemas import ToolSchema
 from guardrails.events import RESULT_PART, Answer, Decision, Event
 
@@ -145,10 +146,11 @@ class Hooks(ABC, Generic[Result]):
         session: Any = None,
         context: Context = None,
         call_id: str | None = None,
+        schema: ToolSchema | None = None,
     ) -> Result:
         """For hosts: judge what a tool gave beside its result, such as an artifact, without counting the call twice."""
         return self._decide(
-            RESULT_PART, name, call_event(name, args, session, context) | {"result": part}, call_id, None
+            RESULT_PART, name, call_event(name, args, session, context) | {"result": part}, call_id, schema
         )
 
     def on_tool_error(
@@ -195,6 +197,7 @@ def _or(value: Any, default: Any) -> Any:
 
 
 def _with_total(usage: Any) -> Any:
+    usage = usage if type(fields := plain(usage)) is not dict else fields
     if type(usage) is not dict or usage.get("total_tokens") is not None:
         return usage
     parts = [usage.get("input_tokens"), usage.get("output_tokens")]

@@ -33,7 +33,7 @@ class Installation:
     ) -> None:
         self._sources = sources
         self._schemas = schemas
-        self._functions = dict(functions or {})
+        self._functions = functions
         self._base = Path.cwd()
         self._host_tools = HostTools(schemas)
         self._locks: dict[int, threading.RLock] = {}
@@ -52,11 +52,11 @@ class Installation:
     def paths(self) -> list[Path]:
         """The files and folders whose change calls for a reload."""
         return list(
-            dict.fromkeys([*(self._base / Path(each).expanduser() for each in self._sources), *self.policies.files])
+            dict.fromkeys([*(self._base / os.path.expanduser(each) for each in self._sources), *self.policies.files])
         )
 
-    def reload(self, allow_removed: bool) -> GuardrailsError | None:
-        """Gives the error that kept the old policies in force, if there is one."""
+    def reload(self, allow_removed: bool, previous: GuardrailsError | None) -> GuardrailsError | None:
+        """Gives the error that kept the old policies in force, if there is one, and reports it if it is news."""
         with self._lock():
             try:
                 policies = self._load()
@@ -64,8 +64,9 @@ class Installation:
                     self._refuse_removals(policies)
                 prepare_state(policies, self._ledger, self._home)
             except GuardrailsError as error:
-                self._note("reload_failed", error=str(error))
-                warnings.warn(f"the policies in force were kept:\n{error}", PolicyWarning, stacklevel=3)
+                if str(error) != str(previous):
+                    self._note("reload_failed", error=str(error))
+                    warnings.warn(f"the policies in force were kept:\n{error}", PolicyWarning, stacklevel=3)
                 return error
             self._put_in_force(policies)
             with suppress(AuditError):
@@ -96,7 +97,9 @@ class Installation:
     def _refuse_removals(self, policies: PolicySet) -> None:
         """A file that has gone from a folder would otherwise take its rules with it, without a word."""
         kept = {policy.name for policy in policies.policies}
-        gone = [each.document.file for each in self.policies.policies if each.name not in kept]
+        gone = [
+            each.document.file for each in self.policies.policies if each.document.is_root and each.name not in kept
+        ]
         advice = "if that is meant, restart or call `guard.reload(allow_removed=True)`"
         if missing := [file.root.source.name for file in gone if not file.path.exists()]:
             raise PolicyError(Problem("the file has been deleted", name, help=advice) for name in missing)

@@ -1,118 +1,115 @@
-"""Converting arguments by a JSON Schema, as pydantic would convert them for a function of that shape."""
+"""Converting arguments by a JSON Schema, as pydantic would convert them for a function of that shape.
+
+Types, defaults, choices, bounds, lengths and patterns are enforced. Keywords that say nothing about what a value
+becomes, such as `not`, `if` and `uniqueItems`, are left to the tool.
+"""
 
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from pydantic_core import SchemaValidator, core_schema
+from pydantic_core import SchemaError, SchemaValidator, core_schema
 
-from guardrails.cel.types import follow_reference, keyword
-from guardrails.engine.schemas import ArgumentError, Arguments
+from guardrails.cel.schemas import follow_reference, keyword, with_parts_merged
 
 _MAX_DEPTH = 32
-_SCALARS: dict[str, Any] = {
-    "string": core_schema.str_schema(),
-    "integer": core_schema.int_schema(),
-    "boolean": core_schema.bool_schema(),
-    "null": core_schema.none_schema(),
-    "number": core_schema.union_schema(
-        [core_schema.int_schema(), core_schema.float_schema(allow_inf_nan=False)],
-        custom_error_type="finite_number",
-    ),
-}
-# What conversion does not enforce. Only a schema that has one of these pays for the slower, complete validator.
-_CONSTRAINTS = frozenset(
-    {
-        *("const", "multipleOf", "maximum", "exclusiveMaximum", "minimum", "exclusiveMinimum"),
-        *("maxLength", "minLength", "pattern", "maxItems", "minItems", "uniqueItems", "contains", "prefixItems"),
-        *("maxProperties", "minProperties", "patternProperties", "propertyNames", "dependentRequired"),
-        *("dependentSchemas", "dependencies", "allOf", "oneOf", "not", "if"),
-    }
-)
+_NULL = core_schema.none_schema()
+_BOUNDS = {"minimum": "ge", "maximum": "le", "exclusiveMinimum": "gt", "exclusiveMaximum": "lt"}
 
 
-def converter_for(schema: Mapping[str, Any]) -> Callable[[Arguments], Arguments]:
+def converter_for(schema: Mapping[str, Any]) -> Callable[[dict[str, Any]], dict[str, Any]]:
     translation = _Translation(schema)
     shape = translation.shape({"type": "object", **schema}, 0)
-    convert: Callable[[Arguments], Arguments] = SchemaValidator(
-        core_schema.definitions_schema(shape, list(translation.definitions.values()))
-    ).validate_python
-    if not translation.has_constraints:
-        return convert
-    from jsonschema.validators import Draft202012Validator, validator_for
-    from referencing import Registry
-
-    # With an empty registry, a reference to another document is never fetched.
-    validator = validator_for(schema, default=Draft202012Validator)(schema, registry=Registry())
-
-    def convert_and_validate(args: Arguments) -> Arguments:
-        converted = convert(args)
-        if errors := [error for error in validator.iter_errors(converted) if not _is_own_default(error)]:
-            raise ArgumentError.listing((error.absolute_path, _complaint(error)) for error in errors)
-        return converted
-
-    return convert_and_validate
+    return SchemaValidator(core_schema.definitions_schema(shape, [*translation.definitions.values()])).validate_python
 
 
-def _is_own_default(error: Any) -> bool:
-    return isinstance(error.schema, Mapping) and error.schema.get("default", error) == error.instance
+def _numbers(schema: Mapping[str, Any], names: Mapping[str, str]) -> dict[str, Any]:
+    return {ours: schema[theirs] for theirs, ours in names.items() if type(schema.get(theirs)) in (int, float)}
 
 
-def _complaint(error: Any) -> str:
-    return f"input should satisfy {error.validator} {str(error.validator_value)[:200]}"
+def _lengths(schema: Mapping[str, Any], unit: str) -> dict[str, Any]:
+    given = _numbers(schema, {f"min{unit}": "min_length", f"max{unit}": "max_length"})
+    return {name: max(0, int(length)) for name, length in given.items()}
+
+
+def _number(declared: str, schema: Mapping[str, Any]) -> Any:
+    shape: Any = core_schema.int_schema()
+    if declared == "number":
+        options = [shape, core_schema.float_schema(allow_inf_nan=False)]
+        shape = core_schema.union_schema(options, custom_error_type="finite_number")
+    if not (bounds := _numbers(schema, _BOUNDS)):
+        return shape
+    check = SchemaValidator(core_schema.float_schema(**bounds)).validate_python
+    return core_schema.no_info_after_validator_function(lambda number: (check(number), number)[1], shape)
+
+
+def _string(schema: Mapping[str, Any]) -> Any:
+    lengths = _lengths(schema, "Length")
+    shape = core_schema.str_schema(pattern=keyword(schema, "pattern", str) or None, **lengths)
+    try:
+        SchemaValidator(shape)
+    except SchemaError:  # a pattern that cannot be matched in linear time
+        return core_schema.str_schema(**lengths)
+    return shape
 
 
 class _Translation:
     def __init__(self, root: Mapping[str, Any]) -> None:
         self.definitions: dict[str, Any] = {}
-        self.has_constraints = False
         self._root = root
 
     def shape(self, schema: Any, depth: int) -> Any:
         if not isinstance(schema, Mapping) or depth > _MAX_DEPTH:
             return core_schema.any_schema()
-        self.has_constraints |= not _CONSTRAINTS.isdisjoint(schema)
-        if isinstance(reference := schema.get("$ref"), str):
+        if reference := keyword(schema, "$ref", str):
             if reference not in self.definitions:
                 self.definitions[reference] = None
                 target = self.shape(follow_reference(reference, self._root), depth + 1)
                 self.definitions[reference] = core_schema.chain_schema([target]) | {"ref": reference}
             return core_schema.definition_reference_schema(reference)
-        if len(parts := schema.get("allOf", ())) == 1 and "properties" not in schema:
-            return self.shape(parts[0], depth + 1)
+        schema = with_parts_merged(schema, self._root)
         declared = schema.get("type", "object" if "properties" in schema else None)
+        options = keyword(schema, "anyOf", list) or keyword(schema, "oneOf", list)
         if isinstance(declared, list):
             shape = self._either([{**schema, "type": each, "enum": None} for each in declared], depth)
-        elif declared is None:
-            shape = self._either(schema.get("anyOf") or schema.get("oneOf") or [None], depth)
+        elif options and (declared is None or (declared == "object" and "properties" not in schema)):
+            shape = self._either(options, depth)
         else:
-            self.has_constraints |= "anyOf" in schema
             shape = self._typed(declared, schema, depth)
-        if choices := schema.get("enum"):
-            shape = core_schema.chain_schema([shape, core_schema.literal_schema(list(choices))])
+        if choices := [schema["const"]] if "const" in schema else keyword(schema, "enum", list):
+            shape = core_schema.chain_schema([shape, core_schema.literal_schema(choices)])
         return core_schema.nullable_schema(shape) if schema.get("nullable") else shape
 
     def _either(self, options: list[Any], depth: int) -> Any:
-        shapes = [self.shape(option, depth + 1) for option in options]
-        present = [shape for shape in shapes if shape is not _SCALARS["null"]] or shapes
+        shapes = [self.shape(option, depth + 1) for option in options or [None]]
+        present = [shape for shape in shapes if shape is not _NULL] or shapes
         shape = present[0] if len(present) == 1 else core_schema.union_schema(present)
         return core_schema.nullable_schema(shape) if len(present) < len(shapes) else shape
 
-    def _typed(self, declared: str, schema: Mapping[str, Any], depth: int) -> Any:
-        if declared == "array":
-            return core_schema.list_schema(
-                self.shape(None if "prefixItems" in schema else schema.get("items"), depth + 1)
-            )
-        if declared != "object":
-            return _SCALARS.get(declared, core_schema.any_schema())
+    def _typed(self, declared: Any, schema: Mapping[str, Any], depth: int) -> Any:
+        match declared:
+            case "object":
+                return self._object(schema, depth)
+            case "array":
+                items = self.shape(None if "prefixItems" in schema else schema.get("items"), depth + 1)
+                return core_schema.list_schema(items, **_lengths(schema, "Items"))
+            case "string":
+                return _string(schema)
+            case "integer" | "number":
+                return _number(declared, schema)
+            case "boolean":
+                return core_schema.bool_schema()
+        return _NULL if declared == "null" else core_schema.any_schema()
+
+    def _object(self, schema: Mapping[str, Any], depth: int) -> Any:
         required = keyword(schema, "required", list)
         fields = {}
         for name, inner in {**dict.fromkeys(required), **keyword(schema, "properties", dict)}.items():
             shape = self.shape(inner, depth + 1)
-            has_default = isinstance(inner, Mapping) and "default" in inner
-            if has_default:
-                shape = core_schema.nullable_schema(shape) if inner["default"] is None else shape
-                shape = core_schema.with_default_schema(shape, default=inner["default"])
-            fields[name] = core_schema.typed_dict_field(shape, required=name in required and not has_default)
+            described = with_parts_merged(inner, self._root)
+            if "default" in described:
+                shape = core_schema.nullable_schema(shape) if described["default"] is None else shape
+                shape = core_schema.with_default_schema(shape, default=described["default"])
+            fields[name] = core_schema.typed_dict_field(shape, required=name in required and "default" not in described)
         others = True if "patternProperties" in schema else schema.get("additionalProperties", True)
         if others is False:
             return core_schema.typed_dict_schema(fields, extra_behavior="forbid")

@@ -35,6 +35,7 @@ def judge(
     decision = undecided(plan.hook, event)
     try:
         if schema is not None or ("args" in event and type(event["args"]) is not dict):
+            moment.null_is_absent = decision.typed = schema is not None
             event = decision.outcome = converted(plan, event, schema)
         hits = plan.gates(event, moment)
         if hits or not plan.only_gates:
@@ -86,15 +87,18 @@ def _rewrite(plan: Plan, decision: Decision, matches: Matches, moment: Moment, s
     rewritten, decision.response = rewrite(plan.rewrites, event, moment, matches)
     if rewritten is event:
         return
-    if schema is not None and rewritten["args"] is not event["args"]:
+    if schema is not None and plan.hook == "before_tool" and rewritten["args"] is not event["args"]:
         try:
+            # Only what a rule set is taken from the conversion, since a tool's validators may not bear repeating.
+            kept = {name: old for name, old in event["args"].items() if plain(rewritten["args"]).get(name, ...) is old}
             rewritten = converted(plan, rewritten, schema)
+            rewritten["args"] = rewritten["args"] | kept
         except ArgumentError as error:
             last = next(rule for rule in reversed(matches) if rule.edits)
             matches[last] = Failure(f"the rewritten arguments do not fit the tool: {error}")
             return
     if changed := changed_keys(event, rewritten, moment):
-        decision.changed, decision.outcome = changed, rewritten
+        decision.changed, decision.before_rewrites, decision.outcome = changed, event, rewritten
         if "args" in changed:
             decision.changed_args = changed_keys(event["args"], rewritten["args"], moment)
         add_matches(matches, plan.gates(rewritten, moment), rewritten)

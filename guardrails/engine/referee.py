@@ -43,14 +43,14 @@ class Referee:
                 decision = self._with_state(plan, event, moment, schema or plan.schema)
             else:
                 decision = judge(plan, event, moment, schema or plan.schema)
-            logged = plan.logged
+            if decision.effect is not ASK and (self._log is None or not plan.logged):
+                decision.call_id = call_id
+                return decision
+            decision.time = moment.time()
         except Exception as error:
-            hook = "after_tool" if hook == RESULT_PART else hook
-            decision, logged = refuse(undecided(hook, event), internal_reason(error)), True
+            decision = refuse(undecided("after_tool" if hook == RESULT_PART else hook, event), internal_reason(error))
         decision.call_id = call_id
-        if decision.effect is ASK:
-            return self.finish(decision, moment) if finish else decision
-        return self._record(decision, moment) if logged and self._log is not None else decision
+        return self.finish(decision) if finish or decision.effect is not ASK else decision
 
     def plan(self, hook: str, tool: Any) -> Plan:
         if hook != RESULT_PART and not HOOKS[hook].has_tool:
@@ -78,7 +78,7 @@ class Referee:
                 raise
             return judge(plan, event, moment.begin(None), schema)  # only shadow rules lose by it
 
-    def finish(self, decision: Decision, moment: Moment | None = None) -> Decision:
+    def finish(self, decision: Decision) -> Decision:
         """Keep the question of an `ask`, and log the decision."""
         try:
             if decision.effect is ASK:
@@ -86,18 +86,19 @@ class Referee:
                 self._ledger.transact(lambda transaction: approvals.keep_question(transaction, decision, ttl, idle))
         except Exception as error:
             refuse(decision, f"{decision.reason}; {internal_reason(error)}")
-        return decision if self._log is None else self._record(decision, moment)
+        return decision if self._log is None else self._record(decision)
 
     def take_reply(self, reply: Reply) -> Decision:
         moment = Moment()
         moment.clock = self._clock
         try:
             decision = self._ledger.transact(lambda transaction: self._settle(reply, moment.begin(transaction)))
+            decision.time = moment.time()
         except Exception as error:
             decision = refuse(undecided("before_tool", reply.event or approvals.event_of(None)), internal_reason(error))
         decision.answer = reply.answer
         decision.call_id = decision.call_id or reply.call_id
-        return self.finish(decision, moment)
+        return self.finish(decision)
 
     def _settle(self, reply: Reply, moment: Moment) -> Decision:
         assert moment.transaction is not None
@@ -115,11 +116,11 @@ class Referee:
         decision.call_id = question.call_id
         return decision
 
-    def _record(self, decision: Decision, moment: Moment | None) -> Decision:
+    def _record(self, decision: Decision) -> Decision:
         """State is committed by now. If the log then fails, the event is denied and stays counted."""
         assert self._log is not None
         try:
-            now = self._clock() if moment is None else moment.time()
+            now = self._clock() if decision.time is None else decision.time
             if not self._announced:
                 self.announce(now)
             self._log.write(decision, self.index.policies.digest, now)

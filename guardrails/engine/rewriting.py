@@ -6,7 +6,7 @@ from typing import Any
 from guardrails.cel.errors import CelError, Failure
 from guardrails.cel.frame import MAX_VALUE_DEPTH
 from guardrails.cel.interop import export, plain, readable
-from guardrails.engine.verdict import Matches, add_matches
+from guardrails.engine.verdict import REWRITE, Matches, add_matches
 from guardrails.events import Event
 from guardrails.policy.edits import REMOVE
 from guardrails.policy.moment import Moment
@@ -29,21 +29,24 @@ _SHAPES: dict[str, tuple[str, Callable[[Any], bool]]] = {
 
 def rewrite(rules: list[Rule], event: Event, moment: Moment, matches: Matches) -> tuple[Event, Any]:
     """Apply each rule to the output of the one before. Also gives the substitute from the first that responds."""
-    substitute = None
     for rule in rules:
         result = rule.condition.evaluate(event, moment) if rule.condition else True
-        if result is False:
-            continue
-        add_matches(matches, [(rule, result)], event)
-        if matches.get(rule) is not event:
-            continue
-        try:
-            event = _apply(rule, event, moment)
-            if rule.respond and substitute is None and (substitute := rule.respond.fill(event, moment)) is None:
-                raise CelError("`respond` gave null")
-        except CelError as error:
-            matches[rule] = Failure(str(error))
-    return event, substitute
+        if result is not False:
+            add_matches(matches, [(rule, result)], event)
+            try:
+                event = _apply(rule, event, moment.when_asked()) if matches.get(rule) is event else event
+            except CelError as error:
+                matches[rule] = Failure(str(error))
+    for rule, seen in matches.items():
+        # Filled in last, so that a substitute that quotes the result has every redaction in it.
+        if rule.respond and rule.effect is REWRITE and type(seen) is not Failure:
+            try:
+                if (substitute := rule.respond.fill(event, moment)) is not None:
+                    return event, substitute
+                matches[rule] = Failure("`respond` gave null")
+            except CelError as error:
+                matches[rule] = Failure(str(error))
+    return event, None
 
 
 def _apply(rule: Rule, event: Event, moment: Moment) -> Event:
@@ -53,8 +56,8 @@ def _apply(rule: Rule, event: Event, moment: Moment) -> Event:
         value = edit.value.evaluate(event, moment) if edit.value else REMOVE
         if value is REMOVE:
             changed = edit.apply(changed, value)
-        elif not edit.holds(changed, value):
-            changed = edit.apply(changed, export(moment, value))
+        elif value is not (old := edit.current(changed)):
+            changed = edit.apply(changed, export(moment, value, old=old))
     for name, (shape, fits) in _SHAPES.items():
         if changed.get(name) is not event.get(name) and not fits(readable(changed[name])):
             raise CelError(f"`{name}` must stay {shape}")

@@ -1,18 +1,22 @@
 """What is known of a tool: the shape of its arguments, and how to make them what it would really receive."""
 
 import inspect
+import re
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from types import SimpleNamespace
-from typing import Annotated, Any, get_type_hints
+from typing import Annotated, Any, get_args, get_origin, get_type_hints
 
 from pydantic import ConfigDict, Field, ValidationError, create_model
+from pydantic.fields import FieldInfo
 from pydantic.json_schema import GenerateJsonSchema
 
 from guardrails.errors import GuardrailsError
+from guardrails.terminal import lower_start
 
 Arguments = dict[str, Any]
 _MAX_REPORTED = 5
+_MAX_COPIED_DEPTH = 12
 
 
 class ArgumentError(ValueError):
@@ -21,7 +25,7 @@ class ArgumentError(ValueError):
     @classmethod
     def listing(cls, complaints: Iterable[tuple[Iterable[Any], str]]) -> "ArgumentError":
         """From the path and message of each complaint."""
-        described = [f"`{'.'.join(map(str, path))[:100] or 'args'}`: {message}" for path, message in complaints]
+        described = [f"`{'.'.join(map(_step, path))[:100] or 'args'}`: {message}" for path, message in complaints]
         return cls("; ".join(described[:_MAX_REPORTED]))
 
 
@@ -60,6 +64,10 @@ class ToolSchema:
         except ValidationError as error:
             found = error.errors(include_url=False, include_input=False)
             raise ArgumentError.listing((each["loc"], _complaint(each)) for each in found) from None
+        except ArgumentError:
+            raise
+        except Exception as error:
+            raise ArgumentError(f"checking them raised {type(error).__name__}") from error
 
     @classmethod
     def of(cls, tool: Any) -> "ToolSchema":
@@ -93,33 +101,54 @@ class ToolSchema:
             # Fields are numbered, since a parameter may have a name that pydantic keeps for itself.
             fields: dict[str, Any] = {f"p{index}": _field(function, each) for index, each in enumerate(named)}
             model = create_model(name, __config__=config, **fields)
-            schema = model.model_json_schema(schema_generator=_LenientSchema)
+            schema = model.model_json_schema(schema_generator=LenientSchema)
         except Exception as error:
             raise ToolDefinitionError(f"cannot read the annotations of `{name}`: {error}") from error
         names = [each.name for each in named]
         defaults = {each.name: _default(each) for each in named if _default(each) is not each.empty}
+        own_defaults = [key for key, default in defaults.items() if not isinstance(default, FieldInfo)]
+        may_edit_input = re.search("'function-(before|wrap)'", repr(model.__pydantic_core_schema__))
         validate = model.__pydantic_validator__.validate_python
 
         def convert(args: Arguments) -> Arguments:
             # A default is the function's own business, even where it does not fit its annotation.
-            valid = validate({key: value for key, value in args.items() if defaults.get(key, args) is not value})
-            return dict(zip(names, vars(valid).values(), strict=False)) | (valid.__pydantic_extra__ or {})
+            given = {key: value for key, value in args.items() if defaults.get(key, args) is not value}
+            valid = validate(_copied(given, 0) if may_edit_input else given)
+            converted = dict(zip(names, vars(valid).values(), strict=False)) | (valid.__pydantic_extra__ or {})
+            return converted | {key: defaults[key] for key in own_defaults if key not in given}
 
         return cls(name, schema, convert, inspect.getdoc(function) or "")
 
+
+ALREADY_CONVERTED = ToolSchema("", {}, dict)
+"""The schema for arguments that a decision gave."""
 
 _OBJECT_KEYWORDS = frozenset(
     {"type", "properties", "required", "additionalProperties", "patternProperties", "allOf", "anyOf", "oneOf"}
 )
 
 
+def _step(step: Any) -> str:
+    """A key that is not a name is probably data."""
+    return str(step) if re.fullmatch(r"[\w\[\] -]+", str(step)) else "*"
+
+
 def _complaint(details: Any) -> str:
-    if details["type"] in ("value_error", "assertion_error", "union_tag_invalid") or "parsing" in details["type"]:
+    if details["type"] in ("value_error", "assertion_error"):
+        return "the tool's own check refused it"
+    if details["type"] == "union_tag_invalid" or "parsing" in details["type"]:
         # These may go on to quote the value.
         return str(details["msg"]).split(",")[0].split("'")[0].strip().replace("Input", "input")
     if details["type"] == "extra_forbidden":
         return "the tool has no such argument"
-    return str(details["msg"][0].lower() + details["msg"][1:])
+    return lower_start(details["msg"])
+
+
+def _copied(value: Any, depth: int) -> Any:
+    """For validators that edit what they are given, which is the caller's."""
+    if depth < _MAX_COPIED_DEPTH and type(value) is dict:
+        return {key: _copied(item, depth + 1) for key, item in value.items()}
+    return [_copied(item, depth + 1) for item in value] if depth < _MAX_COPIED_DEPTH and type(value) is list else value
 
 
 def _default(parameter: inspect.Parameter) -> Any:
@@ -131,14 +160,19 @@ def _field(function: Callable[..., Any], parameter: inspect.Parameter) -> tuple[
     namespace = getattr(inspect.unwrap(function), "__globals__", {})
     # One at a time, so that a name imported only for type checkers spoils nothing but its own parameter.
     holder = SimpleNamespace(__annotations__={"it": annotation})
-    annotation = get_type_hints(holder, namespace, include_extras=True)["it"]
+    try:
+        annotation = get_type_hints(holder, namespace, include_extras=True)["it"]
+    except NameError:
+        annotation = Any
+    if get_origin(annotation) is Iterable:  # pydantic would give a lazy iterator, which no rule can read
+        annotation = list[get_args(annotation) or Any]  # type: ignore[misc]
     if parameter.kind is parameter.VAR_POSITIONAL:
         annotation = list[annotation]
     default = _default(parameter)
     return Annotated[annotation, Field(alias=parameter.name)], ... if default is parameter.empty else default
 
 
-class _LenientSchema(GenerateJsonSchema):
+class LenientSchema(GenerateJsonSchema):
     ignored_warning_kinds = {"skipped-choice", "non-serializable-default"}  # noqa: RUF012
 
     def handle_invalid_for_json_schema(self, schema: Any, error_info: str) -> dict[str, Any]:

@@ -11,15 +11,18 @@ from typing import Protocol
 from guardrails.policy.files import policy_files
 
 POLL_SECONDS = 0.5
+POLLS_BETWEEN_RETRIES = 10
+"""After a failure, whose cause may lie in a file that is not watched yet."""
+_CLOCK_SLACK_NANOSECONDS = 10_000_000
 
 
 class Watched(Protocol):
     def reload(self) -> bool: ...
 
 
-def stamp(paths: Iterable[Path]) -> list[object]:
+def stamp(paths: Iterable[Path]) -> list[tuple[Path, int, int, int, int]]:
     """Changes when a file is written, renamed over or relinked, and when a folder gains or loses a policy."""
-    found: list[object] = []
+    found = []
     for path in paths:
         with suppress(OSError):
             for file in policy_files(path) if path.is_dir() else [path]:
@@ -34,10 +37,11 @@ class Watcher:
     It ends when it is stopped or its guard is collected, and starts again in a forked child.
     """
 
-    def __init__(self, guard: Watched, paths: list[Path], seen: list[object]) -> None:
+    def __init__(self, guard: Watched, paths: list[Path], loaded_after: int) -> None:
         self._guard = weakref.ref(guard)
         self.paths = paths
-        self._seen = seen
+        # A file that changed while it was being loaded counts as not seen.
+        self._seen = [each for each in stamp(paths) if each[-1] < loaded_after - _CLOCK_SLACK_NANOSECONDS]
         self._stopped = threading.Event()
         _watchers.add(self)
         self._start()
@@ -51,19 +55,20 @@ class Watcher:
         threading.Thread(target=self._run, name="guardrails-watch", daemon=True).start()
 
     def _run(self) -> None:
-        previous = self._seen
+        previous, retry_in = self._seen, -1
         while not self._stopped.wait(POLL_SECONDS) and self._guard() is not None:
-            current = stamp(self.paths)
+            current, retry_in = stamp(self.paths), retry_in - 1
             # Half of a file may well be a valid policy, so wait until two looks agree.
-            if current != self._seen and current == previous:
+            if current == previous and (current != self._seen or retry_in == 0):
                 self._seen = current
-                self._reload()
+                retry_in = -1 if self._reload() else POLLS_BETWEEN_RETRIES
             previous = current
 
-    def _reload(self) -> None:
-        if (guard := self._guard()) is not None:
-            with suppress(Warning):  # raised only if the application has made warnings errors; the log has it too
-                guard.reload()
+    def _reload(self) -> bool:
+        guard = self._guard()
+        with suppress(Warning):  # raised only if the application has made warnings errors; the log has it too
+            return guard is None or guard.reload()
+        return False
 
 
 _watchers: "weakref.WeakSet[Watcher]" = weakref.WeakSet()

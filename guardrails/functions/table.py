@@ -9,7 +9,7 @@ from typing import Any
 
 from guardrails.cel.errors import CelError
 from guardrails.cel.frame import Frame
-from guardrails.cel.interop import as_data, export
+from guardrails.cel.interop import as_data, export, for_copying
 from guardrails.cel.library import STANDARD
 from guardrails.cel.library.formatting import text_of
 from guardrails.cel.macros import MACRO_NAMES
@@ -17,8 +17,13 @@ from guardrails.cel.overloads import Library, Overload
 from guardrails.cel.types import BOOL, DYN, STRING, Type, parse_type
 from guardrails.cel.values import Opaque
 from guardrails.errors import GuardrailsError
+from guardrails.terminal import lower_start
 
-PARSER_MODULES = {"shell": "guardrails.functions.shell.grammar", "sql": "guardrails.functions.sql"}
+PARSER_MODULES = {
+    "shellFiles": "guardrails.functions.shell.grammar",
+    "shell": "guardrails.functions.shell.grammar",
+    "sql": "guardrails.functions.sql",
+}
 """The functions that need an extra, each with a module whose import proves that it is installed."""
 
 _library = Library(STANDARD)
@@ -138,8 +143,10 @@ def read_json(text: str) -> Any:
 
     try:
         return json.loads(text, object_pairs_hook=unique)
+    except json.JSONDecodeError as error:
+        raise CelError(f"the text is not JSON: {lower_start(error.msg)}, at character {error.pos + 1}") from None
     except (ValueError, RecursionError):
-        raise CelError("the text is not JSON, or is nested too deeply") from None
+        raise CelError("the JSON is nested too deeply, or has too long a number") from None
 
 
 def _with_data(frame: Frame, function: Callable[..., Any], *arguments: Any) -> Any:
@@ -147,18 +154,30 @@ def _with_data(frame: Frame, function: Callable[..., Any], *arguments: Any) -> A
 
 
 def _known_kinds(kinds: Any) -> None:
-    _run(_imported("sensitive:find"), "", kinds)
+    _run(_imported("sensitive:find"), "", list(map(str, kinds)) if type(kinds) is list else kinds)
 
 
 def _known_dialect(dialect: str) -> None:
     _run(_imported("functions.sql:parse_sql"), "select 1", dialect)
 
 
-@_define("redact(T) -> T", "redact(T, string|list) -> T", validators={1: _known_kinds})
+def _restored(value: Any, data: Any, redacted: Any) -> Any:
+    """`redacted`, with the application's own objects, such as dates, back in the parts that had nothing to hide."""
+    if redacted is data or value is data:
+        return value if redacted is data else redacted
+    parts = for_copying(value)
+    if type(parts) is list:
+        return list(map(_restored, parts, data, redacted))
+    if type(parts) is dict and len(parts) == len(redacted):
+        return dict(zip(redacted, map(_restored, parts.values(), data.values(), redacted.values()), strict=True))
+    return redacted
+
+
+@_define("redact(T) -> T", "redact(T, string|list) -> T", takes_objects=True, validators={1: _known_kinds})
 def _redact(frame: Frame, value: Any, *kinds: Any) -> Any:
-    # With nothing to hide, the application's own objects go on as they are.
-    found = _once("sensitive:find", 0, frame, value, *kinds)
-    return _once("sensitive:redact", 0, frame, value, found) if found else value
+    data = as_data(frame, value)
+    redacted = _run(_imported("sensitive:redact"), data, *[as_data(frame, each) for each in kinds])
+    return _restored(value, data, redacted)
 
 
 def _shell_files(frame: Frame, text: str, start: str) -> Any:
@@ -226,6 +245,8 @@ class FunctionError(GuardrailsError, ValueError):
 
 def policy_library(functions: Mapping[str, Callable[..., Any]]) -> Library:
     """Every function that a policy can call, with the application's own."""
+    if not isinstance(functions, Mapping):
+        raise FunctionError('`functions` maps names to functions: `{"name": function}`')
     library = Library(_library) if functions else _library
     for name, function in functions.items():
         if not (isinstance(name, str) and name.isascii() and name.isidentifier() and callable(function)):

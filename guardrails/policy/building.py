@@ -1,5 +1,6 @@
 """From a document to a policy: parses its expressions, and refuses keys that do not go together."""
 
+import re
 from collections.abc import Callable, Iterator
 from graphlib import CycleError, TopologicalSorter
 from typing import Any, TypeVar
@@ -16,11 +17,13 @@ from guardrails.policy.interpolation import Text, Value
 from guardrails.policy.located import Located
 from guardrails.policy.moment import now
 from guardrails.policy.problems import PolicyError, Problem
-from guardrails.policy.rules import Policy, PolicyTracker, Rule, TrackerSource
+from guardrails.policy.rules import Policy, PolicyTracker, Rule, TrackerSource, Trigger
 from guardrails.policy.selectors import read_patterns
 from guardrails.state import Tracker
 
-MAX_DEF_CHAIN = 32
+MAX_DEF_DEPTH = 150
+"""The nesting of a def together with those that it reads, each counting a few levels more for the call."""
+_CURLY_QUOTES = frozenset("\u201c\u201d\u2018\u2019")
 _Part = TypeVar("_Part")
 
 
@@ -29,7 +32,7 @@ class PolicyBuilder:
 
     def __init__(self, document: Document, library: Library, problems: list[Problem], order: Iterator[int]) -> None:
         self._computed: dict[tuple[str, ...], Evaluate] = {("now",): now}
-        self._scope = Scope(library, True, {"vars": document.vars}, self._computed)
+        self._scope = Scope(library, True, {"vars": document.vars}, self._computed, defaulted="args")
         self._policy = Policy(document, self._scope)
         self._root, self._model = document.file.root, document.file.model
         self._problems = problems
@@ -44,21 +47,48 @@ class PolicyBuilder:
         for name, tracker in self._model.state.items():
             self._add_tracker(name, tracker, self._root.at("state", name))
         self._refuse_cycles()
+        if self._model.vars:
+            self._check_vars(self._root.at("vars"))
+        for index, include in enumerate(self._model.include):
+            if include.values:
+                self._check_vars(self._root.at("include", index, "with"))
         seen: dict[str, Located] = {}
         for rule, place in zip(self._model.rules, self._root.at("rules").items(), strict=False):
             if (first := seen.setdefault(rule.id, place)) is not place:
                 line = first.at("id").problem("").line
                 self._problems.append(place.at("id").problem(f"the id `{rule.id}` is also used on line {line}"))
             policy.rules.append(self._rule(rule, place))
-        for each in policy.trackers.values():
-            readers = [rule.shadow for rule in policy.rules if each in rule.trackers]
-            feeds_others = any(each in source.trackers and source.tracker is not each for source in policy.sources)
-            each.shadow = all(readers) and (policy.document.shadow or (bool(readers) and not feeds_others))
+        self._mark_shadow_trackers()
         if not (
             self._model.rules or self._model.include or self._model.model_fields_set & {"default", "rules", "state"}
         ):
             self._problems.append(self._root.problem("the policy has no `rules`, `include` or `default`"))
         return policy
+
+    def _mark_shadow_trackers(self) -> None:
+        policy = self._policy
+        triggers: list[Trigger] = [*policy.rules, *policy.sources]
+        read = {tracker for trigger in triggers for tracker in trigger.trackers} if policy.trackers else set()
+        enforced = [tracker for rule in policy.rules if not rule.shadow and read for tracker in rule.trackers]
+        enforced += [] if policy.document.shadow else [each for each in policy.trackers.values() if each not in read]
+        for tracker in enforced:
+            feeding = {each for source in policy.sources if source.tracker is tracker for each in source.trackers}
+            enforced += feeding.difference(enforced)
+        for tracker in policy.trackers.values():
+            tracker.shadow = tracker not in enforced
+
+    def _check_vars(self, place: Located) -> None:
+        for value in place.children.values():
+            if not value.style and value.text[:1] in _CURLY_QUOTES and value.text[-1:] in _CURLY_QUOTES:
+                self._problems.append(
+                    value.problem("YAML keeps curly quotes as part of the text", "type straight ones")
+                )
+            elif type(value.value) is int and re.fullmatch(r"0\d+", value.text):
+                self._problems.append(value.problem("YAML drops the leading zero", "put it in quotes", "warning"))
+            elif type(value.value) is list and {int, str} <= set(map(type, value.value)):
+                message = "this list mixes numbers and strings, and a number never equals a string"
+                self._problems.append(value.problem(message, "put the numbers in quotes", "warning"))
+            self._check_vars(value)
 
     def _attempt(self, make: Callable[..., _Part], *arguments: Any) -> _Part | None:
         try:
@@ -86,6 +116,12 @@ class PolicyBuilder:
         # A pack switches a rule off with an empty list. In the user's own file, that is more likely a slip.
         if (tools := patterns["tool"]) and not (tools.names or tools.globs or document.file.is_pack):
             self._refuse(place, "tool", "the list of tools is empty, so this would never apply")
+        elif (
+            tools
+            and not (tools.globs or document.file.is_pack)
+            and all(name in (patterns["except_tool"] or ()) for name in tools.names)
+        ):
+            self._refuse(place, "except_tool", "every tool is excepted, so this would never apply")
         return {
             "name": f"{document.name}/{name}",
             "policy": self._policy,
@@ -171,9 +207,9 @@ class PolicyBuilder:
         depths: dict[tuple[str, ...], int] = {}
         try:
             for name in TopologicalSorter(needs).static_order():
-                depths[name] = 1 + max((depths[other] for other in needs[name]), default=0)
-                if depths[name] > MAX_DEF_CHAIN:
-                    self._problems.append(named[name].place.key_problem(f"defs are more than {MAX_DEF_CHAIN} deep"))
+                depths[name] = named[name].tree.depth + 3 + max((depths[other] for other in needs[name]), default=0)
+                if depths[name] > MAX_DEF_DEPTH:
+                    self._problems.append(named[name].place.key_problem("defs read each other too deeply"))
                     named.clear()
                     return
         except CycleError as error:

@@ -1,5 +1,6 @@
 """Checks a policy's expressions against its hooks' variables and, where they are known, the tools' schemas."""
 
+import re
 from collections.abc import Iterator, Mapping
 from functools import cache
 from importlib import import_module
@@ -7,7 +8,8 @@ from importlib import import_module
 from guardrails.cel.checker import NAMESPACE, Checker
 from guardrails.cel.comparison import family
 from guardrails.cel.errors import suggest
-from guardrails.cel.types import BOOL, DYN, INT, STRING, UNKNOWN, Type, join, type_of_schema, type_of_value
+from guardrails.cel.schemas import type_of_schema
+from guardrails.cel.types import BOOL, DYN, INT, STRING, UNKNOWN, Type, join, type_of_value
 from guardrails.events import HOOKS, Effect
 from guardrails.extras import MissingExtraError
 from guardrails.functions.table import PARSER_MODULES
@@ -17,6 +19,7 @@ from guardrails.policy.problems import Problem
 from guardrails.policy.rules import Policy, Rule, TrackerSource, Trigger
 
 _TRACKER_TYPES = {"count": INT, "sum": Type("double"), "flag": BOOL, "set": Type("set"), "text": Type("text")}
+_DATE_OR_CODE = re.compile(r"\d+(?:[-/]\d+)+|0\d+")
 _VALUE_KINDS = {"sum": ("int", "uint", "double"), "text": ("string", "list")}
 
 
@@ -89,7 +92,7 @@ class PolicyChecker:
         self._tools = tools
         self._complete = complete
         self._is_pack = policy.document.file.is_pack
-        self._vars = type_of_value(policy.document.vars)
+        self._vars = type_of_value(policy.document.vars)._replace(closed=True)
         self._settings: dict[tuple[str | None, tuple[str, ...]], _Setting] = {}
         self._problems: list[Problem] = []
 
@@ -153,15 +156,19 @@ class PolicyChecker:
         wanted = setting.check(edit.target, errors_only=True).kind
         if edit.value is None:
             return
-        if (
-            len(edit.value.references) == 1
-            and (word := edit.value.text).isidentifier()
-            and word not in setting.variables
-        ):
-            advice = f"values are CEL; for the text itself, write `'\"{word}\"'`"
-            self._problems.append(edit.value.place.problem(f"there is no variable `{word}` here", advice))
-        elif len({family(wanted), family(given := setting.check(edit.value).kind)} - {"dyn", "null_type"}) > 1:
-            self._problems.append(edit.value.place.problem(f"`{edit.target.text}` is {wanted}, and this is {given}"))
+        place, written = edit.value.place, edit.value.text
+        is_unknown_word = edit.value.references == {(written,)} and written not in setting.variables
+        if is_unknown_word or _DATE_OR_CODE.fullmatch(written):
+            message = (
+                f"there is no variable `{written}` here" if is_unknown_word else f"`{written}` is read as arithmetic"
+            )
+            self._problems.append(
+                place.problem(message, f"values are CEL; for the text itself, write `'\"{written}\"'`")
+            )
+        elif (given := setting.check(edit.value).kind) in ("path", "url", "type"):
+            self._problems.append(place.problem(f"a {given} is for judging, and cannot be handed on"))
+        elif len({family(wanted), family(given)} - {"dyn", "null_type"}) > 1:
+            self._problems.append(place.problem(f"`{edit.target.text}` is {wanted}, and this is {given}"))
 
 
 def _reads_vars(trigger: Trigger) -> bool:

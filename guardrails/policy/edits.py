@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from guardrails.cel.errors import CelError
-from guardrails.cel.interop import kind_of, plain, readable
+from guardrails.cel.interop import for_copying, kind_of, model_aliases, plain
 from guardrails.cel.nodes import Call, Ident, Literal, Node, Select
 from guardrails.policy.expressions import Expression
 from guardrails.policy.problems import PolicyError
@@ -28,13 +28,13 @@ class Edit:
                 [target.place.problem(f"`{target.text}` cannot be removed", "`set` it to an empty value")]
             )
 
-    def holds(self, event: dict[str, Any], value: Any) -> bool:
-        """Whether this very object is at the path already, as when `redact` finds nothing."""
+    def current(self, event: dict[str, Any]) -> Any:
+        """What is at the path now. If nothing is, an object that is no value."""
         found: Any = event
         for step in self.path:
             found = plain(found)
             found = found.get(step, _ABSENT) if type(found) is dict else _ABSENT
-        return found is value
+        return found
 
     def apply(self, event: dict[str, Any], value: Any) -> Any:
         """A copy of `event` that shares all that is off the path. Raises `CelError`."""
@@ -65,7 +65,7 @@ def _replace(container: Any, path: Sequence[Any], value: Any) -> Any:
         if value is REMOVE:
             return container
         container = {}
-    copy = readable(container)
+    copy, step = for_copying(container), model_aliases(container).get(step, step)
     if kind_of(copy) != ("list" if type(step) is int else "map"):
         raise LookupError
     present = step < len(copy) if isinstance(step, int) else step in copy

@@ -36,6 +36,8 @@ class Document:
         self.name = name
         self.vars = variables
         self.shadow = True
+        self.is_root = False
+        """Whether a source names it, or only an include."""
 
 
 class Gatherer:
@@ -53,19 +55,25 @@ class Gatherer:
     def gather(self, sources: Sequence[str | os.PathLike[str]]) -> None:
         named: list[tuple[File | None, bool]] = []
         for source in sources:
+            if not isinstance(source, str | os.PathLike):
+                raise PolicyError([Problem("each source is a path or `pack:NAME`", help="spread a list: `*paths`")])
             named += self._expand(os.fspath(source))
         files = [file for file, _ in named if file]
-        included = self._included_from(files)
+        included = self._included_from(files, trials=False)
         roots = [file for file, from_folder in named if file and not (from_folder and file.identity in included)]
         # Files that only include each other are left over, and so are reported as the cycle that they are.
-        reached = self._included_from(roots) | {file.identity for file in roots}
+        reached = self._included_from(roots, trials=True) | {file.identity for file in roots}
         for file in [*roots, *(file for file in files if file.identity not in reached)]:
             if document := self._use(file, file.model.name or file.path.stem, file.model.vars, None, ()):
+                document.is_root = True
                 self._enforce(document)
 
     def _expand(self, source: str) -> list[tuple[File | None, bool]]:
-        path = self._base / Path(source).expanduser()
-        if source.startswith(PACK_PREFIX) or not path.is_dir():
+        if not source.strip():
+            self.problems.append(Problem("a policy's path is empty"))
+            return []
+        path = self._base / os.path.expanduser(source)
+        if source.startswith(PACK_PREFIX) or not os.path.isdir(path):
             return [(self._read(source, self._base, None), False)]
         try:
             found = policy_files(path)
@@ -112,12 +120,15 @@ class Gatherer:
         read = [(self._read(entry.use, file.path.parent, site.at("use")), entry, site) for entry, site in sites]
         return [(found, entry, site) for found, entry, site in read if found]
 
-    def _included_from(self, files: list[File]) -> set[str]:
+    def _included_from(self, files: list[File], trials: bool) -> set[str]:
+        """A trial is a renamed copy in a shadow file. It must not switch off the file that it copies."""
         included: set[str] = set()
         pending = list(files)
         while pending:
-            for found, _, _ in self._entries(pending.pop()):
-                if found.identity not in included:
+            file = pending.pop()
+            for found, entry, _ in self._entries(file):
+                is_trial = file.model.mode == "shadow" and entry.name is not None
+                if found.identity not in included and (trials or not is_trial):
                     included.add(found.identity)
                     pending.append(found)
         return included
@@ -182,11 +193,11 @@ def _is_sound(rule: Located) -> bool:
 
 
 def _existing(folder: Path, reference: str) -> Path:
-    path = folder / Path(reference).expanduser()
-    if path.is_dir():
+    path = folder / os.path.expanduser(reference)
+    if os.path.isdir(path):
         raise LookupError(f"`{reference}` is a folder", "include each file by name")
-    if not path.exists():
-        siblings = [each.name for each in path.parent.iterdir()] if path.parent.is_dir() else []
+    if not os.path.exists(path):
+        siblings = [each.name for each in path.parent.iterdir()] if os.path.isdir(path.parent) else []
         raise LookupError(f"there is no file `{reference}`", suggest(path.name, siblings))
     return path
 

@@ -7,7 +7,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from guardrails.cel.types import type_of_schema
+from guardrails.cel.schemas import type_of_schema
 from guardrails.events import Effect
 from guardrails.functions.table import policy_library
 from guardrails.policy.building import PolicyBuilder
@@ -42,6 +42,12 @@ class PolicySet:
         """Every error and warning, given each tool's JSON Schema. `complete` says that there are no other tools."""
         types = {name: type_of_schema(schema) for name, schema in tools.items()}
         problems = list(unreachable_asks(self.rules)) if self.default() is Effect.DENY else []
+        if self.default(with_shadow=True) is Effect.ALLOW:
+            allows = [rule.place.at("effect") for rule in self.rules if rule.effect is Effect.ALLOW]
+            message = "an `allow` rule only lifts `default`, and every call is allowed by default"
+            problems += [
+                place.problem(message, "add `default: deny` or `default: ask`", "warning") for place in allows[:1]
+            ]
         for policy in self.policies:
             problems += PolicyChecker(policy, types, complete).problems()
             problems += name_problems(policy, tools, complete) if tools or complete else ()
@@ -63,5 +69,5 @@ def load_policies(
     loaded = PolicySet([PolicyBuilder(each, library, problems, order).build() for each in gatherer.documents])
     problems += loaded.check(tools or {}, complete=tools is not None)
     raise_errors(problems)
-    loaded.warnings = problems
+    loaded.warnings = in_order(problems)
     return loaded

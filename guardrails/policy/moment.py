@@ -23,6 +23,8 @@ class Moment(StrictFrame):
 
     clock: Callable[[], float]
     transaction: Transaction | None = None
+    asked: float | None = None
+    """When the call that is now approved was asked about."""
     _time: float | None = None
 
     def time(self) -> float:
@@ -40,7 +42,16 @@ class Moment(StrictFrame):
         """The same moment, with none of its work spent."""
         other = Moment()
         other.clock, other.transaction, other._time = self.clock, self.transaction, self.time()
+        other.null_is_absent = self.null_is_absent
         return other
+
+    def when_asked(self) -> "Moment":
+        """For the values of rewrites: a call that is stamped with the time must still be the one that was approved."""
+        if self.asked is None:
+            return self
+        earlier = self.again()
+        earlier._time = self.asked
+        return earlier
 
     def key(self, tracker: Tracker, per: Any) -> str | Failure:
         """The store's key for the value of a tracker's `per`."""

@@ -15,11 +15,13 @@ from guardrails.cel.errors import CelError, Failure
 from guardrails.cel.frame import Frame
 from guardrails.cel.interop import kind_of, readable
 from guardrails.cel.library.formatting import text_of
+from guardrails.cel.runtime import without_null
 from guardrails.cel.values import NUMBERS, Timestamp
 from guardrails.state import StateError
 
 TYPES: dict[str, type] = {each.__name__: each for each in (str, int, float, bool, list, dict)}
 _STEPS_PER_NODE = 20
+_FALSE_WORDS = ("false", "no", "off", "0")
 _CALENDAR = ("year", "month", "day", "hour", "minute", "second")
 
 # What is left to CEL's library, which is strict about kinds and counts its work.
@@ -58,13 +60,14 @@ _idle = threading.local()
 
 def evaluator_for(tree: ast.expr, scope: Scope) -> Evaluate:
     iterated = {clause.iter for clause in ast.walk(tree) if isinstance(clause, ast.comprehension)}
+    tested = {operand for node in ast.walk(tree) for operand in _truth_tests(node)}
     sites: dict[str, Callable[..., Any]] = {}
 
     def evaluate(event: Mapping[str, Any], frame: Frame) -> Any:
         # An evaluator keeps state while it runs and is slow to make, so each thread reuses its own.
         evaluator = vars(_idle).pop("evaluator", None) or _Evaluator()
         evaluator.scope, evaluator.event, evaluator.frame = scope, event, frame
-        evaluator.iterated, evaluator.sites = iterated, sites
+        evaluator.iterated, evaluator.tested, evaluator.sites = iterated, tested, sites
         try:
             result = evaluator.eval("", tree)
         except StateError:
@@ -82,11 +85,21 @@ def evaluator_for(tree: ast.expr, scope: Scope) -> Evaluate:
     return evaluate
 
 
+def _truth_tests(node: ast.AST) -> list[ast.expr]:
+    match node:
+        case ast.UnaryOp(op=ast.Not(), operand=operand) | ast.IfExp(test=operand):
+            return [operand]
+        case ast.BoolOp(op=ast.And(), values=operands) | ast.comprehension(ifs=operands):
+            return operands
+    return []
+
+
 class _Evaluator(simpleeval.EvalWithCompoundTypes):  # type: ignore[misc]
     scope: Scope
     event: Any
     frame: Any
     iterated: set[ast.expr]
+    tested: set[ast.expr]
     sites: dict[str, Callable[..., Any]]
 
     def __init__(self) -> None:
@@ -102,7 +115,10 @@ class _Evaluator(simpleeval.EvalWithCompoundTypes):  # type: ignore[misc]
         value = self.nodes[type(node)](node)
         if type(value) is slice:
             return value
-        return _items(readable(value)) if node in self.iterated else readable(value)
+        value = readable(value)
+        if type(value) is str and node in self.tested and value.strip().lower() in _FALSE_WORDS:
+            raise CelError("a string that spells false is true to Python")
+        return _items(value) if node in self.iterated else value
 
     def _cel(self, name: str, *arguments: Any) -> Any:
         if name not in self.sites:
@@ -110,6 +126,8 @@ class _Evaluator(simpleeval.EvalWithCompoundTypes):  # type: ignore[misc]
         return readable(self.sites[name](self.frame, *arguments))
 
     def _in(self, value: Any, items: Any) -> Any:
+        if self.frame.null_is_absent and items is self.event.get("args") and type(value) is str:
+            return items.get(value) is not None
         return self._cel(".contains", items, value) if type(items) is str else self._cel("_in_", value, items)
 
     def _eval_name(self, node: ast.Name) -> Any:
@@ -169,6 +187,8 @@ class _Evaluator(simpleeval.EvalWithCompoundTypes):  # type: ignore[misc]
             self.frame.spend(0 if name == "get" else len(receiver) // 8)
             if type(receiver) is str:
                 return getattr(receiver, name)(*[tuple(each) if type(each) is list else each for each in arguments])
+            if name == "get" and self.frame.null_is_absent and receiver is self.event.get("args"):
+                receiver = without_null(receiver, arguments[0])
             return receiver.get(*arguments) if name == "get" else list(getattr(receiver, name)(*arguments))
         if name == "join" and type(receiver) is str:
             return self._cel(".join", *arguments, receiver)

@@ -80,12 +80,10 @@ class PythonExpression(Expression):
         match node:
             case ast.Name(id=name):
                 return None if name in bound else nodes.Ident(*self._span(node), name)
-            case ast.Compare(
-                left=ast.Attribute(value=ast.Name(id="tool")) as owner,
-                ops=[ast.Eq() | ast.NotEq()],
-                comparators=[ast.Constant(value=str(name)) as constant],
-            ) if field := self._field(owner, bound, depth + 1):
-                return nodes.Call(*self._span(node), "_==_", [field, nodes.Literal(*self._span(constant), name)])
+            case ast.Compare(left=ast.Attribute(value=ast.Name(id="tool")) as owner, comparators=[names]) if (
+                comparison := self._name_comparison(node, self._field(owner, bound, depth + 1), names)
+            ):
+                return comparison
             case ast.Attribute(value=ast.Name(id="now")):
                 return None
             case ast.Attribute(value=owner, attr=name):
@@ -107,6 +105,15 @@ class PythonExpression(Expression):
         target = None if isinstance(owner, ast.Call) else self._field(owner, bound, depth + 1)
         return target and select(*self._span(node), name, [target])
 
+    def _name_comparison(self, node: ast.Compare, name: nodes.Node | None, names: ast.expr) -> nodes.Node | None:
+        """`tool.name == "a"` or `tool.name in ("a", "b")`, so that the names are checked."""
+        is_equality = isinstance(node.ops[0], ast.Eq | ast.NotEq)
+        written = [names] if is_equality else getattr(names, "elts", [])
+        if name is None or not written or not all(isinstance(each, ast.Constant) for each in written):
+            return None
+        listed = [nodes.Literal(*self._span(each), getattr(each, "value", None)) for each in written]
+        return nodes.Call(*self._span(node), "_in_", [name, nodes.ListOf(*self._span(names), listed)])
+
     def _check(self, node: ast.expr, depth: int) -> None:
         if depth > MAX_DEPTH // 2:
             raise self._error(f"the expression is nested more than {MAX_DEPTH // 2} levels deep", *self._span(node))
@@ -122,6 +129,9 @@ class PythonExpression(Expression):
             for operator, right in zip(node.ops, node.comparators, strict=True):
                 if isinstance(operator, ast.Is | ast.IsNot) and getattr(right, "value", 0).__class__ not in _SINGLETONS:
                     raise self._error("`is` is for `None`, `True` and `False`", *self._span(node), "write `==`")
+        if any(map(_is_set, _ordered_operands(node))):
+            advice = "write `all(x in b for x in a)`, or compare `sorted(...)` lists"
+            raise self._error("a set can only be searched, measured or looped over here", *self._span(node), advice)
         if isinstance(node, ast.Call):
             self._check_call(node)
 
@@ -140,3 +150,14 @@ class PythonExpression(Expression):
 
 
 _SINGLETONS = (bool, type(None))
+
+
+def _is_set(node: ast.expr) -> bool:
+    return isinstance(node, ast.Set) or (isinstance(node, ast.Call) and getattr(node.func, "id", None) == "set")
+
+
+def _ordered_operands(node: ast.expr) -> list[ast.expr]:
+    """The operands of an operator for which it matters that sets are kept as lists."""
+    if isinstance(node, ast.Compare) and not all(isinstance(each, ast.In | ast.NotIn) for each in node.ops):
+        return [node.left, *node.comparators]
+    return [node.left, node.right] if isinstance(node, ast.BinOp) else []

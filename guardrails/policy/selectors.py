@@ -12,8 +12,9 @@ _GLOB = re.compile(r"[*?\[]")
 _NEVER_IN_A_NAME = {
     r",": ("a tool name has no comma", "write a list: `[a, b]`"),
     r"\|": ("a tool name is not a regular expression", "write a list: `[a, b]`"),
-    r"\.\*$|^\^|\$$": ("a tool name is not a regular expression", "write a glob: `name*`, or `name.?*` after a dot"),
-    r"\$\{|^vars\.": ("a var must be the whole entry", "write `${vars.name}`"),
+    r"\.[*+]$|^\^|\$$": ("a tool name is not a regular expression", "write a glob: `name*`, or `name.?*` after a dot"),
+    r"[()]": ("a tool name has no brackets", "write the name alone"),
+    r"[{}]|^\$?vars\.": ("a var must be the whole entry", "write `${vars.name}`"),
     r"^!": ("a tool name cannot be negated", "use `except_tool`"),
     r"[\u201c\u201d\u2018\u2019]": ("these are curly quotes", "type straight ones, or none"),
     r"^$|\s|[\u200b-\u200f\u2060\ufeff]": (

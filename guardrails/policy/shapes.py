@@ -9,6 +9,7 @@ from pydantic_core import ErrorDetails
 from guardrails.cel.errors import suggest
 from guardrails.policy.located import Located
 from guardrails.policy.problems import PolicyError, Problem
+from guardrails.terminal import lower_start
 
 _Item = TypeVar("_Item")
 _Model = TypeVar("_Model", bound=BaseModel)
@@ -80,7 +81,7 @@ def _problem(model: type[BaseModel], document: Located, details: ErrorDetails) -
         subject = f"each entry of {subject}" if path and isinstance(path[-1], int) else subject
         return node.problem(f"{subject} must be {_EXPECTED[kind]}")
     message = details["msg"].removeprefix("Value error, ")
-    return node.problem(message[0].lower() + message[1:])
+    return node.problem(lower_start(message))
 
 
 def _keys_at(model: type[BaseModel], path: tuple[int | str, ...]) -> list[str]:

@@ -2,24 +2,31 @@
 
 import re
 from collections.abc import Collection, Iterator, Mapping
-from difflib import SequenceMatcher
+from difflib import get_close_matches
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from typing import Any
 
 from guardrails.cel.errors import suggest
-from guardrails.cel.types import keyword
+from guardrails.cel.schemas import keyword
 from guardrails.events import HOOKS
 from guardrails.policy.problems import Problem
 from guardrails.policy.rules import Policy, Trigger
 
 
+@lru_cache(maxsize=16_384)
+def _bare(name: str) -> str:
+    return re.sub(r"[\W_]", "", name.lower())
+
+
 def is_typo(written: str, real: str) -> bool:
     """Whether the names differ only by case, separators or one slip that rarely tells two real tools apart."""
-    one, other = sorted((re.sub(r"[\W_]", "", name.lower()) for name in (written, real)), key=len)
-    if one == other:
-        return True
+    one, other = _bare(written), _bare(real)
+    if one == other or one[:1] != other[:1] or abs(len(one) - len(other)) > 1:
+        return one == other
+    one, other = sorted((one, other), key=len)
     at = next((index for index, (a, b) in enumerate(zip(one, other, strict=False)) if a != b), len(one))
-    if at == 0 or len(other) < 5 or any(character.isdigit() for character in one[at : at + 1] + other[at]):
+    if len(other) < 5 or any(character.isdigit() for character in one[at : at + 1] + other[at]):
         return False
     swapped = one[:at] + one[at : at + 2][::-1] + one[at + 2 :]
     return other in (swapped, one[:at] + other[at] + one[at:], one[:at] + other[at] + one[at + 1 :])
@@ -57,16 +64,17 @@ def name_problems(policy: Policy, tools: Collection[str], complete: bool) -> Ite
                     continue
                 if complete:
                     yield place.problem(f"there is no tool `{name}`", suggest(name, tools))
-                elif advice := suggest(name, [real for real in tools if _is_near(name, real) and real not in patterns]):
-                    severity = "error" if any(is_typo(name, real) for real in tools) else "warning"
-                    yield place.problem(f"there is no tool `{name}`", advice, severity)
+                elif near := _near_misses(name, tuple(real for real in tools if real not in patterns)):
+                    severity = "error" if is_typo(name, near[0]) else "warning"
+                    yield place.problem(f"there is no tool `{name}`", f"did you mean `{near[0]}`?", severity)
             for glob, place in patterns.globs.items():
                 if complete and not any(fnmatchcase(name, glob) for name in tools):
                     yield place.problem(f"`{glob}` matches no tool", None, "warning")
 
 
-def _is_near(written: str, real: str) -> bool:
-    return is_typo(written, real) or SequenceMatcher(None, written, real).ratio() >= 0.85
+@lru_cache(maxsize=4096)
+def _near_misses(written: str, tools: tuple[str, ...]) -> list[str]:
+    return [real for real in tools if is_typo(written, real)] or get_close_matches(written, tools, n=1, cutoff=0.85)
 
 
 def _pack_problems(policy: Policy, triggers: list[Trigger], tools: Collection[str]) -> Iterator[Problem]:

@@ -24,9 +24,11 @@ class Question:
     asked: float
     expires: float
     original_args: Any
-    """The arguments before conversion and rewrites."""
-    ticket: str | None = None
-    """A name of the host's choosing."""
+    """The arguments after conversion, and before rewrites."""
+    sent: str = ""
+    """A digest of the call as it was made, to which an answer is bound."""
+    typed: bool = False
+    """Whether a schema converted the arguments."""
 
 
 def question_key(question_id: Any) -> str:

@@ -46,7 +46,13 @@ def _tester(pattern: str) -> Any:
     return tester.Match
 
 
-_define = partial(library.define, takes_frame=True, validators={1: _compiled})
+def check_pattern(pattern: str) -> None:
+    if "\b" in pattern:
+        raise CelError('in an ordinary string `\\b` is a backspace, not a word boundary; write a raw string: r"..."')
+    _compiled(pattern)
+
+
+_define = partial(library.define, takes_frame=True, validators={1: check_pattern})
 
 
 @_define("matches|.matches(string, string) -> bool")

@@ -1,0 +1,11 @@
+"""Run every benchmark, each in a process of its own, and print the tables of docs/performance.md."""
+
+import subprocess
+import sys
+
+from benchmarks.harness import ROOT
+
+PARTS = ("decisions", "expressions", "state", "audit", "adk", "langchain", "mcp", "hook", "commands", "authoring")
+PARTS += ("sensitive", "functions", "agentdojo", "wide", "soak")
+
+sys.exit(max(subprocess.run([sys.executable, "-m", f"benchmarks.{part}"], cwd=ROOT).returncode for part in PARTS))
