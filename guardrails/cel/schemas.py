@@ -57,7 +57,7 @@ class _Reader:
         if id(schema) not in self._read and depth < _MAX_DEPTH:
             self._read[id(schema)] = schema, DYN  # what a schema that contains itself finds inside
             self._read[id(schema)] = schema, self._type(with_parts_merged(schema, self._root), depth + 1)
-        return self._read.get(id(schema), (None, DYN))[1]
+        return self._read[id(schema)][1] if id(schema) in self._read else DYN
 
     def _type(self, schema: dict[str, Any], depth: int) -> Type:
         declared = schema.get("type", "object" if "properties" in schema else None)

@@ -48,7 +48,7 @@ class Binding:
             raise TypeError(f"got multiple values for argument {repeated.pop()!r}")
         return args | keywords
 
-    def call(self, function: Callable[..., Any], by_position: int, args: dict[str, Any]) -> Any:
+    def call(self, function: Callable[..., Any], args: dict[str, Any], by_position: int = 0) -> Any:
         """`args` are converted, and so have every parameter. They are passed as the caller passed them."""
         keywords = dict(args)
         rest = keywords.pop(self._rest) if self._rest else ()
@@ -85,7 +85,7 @@ def guarded(
             hooks, schema.name, args, session=who, context=vouched, call_id=os.urandom(8).hex(), schema=schema
         )
         return call, functools.partial(
-            binding.call, functools.partial(function, *positional[:count]), len(positional) - count
+            binding.call, functools.partial(function, *positional[:count]), by_position=len(positional) - count
         )
 
     def wrapper(*positional: Any, **keywords: Any) -> Any:
