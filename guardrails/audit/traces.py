@@ -59,7 +59,7 @@ def _span(event: dict[str, Any]) -> Span:
     return {
         "id": as_text(event["spanId"]),
         "parent": as_text(event.get("parentSpanId")),
-        "kind": shown(event["kind"]),
+        "kind": shown(_label(event["kind"], payload)),
         "title": shown(event.get("title") or actor_name),
         "time": shown(event["occurredAt"]),
         "ms": duration if type(duration) in (int, float) else None,
@@ -67,6 +67,15 @@ def _span(event: dict[str, Any]) -> Span:
         "effect": shown(next(filter(None, effects), None)),
         "payload": detail(payload),
     }
+
+
+def _label(kind: Any, payload: Any) -> Any:
+    """Most events of a run are notes, so those of our own recorder are named for what they are."""
+    if kind != "note" or not isinstance(payload, dict):
+        return kind
+    if "state_before" in payload or "state_update" in payload:
+        return "start" if "state_before" in payload else "end"
+    return {"guard_decision": "guard", "interrupt": "pause"}.get(as_text(payload.get("kind")), kind)
 
 
 def _as_tree(spans: list[Span]) -> list[Span]:
