@@ -1,6 +1,7 @@
 """The one function that reaches a decision. It reads only its arguments, and writes only to the transaction."""
 
 from collections.abc import Collection
+from operator import is_
 from typing import Any
 
 from guardrails.cel.errors import Failure
@@ -54,7 +55,12 @@ def converted(plan: Plan, event: Event, schema: ToolSchema | None) -> Event:
     try:
         if type(args) is not dict:
             raise ArgumentError("they must be a map of names to values")
-        return event | {"args": schema.convert(args) if schema else args}
+        made = schema.convert(args) if schema else args
+        # An event that conversion left alone stays the same object, which spares the log a second copy.
+        is_same = (
+            args is event["args"] and made.keys() == args.keys() and all(map(is_, map(made.get, args), args.values()))
+        )
+        return event if is_same else event | {"args": made}
     except ArgumentError:
         if plan.hook == "before_tool":
             raise
