@@ -39,7 +39,10 @@ def call_site(
                 arguments = given if overload.takes_objects else arguments
             if in_loop:
                 frame.spend(_STEPS_PER_CALL + _text_steps(arguments))
-            return overload.run(frame, *arguments) if overload.takes_frame else overload.run(*arguments)
+            result = overload.run(frame, *arguments) if overload.takes_frame else overload.run(*arguments)
+            if in_loop and (type(result) is str or type(result) is bytes):
+                frame.spend_on_text(len(result))  # a loop may keep every one
+            return result
         except MismatchError:
             return Failure(describe_mismatch(name, [KINDS[type(argument)] for argument in arguments], labels))
         except CelError as error:

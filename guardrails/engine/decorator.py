@@ -15,16 +15,17 @@ from guardrails.engine.schemas import ToolDefinitionError, ToolSchema
 if TYPE_CHECKING:
     from guardrails.engine.guard import Guard
 
-_caller: ContextVar[tuple[Any, Context]] = ContextVar("guardrails_caller", default=(None, None))
+caller: ContextVar[tuple[Any, Context]] = ContextVar("guardrails_caller", default=(None, None))
+"""The session and context of `guard.session`, or of the host whose tool is running."""
 
 
 @contextmanager
 def calling_as(session: Any, context: Context) -> Iterator[None]:
-    token = _caller.set((session, context))
+    token = caller.set((session, context))
     try:
         yield
     finally:
-        _caller.reset(token)
+        caller.reset(token)
 
 
 class Binding:
@@ -77,7 +78,7 @@ def guarded(
             guard.meet_tools(guard.decorated)
             met = True
         given = [value() if callable(value) else value for value in (session, context)]
-        who, vouched = [ambient if own is None else own for own, ambient in zip(given, _caller.get(), strict=True)]
+        who, vouched = [ambient if own is None else own for own, ambient in zip(given, caller.get(), strict=True)]
         count = len(binding.receivers)
         positional = positional or tuple(keywords.pop(name) for name in binding.receivers if name in keywords)
         args = binding.named(positional[count:], keywords)
@@ -98,4 +99,8 @@ def guarded(
 
     guard.decorated.append(schema)
     is_async = any(map(inspect.iscoroutinefunction, (function, inspect.unwrap(function))))
-    return functools.wraps(function)(async_wrapper if is_async else wrapper)
+    wrapped = functools.wraps(function)(async_wrapper if is_async else wrapper)
+    if all(option is None for option in (name, approver, session, context)):
+        # A host with the same guard then calls `function` itself, so that a call is not judged and counted twice.
+        vars(wrapped)["guarded_by"] = guard, wrapped, function
+    return wrapped

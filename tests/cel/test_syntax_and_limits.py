@@ -90,9 +90,10 @@ def test_expressions_within_the_limits_run(source, expected):
         "cel.bind(x, [s, s], " + "cel.bind(x, [x, x], " * 40 + "'%s'.format([x])" + ")" * 41,
         "s.replace('a', s).replace('a', s)",
         "l.map(x, s).join(s)",
+        "l.slice(0, 5000).map(x, s.upperAscii())",
         "l.exists(x, s.contains(string(x)))",
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_work_is_limited(source):
     with pytest.raises(cel.CelError, match="work limit"):
