@@ -1,19 +1,16 @@
 """Options and inputs that several commands share."""
 
 import argparse
-import json
 import os
 import sys
 from importlib import import_module
 from operator import attrgetter
-from pathlib import Path
 from typing import Any
 
+from guardrails.authoring.tool_files import read_tool_file
 from guardrails.cli import CommandError
 from guardrails.engine.schemas import ToolSchema, schemas_by_name
 from guardrails.policy.files import PACK_PREFIX
-from guardrails.policy.located import Source
-from guardrails.policy.problems import PolicyError
 
 
 def add_json(parser: argparse.ArgumentParser) -> None:
@@ -48,41 +45,13 @@ def application(options: argparse.Namespace) -> dict[str, Any]:
 def read_tools(source: str) -> list[ToolSchema]:
     if not source.strip():
         raise CommandError("--tools is empty")
-    file, _, key = (source, "", "") if os.path.isfile(source) else source.partition("#")
     if source.startswith("mcp:"):
         tools = import_module("guardrails.adapters.mcp").list_tools(source.removeprefix("mcp:"))
-    elif ":" in file and not Path(file).exists():
+    elif ":" in source and not os.path.exists(source.partition("#")[0]):
         tools = imported(source)
     else:
-        tools = _tool_list(read_json(Source.read(Path(file))), file, key)
+        return read_tool_file(source)
     return list(schemas_by_name([tools] if callable(tools) else tools).values())
-
-
-def read_json(source: Source) -> Any:
-    try:
-        return json.loads(source.text)
-    except json.JSONDecodeError as error:
-        advice = "use straight quotes" if source.text[error.pos : error.pos + 1] in ("\u201c", "\u201d") else None
-        raise PolicyError([source.problem(f"not valid JSON: {error.msg}", error.pos, error.pos + 1, advice)]) from None
-    except (RecursionError, ValueError):
-        raise CommandError(f"the JSON in `{source.name}` is nested too deeply, or has too long a number") from None
-
-
-def _tool_list(document: Any, file: str, key: str) -> Any:
-    """The list in a file, which may be inside an MCP reply or an OpenAI request."""
-    if key and not (isinstance(document, dict) and key in document):
-        raise CommandError(f"`{file}` has no key `{key}`")
-    for wrapper in (key, "result", "tools"):
-        document = document.get(wrapper, document) if isinstance(document, dict) else document
-    if not isinstance(document, dict):
-        return document
-    if "name" in document or "function" in document:
-        return [document]
-    if not document or not all(isinstance(each, list) for each in document.values()):
-        raise CommandError(f"`{file}` is not a list of tools")
-    # Several lists, such as one for each agent. A tool may be in more than one, if it is the same in each.
-    tools = [tool for each in document.values() for tool in each]
-    return list({json.dumps(tool, sort_keys=True): tool for tool in tools}.values())
 
 
 def imported(reference: str) -> Any:
