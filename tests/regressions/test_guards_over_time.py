@@ -7,7 +7,8 @@ import uuid
 from collections import UserDict
 from typing import Annotated
 
-from pydantic import AfterValidator, BaseModel, Field
+import pytest
+from pydantic import AfterValidator, BaseModel, Field, Json
 
 from guardrails import Guard
 
@@ -121,3 +122,68 @@ def test_a_mapping_is_not_read_whole_for_each_item_of_a_loop(load):
     decision = guard.before_tool("buy", {"names": names}, context={"prices": Prices(dict.fromkeys(names, 1))})
     assert decision.effect == "allow"
     assert next(reads) <= 5 * len(names)
+
+
+class Query(BaseModel, extra="forbid"):
+    max_rows: int = Field(alias="maxRows")
+
+
+@pytest.mark.parametrize(
+    ("annotation", "value"),
+    [
+        (Annotated[int, AfterValidator(lambda dollars: dollars * 100)], 5),
+        (set[int], [7, 15, 23]),
+        (Query, {"maxRows": 5}),
+        (Json[list[int]], "[7]"),
+        (str, "echo $unreadable"),
+    ],
+    ids=["validator", "set", "alias", "json", "marker"],
+)
+def test_a_converted_call_can_be_approved_by_its_id(load, annotation, value):
+    def act(given: annotation): ...
+
+    guard = load("rules: [{id: r, effect: ask}]", tools=[act])
+    question = guard.before_tool("act", {"given": value})
+    final = guard.resolve(question.id)
+    assert (final.effect, final.args) == ("allow", question.args)
+
+
+def test_an_approval_is_not_charged_to_a_later_user_of_the_same_context(load):
+    guard = load("name: p\nstate: {calls: {type: count, per: context.user, from: {}}}\nrules: [{id: r, effect: ask}]")
+    context = {"user": "ann"}
+    question = guard.before_tool("pay", {}, context=context)
+    context["user"] = "bob"
+    guard.resolve(question)
+    assert guard.state.value("calls", "bob") == 0
+
+
+def test_a_shadow_tracker_does_not_use_up_the_work_of_an_enforced_one(load):
+    guard = load("""
+        name: p
+        state:
+          costly: {type: count, from: {when: "args.ids.exists(a, args.ids.exists(b, a + b < 0))"}}
+          cheap: {type: count, from: {when: "args.ids.exists(a, a > 2000)"}}
+        rules:
+          - {id: trial, mode: shadow, when: state.costly > 1, effect: deny}
+          - {id: r, when: state.cheap > 5, effect: deny}
+    """)
+    assert guard.before_tool("find", {"ids": list(range(3000))}, session="s").effect == "allow"
+
+
+def test_dividing_a_sum_keeps_the_fraction_or_is_reported(load):
+    guard = load("""
+        name: p
+        state: {spent: {type: sum, from: {value: args.amount}}}
+        rules: [{id: r, when: state.spent / 1000 > 0.5, effect: deny}]
+    """)
+    guard.before_tool("pay", {"amount": 900}, session="s")
+    assert guard.index.policies.warnings or guard.before_tool("pay", {"amount": 1}, session="s").effect == "deny"
+
+
+def test_an_empty_set_tracker_does_not_pass_for_true(load):
+    guard = load("""
+        name: p
+        state: {seen: {type: set, from: {tool: find, value: args.id}}}
+        rules: [{id: r, tool: pay, when_python: not state.seen, effect: deny}]
+    """)
+    assert guard.before_tool("pay", {}, session="s").effect == "deny"

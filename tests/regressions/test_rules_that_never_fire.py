@@ -3,6 +3,7 @@
 from typing import Literal
 
 import pytest
+from pydantic import BaseModel
 
 from guardrails import Guard, PolicyError
 
@@ -99,3 +100,58 @@ def test_a_shadow_trial_in_a_folder_leaves_the_original_enforced(write, recwarn)
 def test_a_block_list_does_not_miss_an_entry_that_yaml_changed(load, listed, given):
     policy = f"vars: {{blocked: {listed}}}\n" + deny("args.id in vars.blocked")
     assert outcome(load, policy, {"id": given}) in ("deny", "reported")
+
+
+class Line(BaseModel):
+    tag: str | None = None
+    quantity: int | None = None
+
+
+def order(lines: list[Line], first: Line, ticket: str | None = None): ...
+
+
+@pytest.mark.parametrize(
+    ("policy", "effect"),
+    [
+        (deny("args.lines.exists(line, !has(line.tag))"), "deny"),
+        (deny("cel.bind(given, args, !has(given.ticket))"), "deny"),
+        (deny('["ticket"].exists(name, !(name in args))'), "deny"),
+        (deny("args.lines.exists(line, line.?quantity.orValue(0) > 5)"), "allow"),
+        (deny('args.first.get("quantity", 0) > 5', "when_python"), "allow"),
+    ],
+)
+def test_an_omitted_argument_is_absent_however_it_is_reached(load, policy, effect):
+    assert load(policy, tools=[order]).before_tool("order", {"lines": [{}], "first": {}}).effect == effect
+
+
+@pytest.mark.parametrize("condition", ["has(args.owner)", '"owner" in args'])
+def test_a_null_that_was_sent_and_is_no_default_is_present(load, condition):
+    update = {"name": "update", "parameters": {"properties": {"owner": {"type": ["string", "null"]}}}}
+    assert load(deny(condition), tools=[update]).before_tool("update", {"owner": None}).effect == "deny"
+
+
+def test_an_unknown_argument_under_a_glob_is_reported(load):
+    policy = "rules: [{id: r, tool: ref*, effect: deny, when: has(args.tiket)}]"
+    assert outcome(load, policy, {"ticket": "T1"}, tools=[refund]) == "reported"
+
+
+def test_a_placeholder_in_a_var_is_filled_in_or_reported(load):
+    policy = 'vars: {root: /srv, keys: "${vars.root}/keys"}\n' + deny("args.file.startsWith(vars.keys)")
+    assert outcome(load, policy, {"file": "/srv/keys/a"}) in ("deny", "reported")
+
+
+def test_a_nested_var_in_with_is_filled_in_or_reported(load, write):
+    write("vars: {env: none}\n" + deny("args.env == vars.env"), "inner.yaml")
+    policy = 'vars: {envs: {live: prod}}\ninclude: [{use: inner.yaml, with: {env: "${vars.envs.live}"}}]'
+    assert outcome(load, policy, {"env": "prod"}) in ("deny", "reported")
+
+
+def test_a_trial_with_other_vars_does_not_silently_switch_off_its_original(write):
+    write("vars: {limit: 100}\n" + deny("args.amount > vars.limit"), "folder/strict.yaml")
+    folder = write("mode: shadow\ninclude: [{use: strict.yaml, with: {limit: 50}}]", "folder/trial.yaml").parent
+    assert outcome(Guard.load, folder, {"amount": 500}) in ("deny", "reported")
+
+
+@pytest.mark.parametrize("condition", ["not bool(args.confirmed)", "not any([args.confirmed])"])
+def test_a_string_that_spells_false_does_not_pass_for_true(load, condition):
+    assert load(deny(condition, "when_python")).before_tool("refund", {"confirmed": "false"}).effect == "deny"

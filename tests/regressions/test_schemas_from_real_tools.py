@@ -83,3 +83,14 @@ def test_a_validator_does_not_change_the_callers_arguments(load):
     args = {"order": {"quantity": 1}}
     assert load("rules: []", tools=[act]).before_tool("act", args).effect == "allow"
     assert args == {"order": {"quantity": 1}}
+
+
+def test_an_object_that_lists_no_properties_may_have_any(load):
+    tools = [tool(options={"type": "object", "properties": {}})]
+    guard = load("rules: [{id: r, effect: deny, when: has(args.options.force)}]", tools=tools)
+    assert guard.before_tool("act", {"options": {"force": True}}).effect == "deny"
+
+
+def test_a_schema_with_nothing_but_a_title_takes_any_arguments(load):
+    guard = load("rules: []", tools=[{"name": "act", "parameters": {"title": "Act"}}])
+    assert guard.before_tool("act", {"speed": 1}).effect == "allow"

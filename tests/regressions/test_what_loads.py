@@ -73,3 +73,24 @@ def test_compiling_warns_of_nothing(source):
         warnings.simplefilter("always")
         cel.compile(source)
     assert [str(each.message) for each in caught] == []
+
+
+def test_a_glob_can_name_every_tool_under_a_dotted_prefix(load):
+    tools = [{"name": "github.delete"}, {"name": "search"}]
+    guard = load("rules: [{id: r, tool: github.*, effect: deny}]", tools=tools)
+    assert [guard.before_tool(tool["name"]).effect for tool in tools] == ["deny", "allow"]
+
+
+def test_a_reason_can_have_a_dollar_sign_before_an_amount(load):
+    guard = load("vars: {limit: 100}\nrules: [{id: r, effect: deny, reason: 'over $${vars.limit}'}]")
+    assert guard.before_tool("refund").reason == "over $100"
+
+
+def test_a_yaml_boolean_may_have_a_capital(load):
+    guard = load("rules: [{id: r, when: True, effect: rewrite, set: {args.dry_run: True}}]")
+    assert guard.before_tool("deploy").args == {"dry_run": True}
+
+
+def test_an_optional_path_passes_over_a_user_who_is_null(load):
+    guard = load("""rules: [{id: r, effect: deny, when: 'context.?user.role.orValue("") == "banned"'}]""")
+    assert guard.before_tool("search", context={"user": None}).effect == "allow"

@@ -3,7 +3,7 @@
 from typing import Annotated
 
 import pytest
-from pydantic import AfterValidator, BaseModel, Field
+from pydantic import AfterValidator, BaseModel, Field, Json
 
 from guardrails import PolicyError
 
@@ -56,3 +56,48 @@ def test_a_parsed_value_is_set_as_its_whole_text_or_refused(load, function, text
     except PolicyError:
         return
     assert guard.before_tool("open", {}).args == {"to": text}
+
+
+Cents = Annotated[int, AfterValidator(lambda dollars: dollars * 100)]
+
+
+def test_setting_a_field_leaves_its_neighbours_as_they_were(load):
+    class Payment(BaseModel):
+        cents: Cents
+        tries: int = 0
+        account: str = Field("main", exclude=True)
+
+    def pay(payment: Payment): ...
+
+    guard = load("rules: [{id: r, effect: rewrite, set: {args.payment.tries: 1}}]", tools=[pay])
+    payment = guard.before_tool("pay", {"payment": {"cents": 5, "account": "spare"}}).args["payment"]
+    assert (payment.cents, payment.tries, payment.account) == (500, 1, "spare")
+
+
+def test_an_untouched_argument_need_not_bear_a_second_conversion(load):
+    def find(ids: Json[list[int]], limit: int = 0): ...
+
+    guard = load("rules: [{id: r, effect: rewrite, set: {args.limit: 1}}]", tools=[find])
+    assert guard.before_tool("find", {"ids": "[7]"}).args == {"ids": [7], "limit": 1}
+
+
+def test_rules_after_the_tool_see_the_arguments_that_it_ran_with(load):
+    def pay(cents: Cents): ...
+
+    guard = load("rules: [{id: r, hook: after_tool, when: args.cents != 500, effect: deny}]", tools=[pay])
+    assert guard.after_tool("pay", guard.before_tool("pay", {"cents": 5}).args, "paid").effect == "allow"
+
+
+def test_removing_two_items_removes_those_two(load):
+    guard = load("rules: [{id: r, hook: after_tool, effect: rewrite, remove: ['result[0]', 'result[1]']}]")
+    assert guard.after_tool("find", {}, ["a", "b", "c"]).result == ["c"]
+
+
+@pytest.mark.parametrize("key", ["respond", "reason"])
+def test_a_refusal_that_quotes_the_result_quotes_it_redacted(load, key):
+    guard = load(f"""
+        rules:
+          - {{id: a, hook: after_tool, effect: rewrite, set: {{result: redact(result)}}}}
+          - {{id: b, hook: after_tool, effect: deny, {key}: "too long: ${{result}}"}}
+    """)
+    assert "ann@example.com" not in str(guard.after_tool("find", {}, "ann@example.com").result)
