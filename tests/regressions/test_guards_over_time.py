@@ -187,3 +187,9 @@ def test_an_empty_set_tracker_does_not_pass_for_true(load):
         rules: [{id: r, tool: pay, when_python: not state.seen, effect: deny}]
     """)
     assert guard.before_tool("pay", {}, session="s").effect == "deny"
+
+
+def test_a_guard_with_other_policies_cannot_approve_a_question(load, write):
+    question = load("name: payments\nrules: [{id: r, effect: ask}]").before_tool("pay", {"amount": 5})
+    other = Guard.load(write("name: search\nrules: []", "search.yaml"))
+    assert other.resolve(question.id).effect == "deny"

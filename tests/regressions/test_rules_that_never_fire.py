@@ -155,3 +155,7 @@ def test_a_trial_with_other_vars_does_not_silently_switch_off_its_original(write
 @pytest.mark.parametrize("condition", ["not bool(args.confirmed)", "not any([args.confirmed])"])
 def test_a_string_that_spells_false_does_not_pass_for_true(load, condition):
     assert load(deny(condition, "when_python")).before_tool("refund", {"confirmed": "false"}).effect == "deny"
+
+
+def test_an_unguarded_argument_that_defaults_to_none_is_reported(load):
+    assert outcome(load, deny("args.limit > 20"), {}, tools=[refund]) == "reported"
