@@ -2,12 +2,15 @@
 
 import inspect
 from collections.abc import Callable, Mapping
-from contextvars import ContextVar
 from typing import Any, NamedTuple, TypeAlias
 
 from guardrails.cel.interop import plain
+from guardrails.engine.decorator import caller as outer
+from guardrails.engine.guard import Guard
+from guardrails.errors import GuardrailsError
+from guardrails.events import Decision
 
-from ..translation import session_id
+from ..callers import merged, parent, session_for, with_inherited
 from .pace import Pace
 from .task import Task
 
@@ -21,17 +24,26 @@ class Caller(NamedTuple):
     """Why the context is not known, in which case nothing can be judged."""
 
 
-parent: ContextVar[Caller | None] = ContextVar("guardrails_langchain_parent", default=None)
-"""Set while a guarded tool runs, for any agent that it starts."""
+def check_options(guard: object, context: object) -> None:
+    if not isinstance(guard, Guard):
+        raise GuardrailsError(f"the guard must come from `Guard.load(…)`, and is a `{type(guard).__name__}`")
+    if not (context is None or callable(context) or isinstance(context, Mapping)):
+        raise GuardrailsError("`context` must be a map, or a function that gives one")
+
+
+async def judge(hook: str, variables: tuple[Any, ...], caller: Caller, pace: Pace) -> Decision:
+    if caller.failure:
+        return pace.guard.refuse(hook, caller.failure, session=caller.session, context=caller.context)
+    outcome = getattr(pace.hooks, hook)(*variables, session=caller.session, context=caller.context)
+    decision: Decision = await outcome if pace.waits else outcome
+    return decision
 
 
 async def identify(task: Task, option: ContextOption, pace: Pace) -> Caller:
-    outer = parent.get()
-    inherited = dict(outer.context) if outer else {}
     agent = task.agent
-    if agent is not None and inherited.pop("agent", None) == agent:
+    if agent is not None and parent.get() and (outer.get()[1] or {}).get("agent") == agent:
         agent = task.last_speaker  # a subagent that is handed its parent's config gets the parent's name with it
-    context = _merged(inherited, _host_context(task, agent))
+    context = _host_context(task, agent)
     failure = None
     try:
         given = option(task.runtime) if callable(option) else option
@@ -41,18 +53,18 @@ async def identify(task: Task, option: ContextOption, pace: Pace) -> Caller:
             given.close()
             failure = "the context function is async, and the run is not"
         elif isinstance(given, Mapping):
-            context = _merged(context, given)
+            context = merged(context, given)
         elif given is not None:
             failure = "the context function did not give a map"
     except Exception as error:
         failure = f"the context function raised {type(error).__name__}"
-    session = outer.session if outer and outer.session else _session(task, context)
-    return Caller(session, context, failure)
+    context = with_inherited(context)
+    return Caller(session_for(task.conversation, context), context, failure)
 
 
 def _host_context(task: Task, agent: str | None) -> dict[str, Any]:
     runtime = task.runtime
-    given = plain(runtime.context) if runtime else None
+    given = runtime and runtime.context and plain(runtime.context)
     context = dict(given) if type(given) is dict else {}
     signed_in = runtime and runtime.server_info and runtime.server_info.user
     user = signed_in.identity if signed_in else context.get("user_id")
@@ -61,19 +73,3 @@ def _host_context(task: Task, agent: str | None) -> dict[str, Any]:
     if agent is not None:
         context.setdefault("agent", agent)
     return context
-
-
-def _merged(context: dict[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
-    merged = {**context, **over}
-    if isinstance(context.get("user"), Mapping) and isinstance(over.get("user"), Mapping):
-        merged["user"] = {**context["user"], **over["user"]}
-    return merged
-
-
-def _session(task: Task, context: dict[str, Any]) -> str | None:
-    conversation = task.conversation
-    if conversation is None:
-        return None
-    user = plain(context.get("user"))
-    user = user.get("id") if type(user) is dict else user
-    return session_id(conversation) if user is None else session_id(user, conversation)

@@ -20,7 +20,7 @@ from .admission import Admission, Gate
 from .callers import Caller
 from .pace import Pace
 from .results import Inspection, ReplacedError
-from .subagents import JUDGED, inside_tool
+from .subagents import JUDGED, watching
 from .task import Task, is_control_flow, is_pause
 from .toolbox import Signature
 
@@ -45,6 +45,7 @@ class Call:
         """Whether the model gets a substitute."""
         self._is_judged = False
         self._is_over = False
+        self._has_failed = False
         self._task = task
         self._pace = pace
 
@@ -75,11 +76,22 @@ class Call:
             if self._is_judged or is_control_flow(error):
                 raise
             return await self._recover(error, self._pace)
+        if self._has_failed:
+            return await self._judge_apology(output)
         return output if self._is_judged else await self.judge_output(output)
 
     async def judge_output(self, output: Any) -> Any:
         """For a result that did not come from the tool's function, such as one from a cache."""
         return await self._judge(output, self._pace, has_artifact=False)
+
+    async def _judge_apology(self, output: Any) -> Any:
+        """LangChain has made a result of an error that no rule answered. The model reads it, but it is no success."""
+        try:
+            return await Inspection(self._steps(self._pace), self.admission.args, None, self._task, self._pace).apology(
+                output
+            )
+        except ReplacedError as replaced:
+            return self._replacement(replaced.decision)
 
     def _stand_in(self, tool: BaseTool) -> BaseTool:
         """A copy for this call, with the guard between LangChain and the tool's function.
@@ -119,9 +131,9 @@ class Call:
         """`waits` is false in an async run too, when LangChain has moved a sync tool to a thread."""
         pace, tool = Pace(self._pace.guard, waits), self._tool
         has_artifact = tool.response_format == "content_and_artifact"
-        self._is_judged = True
+        self._is_judged, self._has_failed = True, False
         try:
-            with inside_tool(pace.guard, self.caller):
+            with watching(pace.guard, self.caller):
                 output = await pace.of((tool._arun if waits else tool._run)(*positional, **keywords))
         except ParentCommand as handover:
             handover.args = (await self._judge(handover.args[0], pace, has_artifact=False),)
@@ -155,6 +167,7 @@ class Call:
             decision = await pace.of(self._steps(pace).failed(self.admission.args, error))
             if decision.response is not None:
                 return self._replacement(decision)
+        self._has_failed = True
         raise error
 
     def _replacement(self, decision: Decision) -> Any:

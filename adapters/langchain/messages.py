@@ -5,15 +5,25 @@ from typing import Any, TypeVar
 
 from langchain_core.messages import AIMessage, BaseMessage, ChatMessage, HumanMessage, SystemMessage, ToolMessage
 
-from ..translation import origins
+from guardrails.events import HOOKS
+
+from ..translation import as_text, origins
 
 _Message = TypeVar("_Message", bound=BaseMessage)
 _ROLES = {"human": "user", "ai": "assistant", "AIMessageChunk": "assistant", "HumanMessageChunk": "user"}
+_USUAL_ROLES: dict[type, str] = {HumanMessage: "user", AIMessage: "assistant", ToolMessage: "tool"}
 _CLASSES: dict[str, type[BaseMessage]] = {"assistant": AIMessage, "system": SystemMessage}
+REFUSED_MESSAGE = "(a message that a policy refused)"
+REFUSED_REQUEST = "guardrails_refused_request"
+"""In the metadata of the reply that stands for a request which `before_model` denied."""
+_REFUSED_RESULT = as_text(HOOKS["after_tool"].refusal("a policy refused to show this to the model"))
+_REASONING = ("reasoning", "reasoning_content", "thinking", "redacted_thinking")
 _QUOTING_KEYS = ("annotations", "citations")
 
 
 def role_of(message: BaseMessage) -> str:
+    if role := _USUAL_ROLES.get(type(message)):
+        return role
     kind = message.role if isinstance(message, ChatMessage) else message.type
     return _ROLES.get(kind, kind)
 
@@ -46,8 +56,33 @@ def with_text(message: _Message, text: str) -> _Message:
     return message.model_copy(update={"content": content or ""})
 
 
+def without_reasoning(answer: AIMessage) -> AIMessage:
+    """Reasoning repeats what a rule took out of the answer. The ids that tie other blocks to it go with it."""
+    content: Any = answer.content
+    if not isinstance(content, str) and any(map(_is_reasoning, content)):
+        content = [
+            {key: value for key, value in block.items() if key != "id"} if isinstance(block, dict) else block
+            for block in content
+            if not _is_reasoning(block)
+        ]
+    extras = {key: value for key, value in answer.additional_kwargs.items() if key not in _REASONING}
+    return answer.model_copy(update={"content": content or "", "additional_kwargs": extras})
+
+
+def _is_reasoning(block: Any) -> bool:
+    return isinstance(block, dict) and block.get("type") in _REASONING
+
+
 def described(messages: Sequence[BaseMessage]) -> list[dict[str, str]]:
-    return [{"role": role_of(message), "text": text_of(message)} for message in messages]
+    """The whole history passes here on every model call, so its usual messages take the short way."""
+    roles = _USUAL_ROLES.get
+    return [
+        {
+            "role": roles(type(message)) or role_of(message),
+            "text": text if type(text := message.__dict__["content"]) is str else text_of(message),
+        }
+        for message in messages
+    ]
 
 
 def rewritten(
@@ -79,6 +114,21 @@ def _paired(messages: list[Any]) -> list[Any]:
     return paired
 
 
+def without_refused(messages: list[Any]) -> list[Any]:
+    """What a refused request would have shown the model for the first time must not reach it on a later turn."""
+    marks = [at for at, message in enumerate(messages) if REFUSED_REQUEST in message.__dict__["response_metadata"]]
+    kept = list(messages) if marks else messages
+    for mark in marks:
+        for position in reversed(range(mark)):
+            role = role_of(kept[position])
+            if role == "assistant":
+                break
+            if role in ("user", "tool"):
+                blank = REFUSED_MESSAGE if role == "user" else _REFUSED_RESULT
+                kept[position] = kept[position].model_copy(update={"content": blank})
+    return kept
+
+
 def new_from_user(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
     """The user's messages that the model has not replied to. A reply that ends the list is one begun for it."""
     found = []
@@ -93,7 +143,7 @@ def new_from_user(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
 def with_edits(sent: Sequence[Any], history: Sequence[BaseMessage], edits: Sequence[BaseMessage]) -> list[Any]:
     """`sent` with edits made to `history`. Earlier middleware may have quoted a message in one of its own."""
     edited = {message.id: message for message in edits}
-    swaps = [(text_of(old), text_of(edited[old.id])) for old in new_from_user(history) if old.id in edited]
+    swaps = [(text_of(old), text_of(edited[old.id])) for old in history if old.id in edited]
     known = {message.id for message in history}
 
     def changed(message: BaseMessage) -> BaseMessage:

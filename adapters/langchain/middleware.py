@@ -5,15 +5,16 @@ from typing import Any
 from langchain.agents.middleware import AgentMiddleware, ModelRequest
 from langchain_core.messages import ToolMessage
 from langgraph.config import get_config
+from langgraph.constants import TAG_NOSTREAM
 from langgraph.prebuilt.tool_node import ToolCallRequest
 
 from guardrails.engine.flow import run_now
 from guardrails.engine.guard import Guard
 
-from ..translation import as_text
+from ..translation import as_text, must_hold_output
 from . import messages
-from .callers import Caller, ContextOption, identify
-from .model_calls import MODEL_HOOKS, WITHDRAWN, ModelCall, judge
+from .callers import Caller, ContextOption, identify, judge
+from .model_calls import MODEL_HOOKS, WITHDRAWN, ModelCall
 from .pace import Pace
 from .task import Task, last_reply
 from .tool_calls import ToolCalls
@@ -61,6 +62,10 @@ class GuardMiddleware(AgentMiddleware[Any, Any, Any]):
 
     async def _call_tool(self, request: ToolCallRequest, handler: Any, pace: Pace) -> Any:
         call = await self._calls.admit(request, pace, self._objection(request))
+        if must_hold_output(self.guard):
+            # The tokens of a model that the tool calls would be streamed as the agent's. Each call has its own config.
+            config = request.runtime.config
+            config["tags"] = [*(config.get("tags") or ()), TAG_NOSTREAM]
         output = await self._calls.run(call, request, handler, pace)
         is_answer = request.tool is not None and request.tool.return_direct and not call.is_replaced
         if is_answer and isinstance(output, ToolMessage) and "after_agent" in self.guard.index.hooks:

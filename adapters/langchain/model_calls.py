@@ -3,7 +3,7 @@
 All five run inside `wrap_model_call`: that adds no node to the graph, and text replaced there is never checkpointed.
 """
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
@@ -15,11 +15,12 @@ from langchain_core.runnables import RunnableBinding
 from langgraph.types import Command
 from pydantic import TypeAdapter
 
-from guardrails.events import HOOKS
+from guardrails.events import HOOKS, Decision, Effect
 
 from ..translation import as_text, must_hold_output
 from . import messages
-from .callers import Caller
+from .callers import Caller, judge
+from .hearing import hear
 from .ordering import with_last_step
 from .pace import Pace
 from .streaming import held_back
@@ -28,7 +29,7 @@ from .task import Task, is_control_flow, last_reply
 MODEL_HOOKS = frozenset(name for name, hook in HOOKS.items() if not hook.has_tool)
 WITHDRAWN = "guardrails_withdrawn"
 """In a reply's metadata: the tools that it calls although a rule took them off the offer."""
-_REFUSED_MESSAGE = "(a message that a policy refused)"
+_NO_SYSTEM = SystemMessage("")
 _USAGE = ("input_tokens", "output_tokens", "total_tokens")
 Handler = Callable[[ModelRequest[Any]], Any]
 Response = ModelResponse[Any]
@@ -57,8 +58,9 @@ class ModelCall:
 
     async def _respond(self, request: ModelRequest[Any], handler: Handler) -> Response:
         if "before_agent" in self._hooks:
-            if refusal := await self._before_agent(request):
-                return refusal
+            self._edited, substitute = await hear(request.state["messages"], self._caller, self._task, self._pace)
+            if substitute is not None:
+                return self._substitute(substitute)
             if self._edited:
                 request = request.override(
                     messages=messages.with_edits(request.messages, request.state["messages"], self._edited)
@@ -81,25 +83,19 @@ class ModelCall:
             return response
         return await self._after(response, reply)
 
-    async def _before_agent(self, request: ModelRequest[Any]) -> Response | None:
-        refusal = None
-        for message in messages.new_from_user(request.state["messages"]):
-            decision = await self._judge("before_agent", messages.text_of(message))
-            if decision.response is not None:
-                refusal = refusal or self._substitute(decision.response)
-                self._edited.append(message.model_copy(update={"content": _REFUSED_MESSAGE}))
-            elif decision.changed:
-                self._edited.append(messages.with_text(message, decision.text))
-        return refusal
-
     async def _send(self, request: ModelRequest[Any], send: Handler) -> Any:
         """`before_model`, on the request as the model will get it."""
         self._model = request.model
-        system = request.system_message or SystemMessage("")
+        if (kept := messages.without_refused(request.messages)) is not request.messages:
+            request = request.override(messages=kept)
+        system = request.system_message or _NO_SYSTEM
         shown, names = messages.described(request.messages), list(map(_tool_name, request.tools))
         decision = await self._judge("before_model", shown, messages.text_of(system), names, _model_name(self._model))
         if decision.response is not None:
-            return self._substitute(decision.response)
+            substitute = self._substitute(decision.response)
+            if decision.effect is Effect.DENY:
+                substitute.result[0].response_metadata[messages.REFUSED_REQUEST] = True
+            return substitute
         changes: dict[str, Any] = {}
         if "messages" in decision.changed:
             changes["messages"] = messages.rewritten(request.messages, shown, decision.messages)
@@ -131,24 +127,22 @@ class ModelCall:
         # Any words beside a structured answer have not been judged.
         unjudged = is_structured and reply.tool_calls and must_hold_output(self._pace.guard)
         judged = messages.with_text(reply, "" if unjudged else text) if unjudged or text != said else reply
+        if text != said and not reply.tool_calls:  # beside calls, providers want it back untouched
+            judged = messages.without_reasoning(judged)
         if withdrawn := sorted(self._withdrawn.intersection(call["name"] for call in reply.tool_calls)):
             judged = judged.model_copy(update={"response_metadata": {**reply.response_metadata, WITHDRAWN: withdrawn}})
+        if judged is reply:
+            return response
         return replace(response, result=[judged if message is reply else message for message in response.result])
 
-    async def _judge(self, hook: str, *variables: Any) -> Any:
-        return await judge(hook, variables, self._caller, self._pace)
+    def _judge(self, hook: str, *variables: Any) -> Awaitable[Decision]:
+        return judge(hook, variables, self._caller, self._pace)
 
     def _substitute(self, response: Any, reply: AIMessage | None = None) -> Response:
         self._substitute_id = str(uuid4())
         usage = reply.usage_metadata if reply else None
         message = AIMessage(as_text(response), id=self._substitute_id, name=self._task.agent, usage_metadata=usage)
         return ModelResponse([message])
-
-
-async def judge(hook: str, variables: tuple[Any, ...], caller: Caller, pace: Pace) -> Any:
-    if caller.failure:
-        return pace.guard.refuse(hook, caller.failure, session=caller.session, context=caller.context)
-    return await pace.of(getattr(pace.hooks, hook)(*variables, session=caller.session, context=caller.context))
 
 
 def _structured_text(response: Response, reply: AIMessage) -> str:

@@ -52,6 +52,22 @@ class Inspection:
         decision = await self._pace.of(self._call.after_part(self._args, part))
         return decision.result if decision.response is None else otherwise
 
+    async def apology(self, output: Any) -> Any:
+        """For the words that stand for an error, which no tracker counts. Raises `ReplacedError`."""
+        if not self._pace.guard.index.plan("after_tool", self._call.name).has_rules:
+            return output
+        is_message = isinstance(output, ToolMessage)
+        decision = await self._pace.of(self._call.after_part(self._args, output.content if is_message else output))
+        if decision.response is not None:
+            raise ReplacedError(decision)
+        if not decision.changed:
+            return output
+        return (
+            output.model_copy(update={"content": msg_content_output(decision.result)})
+            if is_message
+            else decision.result
+        )
+
     async def _result(self, value: Any) -> Any:
         self._has_result = True
         if "after_tool" in self._pace.guard.index.hooks:

@@ -17,10 +17,12 @@ def held_back() -> Iterator[None]:
     """
     config = var_child_runnable_config.get() or {}
     callbacks = config.get("callbacks")
-    if isinstance(callbacks, BaseCallbackManager) and callbacks.handlers:
-        callbacks = callbacks.copy()
-        for handler in [each for each in callbacks.handlers if isinstance(each, _StreamingCallbackHandler)]:
-            callbacks.remove_handler(handler)
+    if not (isinstance(callbacks, BaseCallbackManager) and callbacks.handlers):
+        yield
+        return
+    callbacks = callbacks.copy()
+    for handler in [each for each in callbacks.handlers if isinstance(each, _StreamingCallbackHandler)]:
+        callbacks.remove_handler(handler)
     token = var_child_runnable_config.set({**config, "callbacks": callbacks})
     try:
         yield

@@ -12,7 +12,9 @@ from guardrails.engine.guard import Guard
 from guardrails.errors import GuardrailsError
 from guardrails.events import HOOKS, Effect
 
-from .callers import Caller, parent
+from ..callers import Parent, inside_tool
+from ..translation import enforces
+from .callers import Caller
 
 JUDGED = "guardrails_judged"
 """In the metadata of a tool whose call has been through a guard."""
@@ -46,15 +48,10 @@ class _Sentry(BaseCallbackHandler):
         raise UnguardedCallError(reason)
 
     def _has_rules(self, name: str) -> bool:
-        index = self._guard.index
-        gate = index.plan("before_tool", name)
+        gate = self._guard.index.plan("before_tool", name)
         if gate.default is not Effect.ALLOW or gate.refusal:
             return True
-        return any(_is_enforced(trigger) for hook in _TOOL_HOOKS for trigger in index.triggers(hook, name))
-
-
-def _is_enforced(trigger: Any) -> bool:
-    return not getattr(trigger, "tracker", trigger).shadow
+        return any(enforces(self._guard, hook, name) for hook in _TOOL_HOOKS)
 
 
 _sentry: ContextVar[BaseCallbackHandler | None] = ContextVar("guardrails_langchain_sentry", default=None)
@@ -62,11 +59,11 @@ register_configure_hook(_sentry, inheritable=True)
 
 
 @contextmanager
-def inside_tool(guard: Guard, caller: Caller) -> Iterator[None]:
+def watching(guard: Guard, caller: Caller) -> Iterator[None]:
     """Agents that start in this block share the caller's session, and must have a guard."""
-    caller_token, sentry_token = parent.set(caller), _sentry.set(_Sentry(guard, caller))
+    token = _sentry.set(_Sentry(guard, caller))
     try:
-        yield
+        with inside_tool(Parent(guard), caller.session, caller.context):
+            yield
     finally:
-        _sentry.reset(sentry_token)
-        parent.reset(caller_token)
+        _sentry.reset(token)

@@ -15,6 +15,7 @@ from langgraph.types import Command, interrupt
 from guardrails.errors import GuardrailsError
 
 _RUN_ID = "guardrails_run_id"
+_MEMO = "guardrails_memo"
 
 
 class Task:
@@ -42,6 +43,23 @@ class Task:
             return self.thread
         loop = self._root_loop()
         return loop and (vars(loop).get(_RUN_ID) or vars(loop).setdefault(_RUN_ID, f"run-{os.urandom(16).hex()}"))
+
+    @property
+    def id(self) -> str | None:
+        return self._settings.get(keys.CONFIG_KEY_TASK_ID)
+
+    @property
+    def memo(self) -> dict[Any, Any]:
+        """Shared by the tasks of this run of this graph, and gone with it."""
+        loop = _loop_of(self._settings)
+        return {} if loop is None else vars(loop).setdefault(_MEMO, {})
+
+    @property
+    def input_size(self) -> int:
+        """How many messages this run of this graph was given."""
+        given = getattr(_loop_of(self._settings), "input", None)
+        messages = given.get("messages") if isinstance(given, Mapping) else getattr(given, "messages", None)
+        return len(messages) if isinstance(messages, list | tuple) else 0
 
     @property
     def can_pause(self) -> bool:

@@ -9,7 +9,8 @@ from langgraph.prebuilt.tool_node import ToolCallRequest
 
 from guardrails.engine.guard import Guard
 
-from .callers import ContextOption, identify
+from ..callers import undecorated
+from .callers import ContextOption, check_options, identify
 from .calls import Call
 from .ordering import is_last, with_last_step
 from .pace import Pace
@@ -17,12 +18,14 @@ from .task import Task, is_pause
 from .toolbox import Toolbox
 
 GUARDED = "_guarded_by"
-"""On a tool from `guard_tools`: its guard and the original tool."""
+"""On a tool from `guard_tools`: a function that gives its guard and the original tool."""
+FUNCTIONS = ("func", "coroutine")
 Handler = Callable[[ToolCallRequest], Any]
 
 
 class ToolCalls:
     def __init__(self, guard: Guard, context: ContextOption) -> None:
+        check_options(guard, context)
         self.toolbox = Toolbox(guard)
         self._guard = guard
         self._context = context
@@ -45,8 +48,16 @@ class ToolCalls:
 
     def unguarded(self, tool: Any) -> Any:
         """A tool that already has this guard would otherwise be judged, and counted, twice."""
-        guard, original = getattr(tool, "__dict__", {}).get(GUARDED, (None, None))
-        return original if guard is self._guard else tool
+        fields = getattr(tool, "__dict__", {})
+        if GUARDED in fields:
+            guard, original = fields[GUARDED]()
+            return original if guard is self._guard else tool
+        functions = {
+            name: function
+            for name in FUNCTIONS
+            if (function := undecorated(fields.get(name), self._guard)) is not fields.get(name)
+        }
+        return tool.model_copy(update=functions) if functions else tool
 
     async def _execute(self, call: Call, request: ToolCallRequest, execute: Handler) -> Any:
         def invoke(tool: Any, args: dict[str, Any]) -> Any:

@@ -36,9 +36,9 @@ class GuardedToolNode(ToolNode):
         context: ContextOption = None,
         **options: Any,
     ) -> None:
+        self._calls = ToolCalls(guard, context)
         super().__init__(tools, wrap_tool_call=self._wrap, awrap_tool_call=self._awrap, **options)
         self._guard = guard
-        self._calls = ToolCalls(guard, context)
         self._calls.toolbox.meet(self.tools_by_name.values())
 
     def _func(self, input: Any, config: RunnableConfig, runtime: Runtime[Any]) -> Any:

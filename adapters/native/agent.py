@@ -11,13 +11,14 @@ from guardrails.engine.guard import Guard
 from guardrails.engine.hooks import Context
 from guardrails.policy.problems import raise_errors
 
+from ..callers import Parent, merged, parent, session_for, with_inherited
 from .callbacks import Callback, CallbackOption, Callbacks, accepts, as_list
 from .errors import AgentError
 from .events import Answer, Event, RunResult
 from .loop import Loop
 from .models import Message, Model
 from .run import Run
-from .sessions import Conversations, history_key, session_key
+from .sessions import Conversations, history_key
 from .steps import CallStep
 from .stored_callbacks import STEP_LISTS, StepEntry, StepOption, step_functions
 from .threads import in_background, run_to_end, settled
@@ -31,8 +32,8 @@ MAX_SESSIONS = 10_000
 class Agent:
     """Asks `model`, runs the tools that it calls, and goes on until it answers. Runs may overlap, in tasks or threads.
 
-    `guard` judges every hook, and `approver` answers its questions. `context` is a function that is given a run's own
-    context and returns more for rules to read. Each model or tool action is one of `max_steps`. Raises `PolicyError`
+    `guard` judges every hook, and `approver` answers its questions. `context` is more for rules to read: a map, or a
+    function of the run's own context. Each model or tool action is one of `max_steps`. Raises `PolicyError`
     if the rules do not fit the tools.
     """
 
@@ -44,7 +45,7 @@ class Agent:
         *,
         guard: Guard | None = None,
         approver: Approver | None = None,
-        context: Callable[[Mapping[str, Any]], Any] | None = None,
+        context: Mapping[str, Any] | Callable[[Mapping[str, Any]], Any] | None = None,
         name: str = "agent",
         max_steps: int = MAX_STEPS,
         max_sessions: int = MAX_SESSIONS,
@@ -151,11 +152,13 @@ class Agent:
             raise AgentError("`session` is empty; leave it out to start a new conversation")
         session = os.urandom(16).hex() if session is None else session
         context = await self._full_context({} if given is None else given)
+        post = self._post()
         conversation = self._conversations.open(history_key(session, context))
         run = Run(
             agent=self,
-            guard=Unguarded() if self.guard is None else self.guard.aio,
-            who={"session": session_key(session, context), "context": {"agent": self.name, **context}},
+            guard=Unguarded() if post.guard is None else post.guard.aio,
+            post=post,
+            who={"session": session_for(session, context), "context": {"agent": self.name, **context}},
             callbacks=self._callbacks,
             step_callbacks=self._step_callbacks(),
             call_step=CallStep(query, self.instruction, session, context),
@@ -166,17 +169,23 @@ class Agent:
         )
         return await Loop(run).answer()
 
+    def _post(self) -> Parent:
+        """An agent with no guard, run by a guarded tool, is under that tool's guard."""
+        outer = parent.get()
+        if outer is None or outer.guard is None or self.guard not in (None, outer.guard):
+            return Parent(self.guard, self.approver)
+        if self.guard is None:
+            outer.guard.meet_tools(tool.schema for tool in self.tools.values())
+        return Parent(outer.guard, self.approver or outer.approver)
+
     async def _full_context(self, given: object) -> dict[str, Any]:
         if not isinstance(given, Mapping):
             raise AgentError(f"`context` must be a map, not `{type(given).__name__}`")
-        context = dict(given)
-        more = {} if self._context is None else await settled(self._context(context))
-        if not isinstance(more, Mapping):
+        context = with_inherited(dict(given))
+        more = await settled(self._context(context)) if callable(self._context) else self._context
+        if not (more is None or isinstance(more, Mapping)):
             raise AgentError(f"the `context` function must give a map, not `{type(more).__name__}`")
-        users = [context.get("user"), more.get("user")]
-        if isinstance(users[0], Mapping) and isinstance(users[1], Mapping):
-            more = {**more, "user": {**users[0], **users[1]}}
-        return {**context, **more}
+        return merged(context, more or {})
 
 
 def _check(model: object, guard: object, approver: object, context: object, **limits: object) -> None:
@@ -186,8 +195,8 @@ def _check(model: object, guard: object, approver: object, context: object, **li
         raise AgentError(f"`guard` must come from `Guard.load(…)`, and is a `{type(guard).__name__}`")
     if approver is not None and not accepts(approver, "decision"):
         raise AgentError("`approver` must be a function of the `ask` decision")
-    if context is not None and not accepts(context, {}):
-        raise AgentError("an agent's `context` is a function of the run's context; give a map to `run` instead")
+    if not (context is None or isinstance(context, Mapping) or accepts(context, {})):
+        raise AgentError("an agent's `context` is a map, or a function of the run's context")
     for name, limit in limits.items():
         if type(limit) is not int or limit < 1:
             raise AgentError(f"`{name}` must be a whole number from 1 up")

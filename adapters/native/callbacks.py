@@ -28,7 +28,7 @@ class CallbackContext:
     agent_name: str
     session: str
     context: Mapping[str, Any]
-    """What the application vouches for. Pass it on, with `session`, to an agent that a tool runs."""
+    """What the application vouches for."""
     state: dict[str, Any]
     """The application's own, kept with the conversation. Rules do not read it."""
     query: str

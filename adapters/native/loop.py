@@ -2,6 +2,7 @@
 
 from guardrails.events import Effect
 
+from ..callers import session_of_message
 from ..translation import as_text
 from .errors import AgentError
 from .events import Answer, Text, strongest
@@ -43,7 +44,8 @@ class Loop:
         run, call_step = self._run, self._run.call_step
         if not isinstance(call_step.query, str):
             raise AgentError(f"the query must be text, not `{type(call_step.query).__name__}`")
-        decision = await run.guard.before_agent(call_step.query, **run.who)
+        session = session_of_message(run.who["session"])
+        decision = await run.guard.before_agent(call_step.query, session=session, context=run.who["context"])
         if decision.response is not None:
             self._effect = decision.effect
             return as_text(decision.response)

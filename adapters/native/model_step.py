@@ -21,7 +21,7 @@ class ModelTurn:
     def __init__(self, run: Run) -> None:
         self._run = run
         self._model = run.agent.model
-        self._held = run.agent.guard is not None and must_hold_output(run.agent.guard)
+        self._held = run.post.guard is not None and must_hold_output(run.post.guard)
         self._was_answered = False
         """By the model, or by a callback after the model failed: the cases that `after_model_callback` is for."""
         self.offered = set(run.agent.tools)
@@ -48,7 +48,7 @@ class ModelTurn:
 
     def show_aside(self, text: str) -> None:
         """Pass on the words that came with calls. `after_agent` rules judge only answers, so then they stay unsaid."""
-        guard = self._run.agent.guard
+        guard = self._run.post.guard
         is_unjudged = self._held and guard is not None and "after_agent" in guard.index.hooks
         if text and not self.streamed and not is_unjudged:
             self._run.emit(Text(text))

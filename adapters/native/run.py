@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from guardrails.engine.hooks import Hooks
 from guardrails.events import Decision
 
+from ..callers import Parent
 from .callbacks import Callback, CallbackContext, Callbacks
 from .errors import StepLimitError
 from .events import Event
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
 class Run:
     agent: "Agent"
     guard: Hooks[Coroutine[Any, Any, Decision]]
+    post: Parent
+    """The guard itself and its approver, which the run's tools hand on."""
     who: Mapping[str, Any]
     """`session` and `context`, as the guard's methods take them."""
     callbacks: Callbacks

@@ -6,8 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from guardrails.cel.interop import plain
-
+from ..callers import own_session, user_id
 from ..translation import session_id
 from .models import Message
 
@@ -42,23 +41,8 @@ class Conversations:
             self._kept.pop(key, None)
 
 
-def session_key(session: str, context: Mapping[str, Any]) -> str:
-    """What rules read as `session`. It leaves the agent out, so that a sub-agent shares its parent's budgets."""
-    user = _user_id(context)
-    return session_id(session) if user is None else session_id(user, session)
-
-
 def history_key(session: str, context: Mapping[str, Any]) -> str:
     """Users with no id share a session's budgets, and its history only if all that is known of them is the same."""
     user = context.get("user")
-    is_unnamed = user is not None and _user_id(context) is None
-    return session_id("unnamed", repr(user), session) if is_unnamed else session_key(session, context)
-
-
-def _user_id(context: Mapping[str, Any]) -> Any:
-    given = context.get("user")
-    user = plain(given)
-    if type(user) in (str, int):
-        return user
-    found = (user.get(key) if type(user) is dict else getattr(given, key, None) for key in ("id", "email"))
-    return next((each for each in found if each not in (None, "")), None)
+    is_unnamed = user is not None and user_id(context) is None
+    return session_id("unnamed", repr(user), session) if is_unnamed else own_session(session, context)

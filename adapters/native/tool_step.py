@@ -10,6 +10,7 @@ from guardrails.engine.flow import ToolCall, rewrite_notice, with_notice
 from guardrails.engine.schemas import ArgumentError, ToolSchema
 from guardrails.events import HOOKS, Decision, Effect
 
+from ..callers import inside_tool
 from ..translation import as_text
 from .callbacks import ToolContext
 from .events import ToolCalled, ToolReturned, strongest
@@ -71,7 +72,7 @@ class _ToolTurn:
         return with_notice(shown, self._notice)
 
     async def _result(self) -> Any:
-        step, tool = self._step, self._tool
+        run, step, tool = self._run, self._step, self._tool
         if tool is None or not isinstance(self._call.args, dict):
             # The guard refuses these as it does any arguments that do not fit, so that they are logged and counted.
             schema = tool.schema if tool else ToolSchema(self._call.name, {}, _no_such_tool)
@@ -79,13 +80,14 @@ class _ToolTurn:
         if (given := await self._callback("before_tool")) is not None:
             return await self._judged(given)
         guarded = self._guarded(step.args, tool.schema)
-        approver = self._run.agent.approver
+        approver = run.post.approver
         before = await guarded.admit(approver and partial(without_blocking, approver))
         if before.response is not None:
             return self._substitute(before)
         self.effect, self._notice, step.args = before.effect, rewrite_notice(before), before.args
         try:
-            result = await tool.run(before.args, self._context)
+            with inside_tool(run.post, **run.who):
+                result = await tool.run(before.args, self._context, run.post.guard)
         except Exception as error:
             recovery = await guarded.failed(before.args, error)
             if recovery.response is not None:

@@ -7,8 +7,10 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from guardrails.engine.decorator import Binding
+from guardrails.engine.guard import Guard
 from guardrails.engine.schemas import ToolDefinitionError, ToolSchema, schemas_by_name
 
+from ..callers import undecorated
 from .callbacks import ToolContext
 from .errors import AgentError
 from .threads import in_own_thread, settled
@@ -32,18 +34,21 @@ class Tool:
         self._binding = Binding(function)
         self._takes_context = _INJECTED in inspect.signature(function).parameters
 
-    async def run(self, args: dict[str, Any], tool_context: ToolContext) -> Any:
-        """`args` are converted. What a generator yields is gathered into a list, so that it can be judged."""
+    async def run(self, args: dict[str, Any], tool_context: ToolContext, guard: Guard | None) -> Any:
+        """`guard` has judged `args`. What a generator yields is gathered into a list, so that it can be judged."""
         if self._takes_context:
             args = args | {_INJECTED: tool_context}
-        is_async = inspect.iscoroutinefunction(self.function)
-        result = await settled(self._call(args) if is_async else await in_own_thread(self._call, args))
+        function = undecorated(self.function, guard)
+        is_async = inspect.iscoroutinefunction(function)
+        result = await settled(
+            self._call(function, args) if is_async else await in_own_thread(self._call, function, args)
+        )
         if isinstance(result, AsyncIterator):
             return [item async for item in result]
         return list(result) if isinstance(result, Iterator) else result
 
-    def _call(self, args: dict[str, Any]) -> Any:
-        result = self._binding.call(self.function, args)
+    def _call(self, function: Callable[..., Any], args: dict[str, Any]) -> Any:
+        result = self._binding.call(function, args)
         return list(result) if isinstance(result, Iterator) else result
 
 

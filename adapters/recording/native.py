@@ -7,6 +7,7 @@ from guardrails.audit.flight import FlightRecorder
 from guardrails.audit.flight.spans import ModelSpan, StepSpan, ToolSpan
 from guardrails.engine.hooks import Context
 
+from ..callers import session_for
 from ..native import (
     Agent,
     Answer,
@@ -20,7 +21,6 @@ from ..native import (
 )
 from ..native.callbacks import Callback, as_list
 from ..native.models import OnText, as_response
-from ..native.sessions import session_key
 from ..native.steps import Step
 from . import checked
 
@@ -72,7 +72,7 @@ class RecordedAgent(Agent):
 
     def _run_started(self, _: Agent, step: CallStep) -> None:
         with self.recorder.shielded():
-            session = session_key(step.session, step.context)
+            session = session_for(step.session, step.context)
             run = self.recorder.open(StepSpan, self.recorder.current(), self.name, session=session)
             self.recorder.running.set(run)
             run.start("agent", {"role": "user", "text": step.query}, session)

@@ -138,6 +138,14 @@ def test_unjudged_text_reaches_no_stream_and_no_checkpoint(load, hook, policy):
         assert ("not that" if policy is deny else "***") in repr(seen)
 
 
+@output_hooks
+def test_a_rewritten_answer_loses_the_reasoning_that_repeats_it(load, run, hook):
+    blocks = [{"type": "thinking", "thinking": "swordfish"}, text("swordfish", id="msg_1")]
+    reply = AIMessage(blocks, additional_kwargs={"reasoning_content": "swordfish"})
+    answer = run(agent([], [GuardMiddleware(load(mask(hook)))], reply))["messages"][-1]
+    assert (answer.content, answer.additional_kwargs) == ([text("***")], {})
+
+
 class Answer(BaseModel):
     word: str
 

@@ -286,7 +286,7 @@ def test_a_misspelt_tool_stops_construction(make, load):
     [
         ({"model": "gpt"}, "`model` must have"),
         ({"guard": "policy.yaml"}, "`guard` must come from"),
-        ({"context": ANN}, "give a map to `run`"),
+        ({"context": "ann"}, "is a map, or a function"),
         ({"approver": True}, "`approver` must be a function"),
         ({"max_steps": 0}, "`max_steps` must be"),
         ({"tools": ["refund"]}, "a tool is a function"),
