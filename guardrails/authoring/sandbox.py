@@ -1,0 +1,51 @@
+"""The production loader and referee, with a clock that is set, state in memory and no log."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from guardrails.engine.hooks import Hooks, Reply
+from guardrails.engine.plans import RuleIndex
+from guardrails.engine.referee import Referee
+from guardrails.engine.schemas import ToolSchema, schemas_by_name
+from guardrails.events import Decision, Event
+from guardrails.policy.loading import load_policies
+from guardrails.state import Ledger, open_store
+
+QUESTION_SECONDS = 24 * 3600.0
+
+
+class Application(NamedTuple):
+    """What the application would pass to `Guard.load`."""
+
+    tools: Iterable[Any] | None = None
+    functions: Mapping[str, Callable[..., Any]] | None = None
+
+
+def load_index(
+    sources: Sequence[str], application: Application, base: Path | None = None, enforce: bool = False
+) -> RuleIndex:
+    """With `enforce`, nothing is in shadow. Raises `PolicyError`."""
+    schemas = None if application.tools is None else schemas_by_name(application.tools)
+    parameters = None if schemas is None else {name: each.parameters for name, each in schemas.items()}
+    policies = load_policies(sources, parameters, application.functions, base)
+    if enforce:
+        parts: list[Any] = [*policies.rules, *policies.trackers, *(each.document for each in policies.policies)]
+        for part in parts:
+            part.shadow = False
+    return RuleIndex(policies, schemas)
+
+
+class Sandbox(Hooks[Decision]):
+    """A guard that starts with no state. `now` is its clock."""
+
+    def __init__(self, index: RuleIndex, now: float) -> None:
+        self.now = now
+        self.ledger = Ledger(open_store("memory"), lambda: self.now)
+        self.referee = Referee(index, self.ledger, None, QUESTION_SECONDS)
+
+    def _decide(self, hook: str, tool: Any, event: Event, call_id: str | None, schema: ToolSchema | None) -> Decision:
+        return self.referee.decide(hook, tool, event, call_id, schema)
+
+    def take_reply(self, reply: Reply) -> Decision:
+        return self.referee.take_reply(reply)
