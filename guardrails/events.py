@@ -117,8 +117,8 @@ class Decision:
     """The variables that rewrite rules changed."""
     before_rewrites: Event | None = None
     """The variables after conversion alone, if rewrites changed them."""
-    typed: bool = False
-    """Whether the tool's schema was known."""
+    null_defaults: frozenset[str] | None = None
+    """If the tool's schema was known, the arguments whose default is null."""
     changed_args: tuple[str, ...] = ()
     """The arguments that rewrite rules added, changed or removed."""
     asking: tuple[str, ...] = ()

@@ -16,7 +16,7 @@ from guardrails.cel.values import KINDS, TYPE_NAMES
 
 NAMESPACE = "namespace"
 """The kind of a variable that has fields but no value of its own."""
-_PLACEHOLDER = re.compile(r"\$\{\s*((?:vars|args|defs|state|context|tool)\.[\w.]+|session|now)\s*\}")
+PLACEHOLDER = re.compile(r"\$\{\s*((?:vars|args|defs|state|context|tool)\.[\w.]+|session|now)\s*\}")
 _OPTIONAL = "optional_type"
 _OTHER_LANGUAGES = {
     "True": "true",
@@ -48,7 +48,7 @@ class Checker:
     def check(self, node: Node) -> Type:
         match node:
             case nodes.Literal():
-                if self._strict and type(node.value) is str and (unfilled := _PLACEHOLDER.search(node.value)):
+                if self._strict and type(node.value) is str and (unfilled := PLACEHOLDER.search(node.value)):
                     advice = f"write `{unfilled[1]}` outside the quotes"
                     self._report(node, "`${...}` is not filled in inside an expression", advice)
                 return Type(KINDS.get(type(node.value), "dyn"), value=node.value)
@@ -170,6 +170,8 @@ class Checker:
         if overloads is None:
             return self._unknown_function(node)
         self.called.add(name)
+        if name in ("_==_", "_!=_") and any(type(each) is nodes.Literal and each.value is None for each in arguments):
+            self._tested.update(map(path_of, arguments))
         types = [self.check(argument) for argument in arguments]
         kinds = tuple([each.kind for each in types])
         fitting = self._library.fitting(name, kinds, False) or self._library.fitting(name, kinds, self._strict)
@@ -222,9 +224,9 @@ class Checker:
 
     def _whole_division(self, node: Node, dividend: Node, divisor: int) -> None:
         """JSON's `150` and `150.0` would give different answers."""
-        if (path_of(dividend) or ("",))[0] in ("args", "result"):
+        if (path_of(dividend) or ("",))[0] in ("args", "result", "state"):
             advice = f"write `{divisor}.0` to keep the fraction, or `int(...)` on the left to drop it"
-            self._report(node, "this drops the fraction only when the left side is written as an int", advice, False)
+            self._report(node, "this drops the fraction only when the left side is a whole number", advice, False)
 
     def _comparable(self, node: Node, name: str, arguments: Sequence[Node], types: list[Type]) -> None:
         kinds = [each.kind for each in types]

@@ -64,6 +64,11 @@ def find(mapping: dict[Any, Any], key: Any) -> Any:
     return value
 
 
+def is_present(frame: Frame, key: Any, found: Any) -> bool:
+    """Whether what was `found` under `key` counts as being there."""
+    return found is not ABSENT and not (found is None and key in frame.null_defaults)
+
+
 def positions(frame: Frame, items: list[Any], value: Any) -> Iterable[int]:
     """Where `value` is in `items`."""
     frame.spend(len(items) * _STEPS_PER_PAIR)
@@ -83,7 +88,7 @@ def in_list(frame: Frame, value: Any, items: list[Any]) -> bool:
 
 
 def in_map(frame: Frame, key: Any, mapping: dict[Any, Any]) -> bool:
-    if find(mapping, key) is not ABSENT:
+    if is_present(frame, key, find(mapping, key)):
         return True
     _require_same_kind(frame, key, mapping)
     return False

@@ -19,6 +19,7 @@ from guardrails.cel.values import TYPE_NAMES
 
 Evaluate: TypeAlias = Callable[[Mapping[str, Any], Any], Any]
 _VARIABLES = Local("variables", 0)
+_PLAIN_ENTRY = "type(A1) is dict and NAME not in frame.null_defaults"
 _FOLDING_WORK = 100_000
 
 
@@ -30,8 +31,6 @@ class Scope(NamedTuple):
     constants: Mapping[str, Any] = {}
     computed: Mapping[tuple[str, ...], Evaluate] = {}
     """Names and fields, such as `("defs", "x")`, that are worked out only when they are read."""
-    defaulted: str | None = None
-    """The variable that `Frame.null_is_absent` is about."""
 
 
 def compile_value(tree: Node, scope: Scope) -> Evaluate:
@@ -76,9 +75,9 @@ class _Compiler:
             case nodes.Logic():
                 return self._logic(node)
             case nodes.Has():
-                return self._field(node, "NAME in A if type(A1) is dict else has(A, NAME, LABEL)")
+                return self._field(node, f"NAME in A if {_PLAIN_ENTRY} else has(frame, A, NAME, LABEL)")
             case nodes.OptionalSelect():
-                return self._field(node, "select_optional(A1, NAME, LABEL)")
+                return self._field(node, "select_optional(frame, A1, NAME, LABEL)")
             case nodes.Macro():
                 return self._binding(node) if node.name in ("bind", "optMap", "optFlatMap") else self._loop(node)
             case nodes.Conditional():
@@ -135,36 +134,21 @@ class _Compiler:
         missing = Failure(f"{label_of(node) or f'the key `{node.name}`'} is missing")
         target = self.emit(node.children[0])
         if target.value is not UNKNOWN:
-            return self._module.constant(runtime.select(target.value, node.name, missing, label_of(node.children[0])))
-        template = "A.get(NAME, MISSING) if type(A1) is dict else select(A, NAME, MISSING, LABEL)"
+            return self._module.constant(
+                runtime.select(self._folding_frame(), target.value, node.name, missing, label_of(node.children[0]))
+            )
+        template = "A.get(NAME, MISSING) if type(A1) is dict else select(frame, A, NAME, MISSING, LABEL)"
         return self._field(node, template, target, MISSING=self._constant(missing))
 
     def _field(self, node: nodes.Named, template: str, target: Code | None = None, **holes: ast.expr) -> Code:
         (child,) = node.children
         operands = [target or self.emit(child)]
-        if type(node) is not nodes.Select and self._is_defaulted(child):
-            operands = [
-                self._fill(
-                    "without_null(A, NAME) if (A1, frame.null_is_absent)[1] else A",
-                    operands,
-                    NAME=self._constant(node.name),
-                )
-            ]
         return self._fill(template, operands, NAME=self._constant(node.name), LABEL=self._label(child), **holes)
-
-    def _is_defaulted(self, node: Node) -> bool:
-        while isinstance(node, nodes.Select | nodes.OptionalSelect):
-            (node,) = node.children
-        return isinstance(node, nodes.Ident) and node.name == self._scope.defaulted and node.name not in self._bound
 
     def _call(self, node: nodes.Call) -> Code:
         name, arguments = self._scope.library.resolve(node)
         if name in (".orValue", ".or") and len(arguments) == 2:
             return self._alternative(name == ".orValue", *arguments)
-        if name == "_in_" and type(arguments[1]) is nodes.Ident and self._is_defaulted(arguments[1]):
-            key = arguments[0].value if isinstance(arguments[0], nodes.Literal) else None
-            if type(key) is str:
-                return self.emit(nodes.Has(node.start, node.end, key, arguments[1:]))
         overloads = self._scope.library.overloads.get(name)
         if overloads is None:
             return self._module.constant(Failure(f"there is no function `{display_name(name)}`"))
@@ -172,20 +156,25 @@ class _Compiler:
         constants = [operand.value for operand in operands]
         site = call_site(name, overloads, [label_of(argument) for argument in arguments], self._module.level > 0)
         if all(value is not UNKNOWN for value in constants) and all(overload.pure for overload in overloads):
-            frame = StrictFrame() if self._scope.strict else Frame()
-            frame.work_left = _FOLDING_WORK
-            if type(folded := site(frame, *constants)) is not Failure:
+            if type(folded := site(self._folding_frame(), *constants)) is not Failure:
                 return self._module.constant(folded)
         elif (fast := fast_path(name, constants)) is not None:
             template = fast[0].replace("SLOW", "SITE(frame, A, B)" if len(operands) == 2 else "SITE(frame, A)")
             return self._fill(template, operands, SITE=self._constant(site), C=self._constant(fast[1]))
         return Code(call(self._constant(site), load("frame"), *[operand.tree for operand in operands]))
 
+    def _folding_frame(self) -> Frame:
+        frame = StrictFrame() if self._scope.strict else Frame()
+        frame.work_left = _FOLDING_WORK
+        return frame
+
     def _alternative(self, unwrap: bool, optional: Node, otherwise: Node) -> Code:
         fallback = self.emit(otherwise)
         if unwrap and isinstance(optional, nodes.OptionalSelect) and fallback.value is not UNKNOWN:
-            template = "A.get(NAME, X) if type(A1) is dict"
-            template += " else X if (R := select_optional(A, NAME, LABEL)) is nothing else or_else(R, None, True)"
+            template = f"A.get(NAME, X) if {_PLAIN_ENTRY}"
+            template += (
+                " else X if (R := select_optional(frame, A, NAME, LABEL)) is nothing else or_else(R, None, True)"
+            )
             return self._field(optional, template, X=fallback.tree)
         template = f"{'X' if unwrap else 'as_optional(X)'} if A1 is nothing else or_else(A, LABEL, {unwrap})"
         return self._fill(template, [self.emit(optional)], X=fallback.tree, LABEL=self._label(optional))

@@ -79,6 +79,6 @@ def _membership(items: Any) -> tuple[str, Any]:
             return "A in C if type(A1) is str else SLOW", frozenset(items)
         if all(map(_is_exact_number, items)):
             return "A in C if type(A1) is int or type(A) is float else SLOW", frozenset(items)
-    in_map = "(type(A1) is str) & (type(B1) is dict) and A in B"
+    in_map = "(type(A1) is str) & (type(B1) is dict) and B.get(A) is not None"
     in_strings = "type(A) is str and type(B) is list and len(B) < 32 and only_strings(map(type, B))"
     return f"True if {in_map} else A in B if {in_strings} else SLOW", None

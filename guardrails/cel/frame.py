@@ -18,8 +18,8 @@ class Frame:
     work_left = MAX_WORK
     strict = False
     """Whether comparisons that the specification makes `false` are errors, and all numbers are one kind."""
-    null_is_absent = False
-    """Whether `has` and `.?` pass over a null under `Scope.defaulted`, since it may be a default that was filled in."""
+    null_defaults: frozenset[str] = frozenset()
+    """Keys under which a null counts as absent for `has`, `in` and `.?`: it stands for what was left out."""
     _memo: dict[Any, Any] | None = None
 
     @property

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from guardrails.cel.comparison import sort_keys
+from guardrails.cel.comparison import ABSENT, is_present, sort_keys
 from guardrails.cel.errors import CelError, Failure
 from guardrails.cel.frame import OUT_OF_WORK, Frame
 from guardrails.cel.interop import plain
@@ -27,30 +27,24 @@ def wrong_kind(value: Any, label: str | None, wanted: str) -> Failure:
     return Failure(f"{label} is {kind}, where {wanted} is needed" if label else f"got {kind} where {wanted} is needed")
 
 
-def select(value: Any, name: str, missing: Failure, label: str | None) -> Any:
+def select(frame: Frame, value: Any, name: str, missing: Failure, label: str | None) -> Any:
     value = plain(value)
     if type(value) is dict:
         return value.get(name, missing)
-    return select_optional(value, name, label) if type(value) is Optional else wrong_kind(value, label, "a map")
+    return select_optional(frame, value, name, label) if type(value) is Optional else wrong_kind(value, label, "a map")
 
 
-def select_optional(value: Any, name: str, label: str | None) -> Any:
-    if value is NOTHING:
+def select_optional(frame: Frame, value: Any, name: str, label: str | None) -> Any:
+    if value is NOTHING or (frame.strict and type(value) is Optional and value.value is None):
         return NOTHING
     value = plain(value.value if type(value) is Optional else value)
-    if type(value) is dict:
-        return Optional(value[name]) if name in value else NOTHING
-    return wrong_kind(value, label, "a map")
+    if type(value) is not dict:
+        return wrong_kind(value, label, "a map")
+    return Optional(value[name]) if is_present(frame, name, value.get(name, ABSENT)) else NOTHING
 
 
-def without_null(value: Any, name: str) -> Any:
-    """`value`, or an empty map in its place if it is null or holds null under `name`."""
-    inner = plain(value.value) if type(value) is Optional else plain(value)
-    return {} if inner is None or (type(inner) is dict and inner.get(name) is None) else value
-
-
-def has(value: Any, name: str, label: str | None) -> Any:
-    found = select_optional(value, name, label)
+def has(frame: Frame, value: Any, name: str, label: str | None) -> Any:
+    found = select_optional(frame, value, name, label)
     return found if type(found) is Failure else found is not NOTHING
 
 
@@ -156,7 +150,7 @@ HELPERS: dict[str, Callable[..., Any] | Optional] = {
         helper.__name__: helper
         for helper in (
             *(Failure, Optional, Spread, as_bool, as_optional, has, iterate, make_list, make_map, map_from),
-            *(merge_maps, or_else, select, select_optional, sorted_by, undecided, without_null, wrap),
+            *(merge_maps, or_else, select, select_optional, sorted_by, undecided, wrap),
             *(bool, dict, float, int, len, list, map, str, type),
         )
     },

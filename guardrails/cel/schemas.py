@@ -41,6 +41,20 @@ def with_parts_merged(schema: Any, root: Any) -> dict[str, Any]:
     return {name: value for name, value in merged.items() if name not in ("$ref", "allOf")}
 
 
+def null_defaults(schema: Any) -> frozenset[str]:
+    """The names of the properties, at any depth, whose default is null."""
+    names, parts, seen = set(), [schema], set()
+    for part in parts:
+        if isinstance(part, dict | list) and id(part) not in seen:
+            seen.add(id(part))
+            parts += part.values() if isinstance(part, dict) else part
+            properties = keyword(part, "properties", dict) if isinstance(part, dict) else {}
+            names |= {
+                name for name, each in properties.items() if with_parts_merged(each, schema).get("default", 0) is None
+            }
+    return frozenset(names)
+
+
 def type_of_schema(schema: Any) -> Type:
     """The type of the values that fit, once defaults are filled in. What the schema does not tell is `dyn`."""
     return _Reader(schema).read(schema, 0)
@@ -75,14 +89,18 @@ class _Reader:
             return Type(_KINDS.get(str(declared), "dyn"))
         if schema.get("format") in _NOT_ALWAYS_TEXT or "contentMediaType" in schema:
             return DYN
-        return Type("string", choices=frozenset(map(str, keyword(schema, "enum", list))) or None)
+        choices = keyword(schema, "enum", list)
+        return Type(
+            "string", choices=frozenset(map(str, [*choices, schema.get("default", choices[0])])) if choices else None
+        )
 
     def _object(self, schema: dict[str, Any], depth: int) -> Type:
         properties = keyword(schema, "properties", dict)
         fields = {name: self.read(each, depth) for name, each in properties.items()}
-        defaulted = (name for name, each in properties.items() if "default" in with_parts_merged(each, self._root))
-        optional = fields.keys() - {*map(str, keyword(schema, "required", list)), *defaulted}
+        defaults = {name: with_parts_merged(each, self._root).get("default") for name, each in properties.items()}
+        optional = {name for name in fields if defaults[name] is None} - {*map(str, keyword(schema, "required", list))}
         # Where nothing is said of other keys, `properties` are all that the author had in mind.
         is_open = schema.get("additionalProperties", False) is not False or "properties" not in schema
+        is_open |= not properties and depth > 1 and "additionalProperties" not in schema  # a way to say "any object"
         is_open |= not schema.keys().isdisjoint({"patternProperties", "anyOf", "oneOf", "if"})
         return Type("map", (STRING, DYN), fields, not is_open, frozenset(optional))

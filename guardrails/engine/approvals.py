@@ -8,8 +8,8 @@ from guardrails.engine.hooks import Reply
 from guardrails.engine.judging import judge, undecided
 from guardrails.engine.notes import put_note
 from guardrails.engine.plans import Plan
-from guardrails.engine.schemas import ALREADY_CONVERTED
-from guardrails.engine.snapshots import UNREADABLE, digest, snapshot
+from guardrails.engine.schemas import ToolSchema
+from guardrails.engine.snapshots import digest, is_whole, snapshot
 from guardrails.engine.tallying import add, tally
 from guardrails.engine.verdict import DEFAULT, refuse
 from guardrails.events import HOOKS, Decision, Effect, Event
@@ -24,7 +24,9 @@ def ticket_for(session: Any, tool: Any, call_id: Any) -> list[Any]:
     return ["question", session, tool, call_id]
 
 
-def keep_question(transaction: Transaction, decision: Decision, lifetime: float, ticket_lifetime: float) -> None:
+def keep_question(
+    transaction: Transaction, decision: Decision, policies: list[str], lifetime: float, ticket_lifetime: float
+) -> None:
     """Raises `StateError` if the call cannot be kept."""
     frame, now = Frame(), transaction.now if decision.time is None else decision.time
     try:
@@ -32,9 +34,10 @@ def keep_question(transaction: Transaction, decision: Decision, lifetime: float,
             id=decision.id,
             tool=decision.tool,
             args=snapshot(decision.args, frame),
-            original_args=snapshot((decision.before_rewrites or decision.outcome)["args"], frame),
-            sent=_call_digest(decision.event),
-            typed=decision.typed,
+            original_args=None if decision.event is decision.outcome else snapshot(decision.event["args"], frame),
+            converted_args=decision.before_rewrites and snapshot(decision.before_rewrites["args"], frame),
+            null_defaults=None if decision.null_defaults is None else sorted(decision.null_defaults),
+            policies=policies,
             session=snapshot(decision.session, frame),
             context=snapshot(decision.context, frame),
             call_id=snapshot(decision.call_id, frame),
@@ -52,12 +55,17 @@ def keep_question(transaction: Transaction, decision: Decision, lifetime: float,
         raise StateError(f"the call cannot be kept for an approval: {error}") from None
 
 
+def is_ours(question: Question, policies: list[str]) -> bool:
+    """Guards in one folder share a store, and another's rules must not stand in for those that asked."""
+    return not set(policies).isdisjoint(question.policies or ())
+
+
 def event_of(question: Question | None) -> Event:
     if question is None:
         return {"tool": {"name": None}, "args": {}, "session": None, "context": {}}
     return {
         "tool": {"name": question.tool},
-        "args": question.original_args,
+        "args": question.args if question.original_args is None else question.original_args,
         "session": question.session,
         "context": question.context,
     }
@@ -68,7 +76,7 @@ def settle(plan: Plan, question: Question, reply: Reply, moment: Moment) -> Deci
     objection = _objection(question, reply.event)
     if reply.answer.approved and objection is None:
         return _judge_again(plan, question, reply, moment)
-    decision = _as_asked(question, reply.event or event_of(question))
+    decision = _as_asked(question, _event_for(question, reply))
     refuse(decision, objection or f"{question.reason} ({reply.why_not})")
     tally(plan, decision, moment, first_time=False)
     return decision
@@ -76,11 +84,13 @@ def settle(plan: Plan, question: Question, reply: Reply, moment: Moment) -> Deci
 
 def _judge_again(plan: Plan, question: Question, reply: Reply, moment: Moment) -> Decision:
     assert moment.transaction is not None
-    schema, event = reply.schema or plan.schema, reply.event or event_of(question)
-    # The stored arguments come second: they have the generated defaults, but not the application's own objects.
-    candidates = [event, *([event | {"args": question.original_args}] if _is_whole(question) else [])]
-    if question.typed and schema is None:  # only the host that asked knows how to convert what it was sent
-        schema, candidates = ALREADY_CONVERTED, candidates[-1:]
+    schema, event = reply.schema or plan.schema, _event_for(question, reply)
+    stored = question.args if question.converted_args is None else question.converted_args
+    # The converted arguments come second: they have the generated defaults, but not the application's own objects.
+    candidates = [event, *([event | {"args": stored}] if is_whole(stored) else [])]
+    if question.null_defaults is not None and schema is None:  # only the host that asked can convert what it was sent
+        properties = {name: {"default": None} for name in question.null_defaults}
+        schema, candidates = ToolSchema(question.tool, {"properties": properties}).converted, candidates[-1:]
     moment.asked, mark = question.asked, moment.transaction.checkpoint()
     for candidate in candidates:
         decision = judge(plan, candidate, moment, schema, approved=question.rules)
@@ -104,14 +114,19 @@ def _as_asked(question: Question, event: Event) -> Decision:
     return decision
 
 
-def _is_whole(question: Question) -> bool:
-    return UNREADABLE not in repr(question.original_args)
+def _event_for(question: Question, reply: Reply) -> Event:
+    if reply.event is None:
+        return event_of(question)
+    # A decision holds the caller's own context, which may since have been reused for someone else.
+    is_stale = reply.is_from_decision and digest(reply.event["context"]) != fingerprint(question.context)
+    return reply.event | {"context": question.context} if is_stale else reply.event
 
 
 def _objection(question: Question, live: Event | None) -> str | None:
+    asked = event_of(question)
     if live is not None:
-        return None if _call_digest(live) == question.sent else "the answer was given for another call"
-    return None if _is_whole(question) else "these arguments could not be stored, so resolve the decision, not its id"
+        return None if _call_digest(live) == _call_digest(asked) else "the answer was given for another call"
+    return None if is_whole(asked["args"]) else "these arguments could not be stored; resolve the decision, not its id"
 
 
 def _call_digest(event: Event) -> str:

@@ -10,9 +10,10 @@ from guardrails.cel.errors import CelError, Failure
 from guardrails.cel.frame import Frame
 from guardrails.cel.interop import as_data
 from guardrails.cel.runtime import as_bool
+from guardrails.engine.converting import converted
 from guardrails.engine.hooks import Hooks, Reply
 from guardrails.engine.installation import Installation
-from guardrails.engine.judging import converted, internal_reason, judge, undecided
+from guardrails.engine.judging import internal_reason, judge, undecided
 from guardrails.engine.plans import Plan
 from guardrails.engine.rewriting import rewrite
 from guardrails.engine.schemas import ArgumentError, ToolSchema
@@ -113,7 +114,7 @@ class Explainer(Hooks[Explanation]):
 def explain(plan: Plan, rules: list[Rule], event: Event, moment: Moment, schema: ToolSchema | None) -> Explanation:
     decision = judge(plan, event, moment, schema)
     try:
-        event = converted(plan, event, schema) if "args" in event else event
+        event = converted(plan.hook, event, schema) if "args" in event else event
     except ArgumentError:
         return Explanation(decision, [], [], [f"deny, before any rule: {decision.reason}"])
     traces, rewritten = [], event

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Coroutine, Mapping
 from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 
 from guardrails.engine.hooks import Context, Hooks, Reply, Result, call_event
-from guardrails.engine.schemas import ALREADY_CONVERTED, ToolSchema
+from guardrails.engine.schemas import ToolSchema
 from guardrails.events import Answer, Decision, Effect
 
 Approval: TypeAlias = bool | tuple[bool, str]
@@ -80,7 +80,7 @@ class ToolCall(Generic[Result]):
         return self._hooks.on_tool_error(self.name, args, error, **self._afterwards())
 
     def _afterwards(self) -> dict[str, Any]:
-        schema = self.schema and ALREADY_CONVERTED
+        schema = self.schema and self.schema.converted
         return {"session": self.session, "context": self.context, "call_id": self.call_id, "schema": schema}
 
     async def admit(self, approver: Approver | None, wait: bool = True) -> Decision:

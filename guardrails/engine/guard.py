@@ -12,7 +12,7 @@ from guardrails.engine.flow import Approver, in_thread
 from guardrails.engine.hooks import Context, Hooks, Reply, call_event
 from guardrails.engine.installation import Installation
 from guardrails.engine.judging import undecided
-from guardrails.engine.notes import Notes, is_note
+from guardrails.engine.notes import Notes
 from guardrails.engine.plans import RuleIndex
 from guardrails.engine.schemas import ToolSchema, schemas_by_name
 from guardrails.engine.storage import STATE_FILE, AuditOption, Default, StateOption, StateView, open_log
@@ -88,8 +88,9 @@ class Guard(Hooks[Decision]):
         return self._installation.referee.take_reply(reply)
 
     def questions(self) -> list[Question]:
-        """The open questions, oldest first. Raises `StateError`."""
-        return [question for question in self._ledger.questions() if not is_note(question)]
+        """The open questions that this guard can resolve, oldest first. Raises `StateError`."""
+        names = self._installation.referee.names
+        return [question for question in self._ledger.questions() if approvals.is_ours(question, names)]
 
     def question_id(self, name: str, *, session: Any, call_id: str) -> str | None:
         """The id of the latest question about a call, whether or not it is still open. Raises `StateError`."""

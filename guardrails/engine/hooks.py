@@ -21,6 +21,7 @@ class Reply(NamedTuple):
     schema: ToolSchema | None = None
     why_not: str = "it was not approved"
     has_run: bool = False
+    is_from_decision: bool = False
 
 
 class Hooks(ABC, Generic[Result]):
@@ -183,7 +184,13 @@ class Hooks(ABC, Generic[Result]):
         """
         if isinstance(question, Decision):
             return self.take_reply(
-                Reply(Answer(question.id, approved is True, by), question.event, question.call_id, schema)
+                Reply(
+                    Answer(question.id, approved is True, by),
+                    question.event,
+                    question.call_id,
+                    schema,
+                    is_from_decision=True,
+                )
             )
         return self.take_reply(Reply(Answer(question, approved is True, by), schema=schema))
 

@@ -7,11 +7,14 @@ becomes, such as `not`, `if` and `uniqueItems`, are left to the tool.
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from pydantic_core import SchemaError, SchemaValidator, core_schema
+from pydantic_core import PydanticCustomError, SchemaError, SchemaValidator, core_schema
 
 from guardrails.cel.schemas import follow_reference, keyword, with_parts_merged
 
 _MAX_DEPTH = 32
+MAX_UNION_NESTING = 20
+"""Under a union that contains itself, each level of a value may double the time that it takes to convert."""
+_NO_OPTION_FITS: dict[str, Any] = {"custom_error_type": "union", "custom_error_message": "input fits none of its forms"}
 _NULL = core_schema.none_schema()
 _BOUNDS = {"minimum": "ge", "maximum": "le", "exclusiveMinimum": "gt", "exclusiveMaximum": "lt"}
 
@@ -19,7 +22,19 @@ _BOUNDS = {"minimum": "ge", "maximum": "le", "exclusiveMinimum": "gt", "exclusiv
 def converter_for(schema: Mapping[str, Any]) -> Callable[[dict[str, Any]], dict[str, Any]]:
     translation = _Translation(schema)
     shape = translation.shape({"type": "object", **schema}, 0)
+    if translation.has_unions and translation.is_recursive:
+        shape = core_schema.no_info_before_validator_function(_refuse_deep, shape)
     return SchemaValidator(core_schema.definitions_schema(shape, [*translation.definitions.values()])).validate_python
+
+
+def _refuse_deep(args: Any) -> Any:
+    level = [args]
+    for _ in range(MAX_UNION_NESTING):
+        inside = (item for each in level for item in (each.values() if type(each) is dict else each))
+        level = list({id(item): item for item in inside if type(item) in (dict, list)}.values())
+    if level:
+        raise PydanticCustomError("too_deep", f"they are nested more than {MAX_UNION_NESTING} levels deep")
+    return args
 
 
 def _numbers(schema: Mapping[str, Any], names: Mapping[str, str]) -> dict[str, Any]:
@@ -55,6 +70,7 @@ def _string(schema: Mapping[str, Any]) -> Any:
 class _Translation:
     def __init__(self, root: Mapping[str, Any]) -> None:
         self.definitions: dict[str, Any] = {}
+        self.has_unions = self.is_recursive = False
         self._root = root
 
     def shape(self, schema: Any, depth: int) -> Any:
@@ -65,6 +81,7 @@ class _Translation:
                 self.definitions[reference] = None
                 target = self.shape(follow_reference(reference, self._root), depth + 1)
                 self.definitions[reference] = core_schema.chain_schema([target]) | {"ref": reference}
+            self.is_recursive |= self.definitions[reference] is None
             return core_schema.definition_reference_schema(reference)
         schema = with_parts_merged(schema, self._root)
         declared = schema.get("type", "object" if "properties" in schema else None)
@@ -82,7 +99,8 @@ class _Translation:
     def _either(self, options: list[Any], depth: int) -> Any:
         shapes = [self.shape(option, depth + 1) for option in options or [None]]
         present = [shape for shape in shapes if shape is not _NULL] or shapes
-        shape = present[0] if len(present) == 1 else core_schema.union_schema(present)
+        shape = present[0] if len(present) == 1 else core_schema.union_schema(present, **_NO_OPTION_FITS)
+        self.has_unions |= len(present) > 1
         return core_schema.nullable_schema(shape) if len(present) < len(shapes) else shape
 
     def _typed(self, declared: Any, schema: Mapping[str, Any], depth: int) -> Any:
@@ -91,7 +109,7 @@ class _Translation:
                 return self._object(schema, depth)
             case "array":
                 items = self.shape(None if "prefixItems" in schema else schema.get("items"), depth + 1)
-                return core_schema.list_schema(items, **_lengths(schema, "Items"))
+                return core_schema.list_schema(items, fail_fast=True, **_lengths(schema, "Items"))
             case "string":
                 return _string(schema)
             case "integer" | "number":

@@ -1,11 +1,10 @@
 """The one function that reaches a decision. It reads only its arguments, and writes only to the transaction."""
 
 from collections.abc import Collection
-from operator import is_
 from typing import Any
 
 from guardrails.cel.errors import Failure
-from guardrails.cel.interop import plain
+from guardrails.engine.converting import converted, converted_again
 from guardrails.engine.plans import Plan
 from guardrails.engine.rewriting import changed_keys, rewrite
 from guardrails.engine.schemas import ArgumentError, ToolSchema
@@ -36,8 +35,9 @@ def judge(
     decision = undecided(plan.hook, event)
     try:
         if schema is not None or ("args" in event and type(event["args"]) is not dict):
-            moment.null_is_absent = decision.typed = schema is not None
-            event = decision.outcome = converted(plan, event, schema)
+            if schema is not None:
+                moment.null_defaults = decision.null_defaults = schema.null_defaults
+            event = decision.outcome = converted(plan.hook, event, schema)
         hits = plan.gates(event, moment)
         if hits or not plan.only_gates:
             _weigh(plan, decision, hits, moment, schema, approved)
@@ -48,23 +48,6 @@ def judge(
     if plan.sources:
         tally(plan, decision, moment, first_time=not approved)
     return decision
-
-
-def converted(plan: Plan, event: Event, schema: ToolSchema | None) -> Event:
-    args = plain(event["args"])
-    try:
-        if type(args) is not dict:
-            raise ArgumentError("they must be a map of names to values")
-        made = schema.convert(args) if schema else args
-        # An event that conversion left alone stays the same object, which spares the log a second copy.
-        is_same = (
-            args is event["args"] and made.keys() == args.keys() and all(map(is_, map(made.get, args), args.values()))
-        )
-        return event if is_same else event | {"args": made}
-    except ArgumentError:
-        if plan.hook == "before_tool":
-            raise
-        return event  # the tool has run, so all that is left is to judge what there is
 
 
 def _weigh(
@@ -95,10 +78,8 @@ def _rewrite(plan: Plan, decision: Decision, matches: Matches, moment: Moment, s
         return
     if schema is not None and plan.hook == "before_tool" and rewritten["args"] is not event["args"]:
         try:
-            # Only what a rule set is taken from the conversion, since a tool's validators may not bear repeating.
-            kept = {name: old for name, old in event["args"].items() if plain(rewritten["args"]).get(name, ...) is old}
-            rewritten = converted(plan, rewritten, schema)
-            rewritten["args"] = rewritten["args"] | kept
+            args = converted_again(decision.event["args"], event["args"], rewritten["args"], schema)
+            rewritten = rewritten | {"args": args}
         except ArgumentError as error:
             last = next(rule for rule in reversed(matches) if rule.edits)
             matches[last] = Failure(f"the rewritten arguments do not fit the tool: {error}")

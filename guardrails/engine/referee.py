@@ -24,6 +24,7 @@ class Referee:
 
     def __init__(self, index: RuleIndex, ledger: Ledger, log: AuditLog | None, question_ttl: float) -> None:
         self.index = index
+        self.names = [policy.name for policy in index.policies.policies]
         self._plans = index.plans
         self._ledger = ledger
         self._clock = ledger.clock
@@ -83,7 +84,7 @@ class Referee:
         try:
             if decision.effect is ASK:
                 ttl, idle = self._question_ttl, self._ledger.idle
-                self._ledger.transact(lambda transaction: approvals.keep_question(transaction, decision, ttl, idle))
+                self._ledger.transact(lambda each: approvals.keep_question(each, decision, self.names, ttl, idle))
         except Exception as error:
             refuse(decision, f"{decision.reason}; {internal_reason(error)}")
         return decision if self._log is None else self._record(decision)
@@ -104,10 +105,12 @@ class Referee:
         assert moment.transaction is not None
         answer = reply.answer
         is_id = isinstance(answer.question, str) and answer.question.isalnum()
-        question = moment.transaction.take_question(answer.question) if is_id else None
-        if question is None:
+        question = moment.transaction.peek_question(answer.question) if is_id else None
+        if question is None or not approvals.is_ours(question, self.names):
             decision = undecided("before_tool", reply.event or approvals.event_of(None))
-            return refuse(decision, "there is no such open question: it is unknown, already answered or expired")
+            missing = "there is no such open question: it is unknown, already answered or expired"
+            return refuse(decision, missing if question is None else "this question was asked under other policies")
+        moment.transaction.take_question(question.id)
         plan = self.plan("before_tool", question.tool)
         if reply.has_run:
             decision = approvals.count_anyway(plan, question, moment)

@@ -11,11 +11,13 @@ from pydantic import ConfigDict, Field, ValidationError, create_model
 from pydantic.fields import FieldInfo
 from pydantic.json_schema import GenerateJsonSchema
 
+from guardrails.cel.schemas import null_defaults
 from guardrails.errors import GuardrailsError
 from guardrails.terminal import lower_start
 
 Arguments = dict[str, Any]
 _MAX_REPORTED = 5
+_MAX_LISTED = 1000
 _MAX_COPIED_DEPTH = 12
 
 
@@ -57,11 +59,22 @@ class ToolSchema:
 
         return self._given_converter or converter_for(self.parameters)
 
+    @cached_property
+    def null_defaults(self) -> frozenset[str]:
+        return null_defaults(self.parameters)
+
+    @cached_property
+    def converted(self) -> "ToolSchema":
+        """The schema for arguments that a decision gave, and that need no more converting."""
+        return ToolSchema(self.name, self.parameters, dict)
+
     def convert(self, args: Arguments) -> Arguments:
         """Raises `ArgumentError`."""
         try:
             return self._converter(args)
         except ValidationError as error:
+            if error.error_count() > _MAX_LISTED:
+                raise ArgumentError(f"{error.error_count():,} values are of the wrong type") from None
             found = error.errors(include_url=False, include_input=False)
             raise ArgumentError.listing((each["loc"], _complaint(each)) for each in found) from None
         except ArgumentError:
@@ -93,7 +106,8 @@ class ToolSchema:
         cls, function: Callable[..., Any], name: str | None = None, skip: Iterable[str] = ()
     ) -> "ToolSchema":
         """`skip` names the parameters that the host fills in. `*args` is one argument, a list."""
-        name = name or function.__name__
+        if not (name := name or getattr(function, "__name__", None)):
+            raise ToolDefinitionError("this function has no `__name__`; give the tool a name")
         parameters = [each for each in inspect.signature(function).parameters.values() if each.name not in set(skip)]
         named = [each for each in parameters if each.kind is not each.VAR_KEYWORD]
         config = ConfigDict(extra="allow" if len(named) < len(parameters) else "forbid", arbitrary_types_allowed=True)
@@ -120,11 +134,19 @@ class ToolSchema:
         return cls(name, schema, convert, inspect.getdoc(function) or "")
 
 
-ALREADY_CONVERTED = ToolSchema("", {}, dict)
-"""The schema for arguments that a decision gave."""
-
 _OBJECT_KEYWORDS = frozenset(
-    {"type", "properties", "required", "additionalProperties", "patternProperties", "allOf", "anyOf", "oneOf"}
+    {
+        "type",
+        "title",
+        "description",
+        "properties",
+        "required",
+        "additionalProperties",
+        "patternProperties",
+        "allOf",
+        "anyOf",
+        "oneOf",
+    }
 )
 
 

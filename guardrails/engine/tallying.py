@@ -39,7 +39,7 @@ def add(plan: Plan, decision: Decision, moment: Moment, outcomes: Collection[str
     for source in plan.sources:
         if source.outcome in outcomes:
             try:
-                _add(source, decision.outcome, moment)
+                _add(source, decision.outcome, moment.again() if source.tracker.shadow else moment)
             except (CelError, ValueError) as error:
                 failure = RuleFailure(source.name, str(error))
                 decision.failures += () if failure in decision.failures else (failure,)

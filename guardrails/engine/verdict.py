@@ -85,13 +85,18 @@ def conclude(decision: Decision, matches: Matches, default: Effect, approved: Co
                 break
 
 
+def _quotable(seen: Event, decision: Decision) -> Event:
+    """The model knows its own arguments. Any other text may be quoted only as rewrites have left it."""
+    return seen if decision.hook == "before_tool" else decision.outcome
+
+
 def _reason(rule: Rule, matches: Matches, decision: Decision, moment: Moment) -> str:
     seen = matches[rule]
     if isinstance(seen, Failure):
         return f"rule {rule.name} could not be evaluated: {seen.message}"
     if rule.reason:
         try:
-            reason = rule.reason.fill(seen, moment).strip()
+            reason = rule.reason.fill(_quotable(seen, decision), moment).strip()
         except CelError as error:
             decision.failures += (RuleFailure(rule.name, f"in its reason: {error}"),)
         else:
@@ -105,7 +110,11 @@ def _reason(rule: Rule, matches: Matches, decision: Decision, moment: Moment) ->
 def _respond(rule: Rule, seen: Event | Failure, decision: Decision, moment: Moment) -> bool:
     """Whether the rule gave a substitute of its own for the standard refusal."""
     try:
-        response = None if isinstance(seen, Failure) or not rule.respond else rule.respond.fill(seen, moment)
+        response = (
+            None
+            if isinstance(seen, Failure) or not rule.respond
+            else rule.respond.fill(_quotable(seen, decision), moment)
+        )
     except CelError as error:
         decision.failures += (RuleFailure(rule.name, f"in its `respond`: {error}"),)
         return False

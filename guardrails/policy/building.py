@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from graphlib import CycleError, TopologicalSorter
 from typing import Any, TypeVar
 
+from guardrails.cel.checker import PLACEHOLDER
 from guardrails.cel.compiler import Evaluate, Scope
 from guardrails.cel.overloads import Library
 from guardrails.events import HOOKS, Effect
@@ -12,7 +13,7 @@ from guardrails.policy import models
 from guardrails.policy.durations import to_seconds
 from guardrails.policy.edits import Edit
 from guardrails.policy.expressions import Expression
-from guardrails.policy.includes import Document
+from guardrails.policy.includes import VAR_REFERENCE, Document
 from guardrails.policy.interpolation import Text, Value
 from guardrails.policy.located import Located
 from guardrails.policy.moment import now
@@ -32,7 +33,7 @@ class PolicyBuilder:
 
     def __init__(self, document: Document, library: Library, problems: list[Problem], order: Iterator[int]) -> None:
         self._computed: dict[tuple[str, ...], Evaluate] = {("now",): now}
-        self._scope = Scope(library, True, {"vars": document.vars}, self._computed, defaulted="args")
+        self._scope = Scope(library, True, {"vars": document.vars}, self._computed)
         self._policy = Policy(document, self._scope)
         self._root, self._model = document.file.root, document.file.model
         self._problems = problems
@@ -51,7 +52,7 @@ class PolicyBuilder:
             self._check_vars(self._root.at("vars"))
         for index, include in enumerate(self._model.include):
             if include.values:
-                self._check_vars(self._root.at("include", index, "with"))
+                self._check_vars(self._root.at("include", index, "with"), fills=True)
         seen: dict[str, Located] = {}
         for rule, place in zip(self._model.rules, self._root.at("rules").items(), strict=False):
             if (first := seen.setdefault(rule.id, place)) is not place:
@@ -77,18 +78,21 @@ class PolicyBuilder:
         for tracker in policy.trackers.values():
             tracker.shadow = tracker not in enforced
 
-    def _check_vars(self, place: Located) -> None:
+    def _check_vars(self, place: Located, fills: bool = False) -> None:
         for value in place.children.values():
             if not value.style and value.text[:1] in _CURLY_QUOTES and value.text[-1:] in _CURLY_QUOTES:
                 self._problems.append(
                     value.problem("YAML keeps curly quotes as part of the text", "type straight ones")
                 )
+            elif (unfilled := PLACEHOLDER.search(value.text)) and not (fills and VAR_REFERENCE.match(unfilled[0])):
+                advice = "only `${vars.name}` can be passed on" if fills else "a var is a constant; write a def"
+                self._problems.append(value.problem(f"`{unfilled[0]}` is not filled in here", advice))
             elif type(value.value) is int and re.fullmatch(r"0\d+", value.text):
                 self._problems.append(value.problem("YAML drops the leading zero", "put it in quotes", "warning"))
             elif type(value.value) is list and {int, str} <= set(map(type, value.value)):
                 message = "this list mixes numbers and strings, and a number never equals a string"
                 self._problems.append(value.problem(message, "put the numbers in quotes", "warning"))
-            self._check_vars(value)
+            self._check_vars(value, fills)
 
     def _attempt(self, make: Callable[..., _Part], *arguments: Any) -> _Part | None:
         try:
@@ -113,6 +117,10 @@ class PolicyBuilder:
             for hook in model.hook:
                 if key in place.children and not HOOKS[hook].has_tool:
                     self._refuse(place, key, f"`{hook}` has no tool", f"remove `{key}`, or use a tool hook")
+        for glob, written in patterns["tool"].globs.items() if patterns["tool"] else ():
+            if glob.endswith(".*"):
+                advice = f"`{glob[:-2]}*` matches any ending; `{glob[:-1]}?*` says that the dot is meant"
+                self._problems.append(written.problem("this is a glob, so its dot is a dot", advice, "warning"))
         # A pack switches a rule off with an empty list. In the user's own file, that is more likely a slip.
         if (tools := patterns["tool"]) and not (tools.names or tools.globs or document.file.is_pack):
             self._refuse(place, "tool", "the list of tools is empty, so this would never apply")
@@ -150,6 +158,8 @@ class PolicyBuilder:
         if model.remove:
             targets += [(target, None) for target in place.at("remove").items()]
         rule.edits = [edit for target in targets if (edit := self._attempt(self._edit, *target))]
+        # Later items go first, so that removing one does not move the next.
+        rule.edits.sort(key=lambda edit: [] if edit.value else [1, *(-step for step in edit.path if type(step) is int)])
         self._refuse_mismatched_keys(model, place)
         return rule
 

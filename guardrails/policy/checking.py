@@ -93,7 +93,7 @@ class PolicyChecker:
         self._complete = complete
         self._is_pack = policy.document.file.is_pack
         self._vars = type_of_value(policy.document.vars)._replace(closed=True)
-        self._settings: dict[tuple[str | None, tuple[str, ...]], _Setting] = {}
+        self._settings: dict[tuple[str | None, tuple[str, ...], bool], _Setting] = {}
         self._problems: list[Problem] = []
 
     def problems(self) -> list[Problem]:
@@ -102,6 +102,8 @@ class PolicyChecker:
         for trigger in triggers:
             for hook in trigger.hooks:
                 self._check_trigger(trigger, hook, self._setting(hook, self._tools_of(trigger, hook)))
+                if self._complete and trigger.tools and trigger.tools.globs and not self._is_pack:
+                    self._check_glob(trigger, hook)
         read = {reference for trigger in triggers for reference in trigger.references} if policy.named else set()
         for (namespace, name), expression in policy.named.items():
             if (namespace, name) not in read:
@@ -109,6 +111,13 @@ class PolicyChecker:
                 place = policy.document.file.root.at(namespace, name)
                 self._problems.append(place.key_problem(f"nothing reads `{namespace}.{name}`", None, "warning"))
         return [problem for problem in self._problems if problem.severity == "error" or not self._is_pack]
+
+    def _check_glob(self, trigger: Trigger, hook: str) -> None:
+        """A glob may be meant for tools to come, so what the present ones show is only a warning."""
+        sure = len(self._problems)
+        self._check_trigger(trigger, hook, self._setting(hook, tuple(filter(trigger.covers, self._tools)), True))
+        known, found = set(self._problems[:sure]), self._problems[sure:]
+        self._problems[sure:] = [problem._replace(severity="warning") for problem in found if problem not in known]
 
     def _tools_of(self, trigger: Trigger, hook: str) -> tuple[str, ...]:
         """The tools whose arguments the trigger sees, or none if some are not known."""
@@ -119,16 +128,16 @@ class PolicyChecker:
             return tuple(filter(trigger.covers, self._tools)) if self._complete else ()
         return tuple(patterns.names) if patterns.names.keys() <= self._tools.keys() else ()
 
-    def _setting(self, hook: str | None, tools: tuple[str, ...]) -> _Setting:
-        if (hook, tools) not in self._settings:
+    def _setting(self, hook: str | None, tools: tuple[str, ...], by_glob: bool = False) -> _Setting:
+        if (hook, tools, by_glob) not in self._settings:
             variables = _hook_variables(hook) | {"vars": self._vars}
             if tools:
                 variables["args"] = join([self._tools[name] for name in tools])
             if tools and self._complete:
                 name = STRING._replace(choices=frozenset(self._tools))
                 variables["tool"] = variables["tool"]._replace(fields={"name": name})
-            self._settings[hook, tools] = _Setting(self._policy, variables, self._problems)
-        return self._settings[hook, tools]
+            self._settings[hook, tools, by_glob] = _Setting(self._policy, variables, self._problems)
+        return self._settings[hook, tools, by_glob]
 
     def _check_trigger(self, trigger: Trigger, hook: str, setting: _Setting) -> None:
         condition = trigger.condition

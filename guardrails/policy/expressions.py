@@ -35,7 +35,8 @@ class Expression:
         if not place.text.strip():
             raise PolicyError([place.key_problem("the expression is empty", "write one, or remove the key")])
         _refuse_folded_comment(place)
-        return cls(place.text, place, scope)
+        is_yaml_word = cls is Expression and (place.value is None or type(place.value) is bool)
+        return cls(place.text.lower() if is_yaml_word else place.text, place, scope)
 
     def _parse(self) -> Node:
         return parse(self.text)

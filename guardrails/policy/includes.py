@@ -67,6 +67,16 @@ class Gatherer:
             if document := self._use(file, file.model.name or file.path.stem, file.model.vars, None, ()):
                 document.is_root = True
                 self._enforce(document)
+        for document in self.documents:
+            if document.shadow and document.vars != document.file.model.vars and self._is_displaced(document, files):
+                message = "this file is not enforced, since a shadow file includes it"
+                advice = "to try other vars beside it, give the include a name with `as:`"
+                self.problems.append(Problem(message, document.file.root.source.name, help=advice, severity="warning"))
+
+    def _is_displaced(self, document: Document, named: list[File]) -> bool:
+        file = document.file
+        is_enforced = any(each.file is file and not each.shadow for each in self.documents)
+        return file.model.mode is None and not is_enforced and any(file is each for each in named)
 
     def _expand(self, source: str) -> list[tuple[File | None, bool]]:
         if not source.strip():

@@ -13,12 +13,12 @@ from guardrails.policy.located import Located
 from guardrails.policy.moment import Moment
 from guardrails.policy.problems import PolicyError
 
-_OPENING = re.compile(r"\$?\$\{")
+_OPENING = re.compile(r"\$\$\{(?![^}]*\b(?:vars|args|state|defs|context|result)\.)|\$\{")
 _STRING_OR_BRACE = re.compile(f"{STRING_LITERAL}|[{{}}]")
 
 
 class Text:
-    """A string whose `${...}` parts are filled in. `$${` stands for `${` itself."""
+    """A string whose `${...}` parts are filled in. `$${HOME}` is an escape, while `$${vars.limit}` is in dollars."""
 
     def __init__(self, place: Located, scope: Scope) -> None:
         self.parts = [part for part in _split(place, scope) if part != ""]

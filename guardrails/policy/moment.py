@@ -42,7 +42,7 @@ class Moment(StrictFrame):
         """The same moment, with none of its work spent."""
         other = Moment()
         other.clock, other.transaction, other._time = self.clock, self.transaction, self.time()
-        other.null_is_absent = self.null_is_absent
+        other.null_defaults = self.null_defaults
         return other
 
     def when_asked(self) -> "Moment":

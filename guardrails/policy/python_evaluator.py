@@ -9,17 +9,18 @@ from typing import Any
 
 import simpleeval
 
+from guardrails.cel.comparison import is_present
 from guardrails.cel.compiler import Evaluate, Scope
 from guardrails.cel.dispatch import call_site
 from guardrails.cel.errors import CelError, Failure
 from guardrails.cel.frame import Frame
 from guardrails.cel.interop import kind_of, readable
 from guardrails.cel.library.formatting import text_of
-from guardrails.cel.runtime import without_null
-from guardrails.cel.values import NUMBERS, Timestamp
+from guardrails.cel.values import NUMBERS, Opaque, Timestamp
 from guardrails.state import StateError
 
 TYPES: dict[str, type] = {each.__name__: each for each in (str, int, float, bool, list, dict)}
+_MAX_DIGITS = 400
 _STEPS_PER_NODE = 20
 _FALSE_WORDS = ("false", "no", "off", "0")
 _CALENDAR = ("year", "month", "day", "hour", "minute", "second")
@@ -40,12 +41,12 @@ _CEL_OPERATORS = {
 _CEL_FUNCTIONS = {"len": "size", "abs": "math.abs", "min": "math.least", "max": "math.greatest", "sum": ".sum"}
 _CEL_FUNCTIONS |= {"sorted": ".sort", "set": ".distinct"}
 _NUMBER_OPERATORS = {ast.Div: operator.truediv, ast.FloorDiv: operator.floordiv, ast.Mod: operator.mod}
-_PLAIN_FUNCTIONS: dict[str, Callable[..., Any]] = {"bool": bool, "int": int, "float": float, "round": round}
+_PLAIN_FUNCTIONS: dict[str, Callable[..., Any]] = {"int": int, "float": float, "round": round}
 _STRING_METHODS = "lower upper casefold strip lstrip rstrip split rsplit splitlines startswith endswith count find"
 _STRING_METHODS += " isdigit isalpha isalnum isascii islower isupper removeprefix removesuffix partition rpartition"
 _METHODS: dict[type, list[str]] = {str: _STRING_METHODS.split(), dict: ["get", "keys", "values", "items"]}
 
-FUNCTIONS = (*_CEL_FUNCTIONS, *_PLAIN_FUNCTIONS, "any", "all", "list", "str", "isinstance")
+FUNCTIONS = (*_CEL_FUNCTIONS, *_PLAIN_FUNCTIONS, "any", "all", "bool", "list", "str", "isinstance")
 METHODS = tuple(f".{name}" for name in (*_METHODS[str], *_METHODS[dict], "weekday"))
 SYNTAX = frozenset(
     {
@@ -116,8 +117,8 @@ class _Evaluator(simpleeval.EvalWithCompoundTypes):  # type: ignore[misc]
         if type(value) is slice:
             return value
         value = readable(value)
-        if type(value) is str and node in self.tested and value.strip().lower() in _FALSE_WORDS:
-            raise CelError("a string that spells false is true to Python")
+        if node in self.tested:
+            _truth(value)
         return _items(value) if node in self.iterated else value
 
     def _cel(self, name: str, *arguments: Any) -> Any:
@@ -126,8 +127,6 @@ class _Evaluator(simpleeval.EvalWithCompoundTypes):  # type: ignore[misc]
         return readable(self.sites[name](self.frame, *arguments))
 
     def _in(self, value: Any, items: Any) -> Any:
-        if self.frame.null_is_absent and items is self.event.get("args") and type(value) is str:
-            return items.get(value) is not None
         return self._cel(".contains", items, value) if type(items) is str else self._cel("_in_", value, items)
 
     def _eval_name(self, node: ast.Name) -> Any:
@@ -171,7 +170,11 @@ class _Evaluator(simpleeval.EvalWithCompoundTypes):  # type: ignore[misc]
         if name in ("any", "all", "list"):
             items = _items(*arguments)
             self.frame.spend(len(items))
-            return items if name == "list" else (any if name == "any" else all)(map(readable, items))
+            return items if name == "list" else (any if name == "any" else all)(map(_truth, items))
+        if name == "bool":
+            return _truth(*arguments)
+        if name == "round" and len(arguments) > 1 and abs(arguments[1]) > _MAX_DIGITS:
+            raise CelError("`round` was given too many digits")
         if name == "str":
             return (
                 str(*arguments) if type(arguments[0]) in (bool, float, type(None)) else text_of(self.frame, *arguments)
@@ -187,14 +190,23 @@ class _Evaluator(simpleeval.EvalWithCompoundTypes):  # type: ignore[misc]
             self.frame.spend(0 if name == "get" else len(receiver) // 8)
             if type(receiver) is str:
                 return getattr(receiver, name)(*[tuple(each) if type(each) is list else each for each in arguments])
-            if name == "get" and self.frame.null_is_absent and receiver is self.event.get("args"):
-                receiver = without_null(receiver, arguments[0])
+            if name == "get" and not is_present(self.frame, arguments[0], receiver.get(arguments[0])):
+                receiver = {}
             return receiver.get(*arguments) if name == "get" else list(getattr(receiver, name)(*arguments))
         if name == "join" and type(receiver) is str:
             return self._cel(".join", *arguments, receiver)
         if f".{name}" not in self.scope.library.overloads:
             raise CelError(f"cannot apply `{name}` to {kind_of(receiver)}")
         return self._cel(f".{name}", receiver, *arguments)
+
+
+def _truth(value: Any) -> bool:
+    value = readable(value)
+    if type(value) is str and value.strip().lower() in _FALSE_WORDS:
+        raise CelError("a string that spells false is true to Python")
+    if isinstance(value, Opaque):
+        raise CelError(f"a {value.kind} is neither true nor false")
+    return bool(value)
 
 
 def _items(value: Any) -> list[Any]:

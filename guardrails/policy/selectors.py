@@ -12,7 +12,7 @@ _GLOB = re.compile(r"[*?\[]")
 _NEVER_IN_A_NAME = {
     r",": ("a tool name has no comma", "write a list: `[a, b]`"),
     r"\|": ("a tool name is not a regular expression", "write a list: `[a, b]`"),
-    r"\.[*+]$|^\^|\$$": ("a tool name is not a regular expression", "write a glob: `name*`, or `name.?*` after a dot"),
+    r"(^|[_-])\.\*$|\.\+$|^\^|\$$": ("a tool name is not a regular expression", "write a glob: `name*`"),
     r"[()]": ("a tool name has no brackets", "write the name alone"),
     r"[{}]|^\$?vars\.": ("a var must be the whole entry", "write `${vars.name}`"),
     r"^!": ("a tool name cannot be negated", "use `except_tool`"),

@@ -7,7 +7,7 @@ from decimal import Context, Decimal
 from functools import partial
 from typing import Any
 
-from guardrails.cel.comparison import ABSENT, equal, find, in_list, in_map, on_one_scale
+from guardrails.cel.comparison import ABSENT, equal, find, in_list, in_map, is_present, on_one_scale
 from guardrails.cel.dispatch import MismatchError
 from guardrails.cel.errors import CelError
 from guardrails.cel.frame import Frame
@@ -123,9 +123,10 @@ def _index(container: Any, key: Any) -> Any:
     "_[?_](list[T], int|uint|double) -> optional_type[T]",
     "_[?_](map[K,V], dyn) -> optional_type[V]",
     "_[?_]|_[_](optional_type, dyn) -> optional_type",
+    takes_frame=True,
 )
-def _index_optionally(container: Any, key: Any) -> Any:
+def _index_optionally(frame: Frame, container: Any, key: Any) -> Any:
     if container is NOTHING:
         return NOTHING
     found = _item(readable(container.value) if type(container) is Optional else container, key)
-    return NOTHING if found is ABSENT else Optional(found)
+    return Optional(found) if is_present(frame, key, found) else NOTHING
