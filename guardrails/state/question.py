@@ -24,11 +24,13 @@ class Question:
     asked: float
     expires: float
     original_args: Any
-    """The arguments after conversion, and before rewrites."""
-    sent: str = ""
-    """A digest of the call as it was made, to which an answer is bound."""
-    typed: bool = False
-    """Whether a schema converted the arguments."""
+    """The arguments as they were sent, to which an answer is bound; `None` if they are `args`."""
+    converted_args: Any = None
+    """After conversion and before rewrites; `None` if no rewrite changed them."""
+    null_defaults: list[str] | None = None
+    """Set if a schema converted the arguments: those whose default is null."""
+    policies: list[str] | None = None
+    """The names of the policies that were in force. Only a guard that has one of them can take the answer."""
 
 
 def question_key(question_id: Any) -> str:
