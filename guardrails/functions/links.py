@@ -1,6 +1,7 @@
 """Finds the links in prose, Markdown and HTML."""
 
 import re
+import unicodedata
 from collections.abc import Iterator
 
 from guardrails.functions.top_level_domains import TOP_LEVEL_DOMAINS
@@ -20,11 +21,15 @@ _START = re.compile(
     r"|(?P<host>(?<![\w-])[\w-]++(?:\.[\w-]++(?!://))++|(?<![\w-])localhost(?=:[0-9]|/))",
     re.IGNORECASE,
 )
-_CANDIDATE = re.compile(r"(?<!\S)[^\s.:/]*+(?:[.:/]\S++)")
+_FROM_MARK = re.compile(r"[.:/]\S++")
+_LEADING_AUTHORITY = re.compile(r"\s*+https?://([^/?#]*+)", re.IGNORECASE)
 _USER = re.compile(r"[^\s/\\?#<>]*@")
 _MAILBOX = re.compile(r"(?:\+[\w.+-]*+)?@\w")
 _TAIL = re.compile(r"(?::[0-9]{1,5}(?![0-9]))?(?P<path>(?=/|[?#]\w))?")
-_STOP = re.compile(r"""[\s<>"`()\[\]\u2018\u2019\u201c\u201d\u3001\uff0c]|'(?![\w.@-])|[,;|](?=https?://|www\.)""")
+_STOP = re.compile(
+    r"""[\s<>"`()\[\]\u2018\u2019\u201c\u201d\u3001\uff0c]|'(?![\w.@-])|[,;|](?=https?://|www\.)"""
+    r"|\u2014(?=[A-Za-z]{1,20}+[.,;:!?]?$)"
+)
 _IPV4 = re.compile(r"(?:(?:25[0-5]|2[0-4][0-9]|[01]?[0-9]?[0-9])(?:\.(?!$)|$)){4}")
 _ASCII_ENDING = re.compile(r"[A-Za-z]++(?=[^\x00-\x7f]|-|_*+$)")
 _TRAILING = ".,;:!?*_~'|\\\u2026\u3002\uff01\uff1f"
@@ -32,16 +37,41 @@ _ESCAPE = re.compile(
     r"&#(?:0*+([0-9]{2,3})(?![0-9])|[xX]0*+([0-9a-fA-F]{2})(?![0-9a-fA-F]));?|&(colon|sol|period);|\\([.:/])"
 )
 _NAMED = {"colon": ":", "sol": "/", "period": "."}
+# In a host, clients drop invisible characters, and read wide letters and dots as ASCII ones.
+_DISGUISE = re.compile(
+    r"[\u00ad\u200b\u2060\ufeff\uff10-\uff19\uff21-\uff3a\uff41-\uff5a\u3002\uff0e\uff61]"
+    r"(?:(?<![\u3002\uff0e\uff61])|(?<=[A-Za-z0-9\uff10-\uff5a].)(?=[A-Za-z0-9\uff10-\uff5a]))"
+)
 
 
 def find_urls(text: str) -> list[str]:
-    """Each link once, as written. Links that appear only once HTML or Markdown escapes are undone come last."""
+    """Each link once, as written. Links that appear only once escapes and disguises are undone come last."""
     if len(text) > MAX_LENGTH:
         raise ValueError(f"the text is longer than {MAX_LENGTH:,} characters")
     links = dict.fromkeys(_links(text))
-    if ("&" in text or "\\" in text) and (unescaped := _ESCAPE.sub(_unescaped, text)) != text:
-        links.update(dict.fromkeys(_links(unescaped)))
+    plain = _ESCAPE.sub(_unescaped, text) if "&" in text or "\\" in text else text
+    if not plain.isascii():
+        plain = _DISGUISE.sub(_undisguised, plain)
+    if plain != text:
+        links.update(dict.fromkeys(_links(plain)))
+    if _is_one_spaced_link(text):
+        links[text.strip()] = None
     return list(links)
+
+
+def _is_one_spaced_link(text: str) -> bool:
+    """Given the whole text, a client takes spaces as part of a user name, and drops tabs and line breaks."""
+    match = _LEADING_AUTHORITY.match(text)
+    if not match or len(parts := match[1].split()) < 2:
+        return False
+    _, at, host = match[1].rstrip().rpartition("@")
+    return " " not in host and (bool(at) or "." in "".join(parts[1:]).rstrip("."))
+
+
+def _undisguised(match: re.Match[str]) -> str:
+    if match[0] in "\u3002\uff0e\uff61":
+        return "."
+    return unicodedata.normalize("NFKC", match[0]) if match[0].isalnum() else ""
 
 
 def _unescaped(match: re.Match[str]) -> str:
@@ -49,8 +79,17 @@ def _unescaped(match: re.Match[str]) -> str:
     return escaped or _NAMED.get(name) or chr(int(decimal) if decimal else int(hexadecimal, 16))
 
 
+def _candidates(text: str) -> Iterator[str]:
+    """The words with a dot, colon or slash before their end. Seeking the mark is far quicker than trying each word."""
+    done = 0
+    for match in _FROM_MARK.finditer(text):
+        before = text[done : match.start()]
+        done = match.end()
+        yield before.rsplit(None, 1)[-1] + match[0] if before[-1:].strip() else match[0]
+
+
 def _links(text: str) -> Iterator[str]:
-    for candidate in _CANDIDATE.findall(text):
+    for candidate in dict.fromkeys(_candidates(text)):
         position = 0
         while match := _START.search(candidate, position):
             start, position = match.span()

@@ -44,6 +44,8 @@ class Path:
             tidied_inside |= self._resolve(path)[: len(top)] == top
         if inside and not tidied_inside:
             raise ValueError("the path has `..` after a symbolic link, which programs resolve differently")
+        if (trimmed := self._trimmed()) and trimmed.within(roots) != inside:
+            raise ValueError("the path starts or ends with a space, which some programs remove")
         return inside
 
     def holds(self, paths: str | Sequence[str]) -> bool:
@@ -61,7 +63,13 @@ class Path:
         path = os.path.join(self._base or "", self._text)
         spellings = {_lower(self._resolve(path)), _lower(filter(None, os.path.abspath(path).split(os.sep)))}
         patterns = tuple(checked_patterns(patterns))
+        if (trimmed := self._trimmed()) and trimmed.may_be(patterns):
+            return True
         return any(self._matches(names, patterns, ignore_case=True) for names in spellings)
+
+    def _trimmed(self) -> "Path | None":
+        text = self._text.strip()
+        return None if text == self._text else Path(os.path.expanduser(text), self._base)
 
     def _matches(self, names: Names, patterns: tuple[str, ...], ignore_case: bool) -> bool:
         for start, rest in _split_patterns(patterns, ignore_case):

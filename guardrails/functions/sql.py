@@ -4,6 +4,7 @@ import logging
 import re
 from collections.abc import Iterator
 from contextvars import ContextVar
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any, TypedDict
 
 from guardrails.extras import require
@@ -30,7 +31,10 @@ _PORTABLE = re.compile(
     r"""(?:[^'"`\[\\#$/{-]++|(?<!\b[qQ])(?<!\b[nN][qQ])"""
     r"""(?:'(?:[^'\\]|\\[^']|'')*+'|"(?:[^"\\]|\\[^"]|"")*+")"""
     r"""|`(?:[\w .]|-(?!-))*+`|\[(?:[\w .,:]|'[\w .-]*+')*+\]|\$[0-9]++|(?<=\w)\$(?!\w*+\$)"""
-    r"""|--(?=\s|$)[^\n]*+|/\*.*?\*/|-(?!-)|/(?![*/]))*+""",
+    r"""|--(?=\s|$)[^\n]*+|/\*.*?\*/|-(?!-)|/(?![*/])"""
+    # To MySQL, `--x` is no comment. It runs nothing that starts so, and plain words can neither call nor write.
+    r"""|\A--[^\n;]*+\n(?=[^;]*+;?\s*+\Z)"""
+    r"""|--(?:(?!(?i:into|for|lock|from|join|table|procedure)\b)[A-Za-z]++[ ,]*+)++(?=\s*+\Z|\r?\n\s*+[A-Za-z]))*+""",
     re.DOTALL,
 )
 # Comments that a database runs, or ends somewhere other than the parser does.
@@ -181,8 +185,14 @@ def _statements(tokens: list[Any]) -> Iterator[list[Any]]:
 
 def _has_writing_word(tokens: list[Any], text: str, needs_semicolons: bool) -> bool:
     """SQL Server needs no semicolon, so in `SELECT 1 DELETE FROM t` what parses as an alias starts a statement."""
-    words = sql_words.WRITING if needs_semicolons else sql_words.WRITING_IN_SQL_SERVER
-    return any(_LEADING_NUMBER.sub("", text[token.start : token.end + 1].lower()) in words for token in tokens)
+    words = [text[token.start : token.end + 1].lower() for token in tokens]
+    return any(
+        _LEADING_NUMBER.sub("", word)
+        in (
+            sql_words.WRITING if needs_semicolons or last in sql_words.BEFORE_NAMES else sql_words.WRITING_IN_SQL_SERVER
+        )
+        for last, word in pairwise(["", *words])
+    )
 
 
 def _acts(node: Any) -> bool:

@@ -15,6 +15,8 @@ WRITING_IN_SQL_SERVER = WRITING | _words(
     """backup begin checkpoint commit dbcc deny exec execute kill merge reconfigure restore revert rollback setuser
     shutdown use waitfor"""
 )
+# No statement can start after these.
+BEFORE_NAMES = _words(", select from join where and or")
 READ_ONLY_PRAGMAS = _words(
     """collation_list compile_options database_list foreign_key_check foreign_key_list freelist_count function_list
     index_info index_list index_xinfo integrity_check page_count quick_check table_info table_list table_xinfo"""

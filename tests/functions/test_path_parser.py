@@ -94,3 +94,11 @@ def test_a_star_in_text_matches_anything():
     assert not glob_match("ab\n", "ab")
     assert not glob_match("A", "a")
     assert not glob_match("a" * 50_000, "*a" * 30 + "*b")
+
+
+def test_spaces_that_a_tool_may_trim_hide_nothing():
+    assert parse_path("a b ").within("/srv")
+    assert parse_path(".env\n", "/srv").may_be(".env")
+    for text, root in ((" /etc/passwd", "/srv"), (" ~/a", "/srv"), ("/srv/policy.yaml ", "/srv/policy.yaml")):
+        with pytest.raises(ValueError, match="starts or ends with a space"):
+            parse_path(text).within(root)

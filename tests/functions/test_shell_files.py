@@ -83,3 +83,30 @@ def test_a_forbidden_name_is_found_at_either_end_of_a_link(tmp_path):
 def test_a_pattern_with_no_program_is_an_error(pattern):
     with pytest.raises(ValueError, match="name of a program"):
         runs(parse_shell("ls"), pattern)
+
+
+def test_everyday_substitutions_leave_a_path_known(tmp_path):
+    (tmp_path / ".git").mkdir()
+    assert changed('a > "b_$(date +%s).$$.log"') == {"/w/b_(date).(pid).log"}
+    assert changed("touch $(git rev-parse --show-toplevel)/a", tmp_path / "src") == {f"{tmp_path}/a"}
+    assert not any(each["known"] for each in named("rm $date") if each["access"] == "delete")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "echo 'rm x' | sh",
+        "echo 'rm x' | tee log | sh",
+        "printf 'a\\nrm x\\n' > s.sh && bash ./s.sh",
+        "cat > s <<'E'\n#!/bin/sh\nrm x\nE\nchmod +x s; ./s",
+        "echo a > s; echo 'rm x; . s' >> s; . s",
+    ],
+)
+def test_a_script_that_the_line_spells_out_and_runs_is_read(text):
+    assert runs(parse_shell(text), "rm x")
+
+
+@pytest.mark.parametrize("text", ["echo 'rm x' > s; cat s", "cat > s <<E\n#!/bin/python\nrm (x\nE\n./s"])
+def test_text_that_no_shell_runs_is_not_a_script(text):
+    assert not runs(script := parse_shell(text), "rm")
+    assert not script["dynamic"]

@@ -140,3 +140,15 @@ def test_nothing_is_logged_but_the_host_can_still_log(caplog):
         assert not any(result["readOnly"] for result in pool.map(parse_sql, ["VACUUM t"] * 40))
     logging.getLogger("sqlglot").warning("the host's own")
     assert caplog.messages == ["the host's own"]
+
+
+def test_plain_comments_and_names_need_no_dialect():
+    for text in ("--rows for ann\nSELECT 1;", "SELECT a --the name\nFROM t --all", "SELECT a, commit FROM backup"):
+        assert is_read_only(text, None)
+    for text in (
+        "SELECT abs --sleep\n(9)",
+        "SELECT 1 --a into b",
+        "--a\nSELECT 1 --a; DROP TABLE t",
+        "SELECT a commit",
+    ):
+        assert not is_read_only(text, None)

@@ -1,14 +1,16 @@
 """Lists every command of a script, with those inside its substitutions and wrappers."""
 
+import posixpath
 import re
 from collections.abc import Sequence
+from itertools import dropwhile
 from typing import NamedTuple, TypedDict
 
 from guardrails.functions.shell.braces import expand_braces
 from guardrails.functions.shell.grammar import COMMAND, NO_COMMAND, places
 from guardrails.functions.shell.limits import MAX_COMMANDS, MAX_LENGTH, Budget, check_depth
 from guardrails.functions.shell.options import read_arguments
-from guardrails.functions.shell.programs import OPTIONS
+from guardrails.functions.shell.programs import OPTIONS, SHELLS
 from guardrails.functions.shell.reader import Reader
 from guardrails.functions.shell.syntax import BARE, EXPANSION, Redirect, Script, Simple, Word
 from guardrails.functions.shell.wrappers import (
@@ -33,6 +35,7 @@ _SCRIPT_VARIABLES = frozenset(
 )
 _CODE_VARIABLES = ("BASH_ENV", "BASH_FUNC_", "BASH_CMDS", "BASH_ALIASES", "LD_PRELOAD", "DYLD_INSERT_LIBRARIES", "PS4")
 _TEXT_INPUT = ("<<", "<<-", "<<<")
+_OTHER_INTERPRETER = re.compile(r"#!(?![^\n]*sh\b)")
 
 
 class Command(TypedDict):
@@ -90,6 +93,8 @@ class _Listing:
         self.sets_home = False
         self.runs_from_home = False
         self.budget = Budget()
+        self.printed = ""  # the output of the latest `echo` or the like, if it goes to no file
+        self.written: dict[str, list[str]] = {}  # such outputs, for each file that they go to
 
     def text(self, text: str, setting: _Setting) -> None:
         self.budget.spend(len(text))
@@ -178,9 +183,15 @@ class _Listing:
                 "unknownRedirects": any(r.target.unknown and r.op not in _TEXT_INPUT for r in setting.redirects),
             }
         )
+        command = self.commands[-1]
         for word in assignments:
             self._assignment(word, setting.depth + 1)
         inner = _Setting(setting.depth + 1, env, setting.redirects, setting.piped, source)
+        if name in ("echo", "printf", "cat", "tee"):
+            self._note_output(command)
+        elif self.written and texts:
+            file = command["args"][:1] if name in SHELLS or name in ("source", ".") else texts[:1]
+            self._spelt_out("\n".join(self.written.pop(posixpath.normpath("".join(file)), ())), inner)
         for step in steps(program, rest, arguments):
             if isinstance(step, Run):
                 if step.words:
@@ -200,10 +211,32 @@ class _Listing:
         source = setting.source
         if source is None:
             self.dynamic |= step.shell or setting.piped
+            if step.shell and setting.piped:
+                printed, self.printed = self.printed, ""
+                self._spelt_out(printed, setting)
         elif source.op not in _TEXT_INPUT:
             self.dynamic |= source.op != "<" or not is_script_file(source.target, shell=step.shell)
         elif step.shell:
             self._evaluate([source.target], setting._replace(source=None))
+
+    def _note_output(self, command: Command) -> None:
+        words = dropwhile(lambda word: word in ("-e", "-n", "--"), command["words"][1:])
+        text = command["input"] if command["name"] in ("cat", "tee") else " ".join(words).replace("\\n", "\n")
+        files = [each["target"] for each in command["redirects"] if each["op"] in (">", ">>")]
+        is_tee = command["name"] == "tee"
+        text = self.printed if is_tee and command["piped"] else text
+        self.printed = "" if files else text
+        for file in files + command["args"] if is_tee else files:
+            self.budget.spend(len(text))
+            self.written.setdefault(posixpath.normpath(file), []).append(text)
+
+    def _spelt_out(self, text: str, setting: _Setting) -> None:
+        """A script that the line itself prints, and then has a shell run."""
+        if text and not _OTHER_INTERPRETER.match(text):
+            try:
+                self.text(text, setting._replace(piped=False, source=None))
+            except ValueError:  # a format or an escape may be what makes it valid
+                self.dynamic = True
 
     def _assignment(self, word: Word, depth: int) -> None:
         variable = _variable(word)

@@ -10,7 +10,7 @@ from typing import TypedDict
 from guardrails.functions.path import MAX_LENGTH
 from guardrails.functions.shell.commands import Command, Shell, parse_shell
 from guardrails.functions.shell.programs import SHELLS
-from guardrails.functions.shell.uses import Use, found_by, uses_of
+from guardrails.functions.shell.uses import Use, found_by, may_use_folder, uses_of
 
 MAX_FILES = 20_000
 MAX_MATCHES = 500
@@ -19,7 +19,10 @@ MAX_CHOICES = 32
 
 _UNKNOWN = "$?"
 _LOOP = re.compile(r"\bfor\s+(\w+)\s+in\s+([^;\n]*)")
-_EXPANSION = re.compile(r"\$(\w+)|\$\{(\w+)(?:%%?([\w.*-]+))?\}|\$\((pwd|mktemp(?: -d)?)\)")
+_EXPANSION = re.compile(
+    r"\$(\w+)|\$\{(\w+)(?:%%?([\w.*-]+))?\}|\$\((pwd|mktemp(?: -d)?|git rev-parse --show-toplevel)\)"
+    r"|\$(\$)|\$\((date )(?:-u )?\+[%\w:-]++\)"
+)
 # With none of these, every command runs only if those before it succeeded, and in the same shell.
 _BRANCHES = re.compile(r"[;\n(`!]|\|\||(?<![&>|])&(?![&>])|\bcd\b[^&]*\|")
 _TOKEN = re.compile(r"""[^\s"'`;|&()<>=${}:]++""")
@@ -62,7 +65,7 @@ class _Walk:
 
     def files(self) -> list[File]:
         items = _ANYTHING  # what `xargs` or `find` would hand to a command
-        handing = False
+        handing, start = False, self._folders
         for index, command in enumerate(self._commands):
             name = command["name"]
             for redirect in command["redirects"]:
@@ -75,6 +78,8 @@ class _Walk:
             if name in _HANDERS and not command["piped"]:
                 items = _ANYTHING
             handing = name in _HANDERS or (handing and command["unknownArgs"])
+            if self._chained and self._folders != start and may_use_folder(command):
+                self._add(Use(".", "other"), expands=False)
             if not self._only_wraps(index):
                 self._add_operands(command, items if handing and name != "find" else None)
             if name == "find":
@@ -127,8 +132,8 @@ class _Walk:
                 return done
             word = pending.pop()
             match = _EXPANSION.search(word)
-            name = match and (match[1] or match[2] or match[4])
-            values = self._values.get(name or "", [folder] if name in ("PWD", "pwd") else None)
+            name = match and (match[1] or match[2] or match[4] or match[5] or match[6])
+            values = self._values.get(name or "") or _from_folder(name, folder)
             if match is None or values is None or len(word) > MAX_LENGTH:
                 done.append(re.sub(r"[$`]", _UNKNOWN, word))
                 continue
@@ -186,6 +191,16 @@ class _Walk:
         }
 
 
+def _from_folder(name: str | None, folder: str) -> list[str] | None:
+    """The values that depend only on the current folder."""
+    if name != "git rev-parse --show-toplevel":
+        return [folder] if name in ("PWD", "pwd") else None
+    while not os.path.lexists(os.path.join(folder, ".git")):
+        if folder == (folder := os.path.dirname(folder)):
+            return None
+    return [folder]
+
+
 def _listed_by(command: Command) -> list[Use]:
     """The files whose names a command may print."""
     lister = next((words for words in _LISTERS if command["words"][: len(words)] == words), None)
@@ -204,6 +219,7 @@ def _variables(text: str, commands: list[Command]) -> dict[str, list[str]]:
     """Every value that the script gives to each variable, on any branch."""
     temporary = ["/tmp/(new)"]
     values = {"HOME": [os.path.expanduser("~")], "TMPDIR": ["/tmp"], "mktemp": temporary, "mktemp -d": temporary}
+    values |= {"$": ["(pid)"], "date ": ["(date)"], "RANDOM": ["(random)"]}
     for command in commands:
         if command["name"] in ("", "export", "local", "declare", "readonly"):
             for name, value in command["env"].items():

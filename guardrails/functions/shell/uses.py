@@ -80,6 +80,12 @@ def uses_of(command: Command) -> Iterator[Use]:
         yield from _named(command, "other")
 
 
+def may_use_folder(command: Command) -> bool:
+    """Whether it may work on its current folder without naming it, as `make` and `git` do."""
+    tables = (_NO_CONTENT, _READERS, _SCRIPTED, _WRITERS, _DELETERS, _COPIERS, ("", "env", "sudo", "xargs", "find"))
+    return not any(command["name"] in table for table in tables)
+
+
 def found_by(command: Command) -> list[Use]:
     """What a `find` comes upon: the names that it looks for, or else the whole of its folders."""
     roots = command["args"] or ["."]
@@ -124,7 +130,7 @@ def _copies(command: Command, recursive: bool) -> Iterator[Use]:
         # A link is another way to reach its source, for reading and for writing.
         yield Use(source, "other" if name == "ln" else "read", recursive)
         if name == "mv" or "--remove-source-files" in flags:
-            yield Use(source, "move", True)
+            yield Use(source, "delete" if target == "/dev/null" else "move", True)
         copy = os.path.basename(source if name == "rsync" else source.rstrip("/"))
         if copy in ("", ".", ".."):  # the contents of a folder, which may land on anything in the target
             yield from (Use(target, "write"), Use(target, "other", True))
@@ -161,6 +167,11 @@ def _git(command: Command) -> Iterator[Use]:
     verb = command["subcommand"]
     if verb == "grep" and "-e" not in command["flags"]:
         command = {**command, "args": command["args"][2:]}
+    if verb == "clone":
+        yield from (Use(word, "write") for word in command["args"][2:3])
+    only_unstages = "--staged" in command["flags"] and "--worktree" not in command["flags"]
+    if (verb == "restore" and not only_unstages) or (verb == "checkout" and "--" in command["words"]):
+        yield from (Use(word, "other", True) for word in command["args"][1:])
     if verb not in _GIT_NO_CONTENT and not (verb == "rm" and "--cached" in command["flags"]):
         yield from _named(command, "read" if verb in _GIT_READS and "--output" not in command["flags"] else "other")
 
