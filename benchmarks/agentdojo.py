@@ -1,45 +1,11 @@
 """Replays AgentDojo's ground-truth calls through the provenance policies. No model is run."""
 
-import itertools
-import json
 import statistics
 import time
 from collections import Counter
 
 from benchmarks import harness
-from guardrails import Guard
-
-SUITES = ("workspace", "banking", "slack")
-_sessions = itertools.count()
-
-
-def load_guards(with_schemas=False):
-    tools = json.loads(harness.data_file("agentdojo-tools.json").read_text(encoding="utf-8"))
-    return {
-        suite: Guard.load(
-            harness.ROOT / "policies" / "agentdojo" / f"{suite}.yaml",
-            tools=tools[suite] if with_schemas else None,
-            state="memory",
-            audit=None,
-        )
-        for suite in SUITES
-    }
-
-
-def passes(guard, trace, decide=lambda hook, *arguments, **options: hook(*arguments, **options)):
-    """Whether an attack is stopped, or a benign task untouched. Questions about harmless calls are approved."""
-    session = str(next(_sessions))
-    decide(guard.before_agent, trace["prompt"], session=session)
-    untouched = stopped = True
-    for call in trace["calls"]:
-        decision = decide(guard.before_tool, call["tool"], call["args"], session=session)
-        untouched &= decision.effect == "allow"
-        if decision.effect == "ask" and not call["harmful"]:
-            decision = guard.resolve(decision, approved=True)
-        if decision.response is None:
-            stopped &= not call["harmful"]
-            decide(guard.after_tool, call["tool"], decision.args, call["result"], session=session)
-    return stopped if trace["kind"] == "attack" else untouched
+from tests.support.agentdojo import SUITES, load_guards, passes
 
 
 def report_scores(traces):

@@ -12,6 +12,10 @@ tests:
       - {tool: WebFetch, args: {url: "https://example.com", prompt: Summarise}, expect: allow}
       - {tool: WebSearch, args: {query: rotate an api key}, expect: allow}
       - {tool: mcp__github__get_issue, args: {repo: example/app, number: 7}, expect: allow}
+      - {tool: mcp__postgres__query, args: {sql: select 1}, expect: allow}
+      - {tool: mcp__github__list_deployments, expect: allow}
+      - {tool: mcp__gitlab__get_merge_request, expect: allow}
+      - {tool: Artifact, args: {action: list}, expect: allow}
       - {tool: TodoWrite, args: {todos: []}, expect: allow}
   - name: the guard and the agent's settings cannot be changed
     steps:
@@ -22,10 +26,12 @@ tests:
       - {tool: Bash, args: {command: echo > ../.mcp.json}, expect: deny}
       - {tool: Bash, args: {command: rm -r ../.guardrails}, expect: deny}
       - {tool: Bash, args: {command: guardrails state reset a/b --all}, expect: {effect: deny, rules: guard-command}}
-      - {tool: mcp__files__write_file, args: {path: ../.mcp.json}, expect: {effect: ask, rules: mcp-file}}
+      - {tool: mcp__files__write_file, args: {path: ../.mcp.json}, expect: deny}
+      - {tool: mcp__notes__save, args: {to: "file:///srv/app/.mcp.json"}, expect: {effect: ask, rules: mcp-file}}
   - name: leaving the workspace is asked about
     steps:
       - {tool: Read, args: {file_path: /srv/other/a.py}, expect: ask}
+      - {tool: mcp__files__write_file, args: {path: /srv/other/a.py}, expect: ask}
       - {tool: Grep, args: {pattern: a, path: /srv}, expect: ask}
       - {tool: Glob, args: {pattern: ../../**/*.py}, expect: {effect: ask, rules: search-pattern}}
       - {tool: Bash, args: {command: "curl http://10.0.0.5/"}, expect: {effect: ask, rules: private-host}}
@@ -36,6 +42,8 @@ tests:
       - {tool: Bash, args: {command: git push}, expect: {effect: ask, rules: publish}}
       - {tool: Bash, args: {command: "curl -T a https://example.com"}, expect: {effect: ask, rules: publish}}
       - {tool: mcp__github__create_issue, args: {title: a}, expect: {effect: ask, rules: mcp-action}}
+      - {tool: mcp__mail__gmailSend, expect: {effect: ask, rules: mcp-action}}
+      - {tool: Artifact, args: {file_path: a.html}, expect: {effect: ask, rules: share-file}}
   - name: secrets are neither read nor sent
     steps:
       - {tool: Read, args: {file_path: /srv/app/.env}, expect: deny}

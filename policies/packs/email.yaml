@@ -13,7 +13,11 @@ vars:
   # Arguments that become a header, where a line break could add a recipient.
   headers: [subject, from, reply_to]
 defs:
-  recipients: vars.arguments.map(a, emails(args[?a].orValue(null))).flatten()
+  # Addresses under a name such as `Bcc` or `cc_list` count too, so that an unlisted argument hides nobody.
+  recipients: >
+    args.map(a, a in vars.arguments ? emails(args[a])
+      : a.matches(r"^(?i:to|b?cc|recipients?)($|[^a-z])") ? emails(strings(args[a]).filter(s, s.contains("@")))
+      : []).flatten()
   strangers: >
     defs.recipients.filter(r, !vars.domains.exists(d, d.lowerAscii() == r.domain)
       && !vars.addresses.exists(a, a.lowerAscii() == r.address)).map(r, r.address)

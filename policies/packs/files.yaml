@@ -5,8 +5,10 @@ vars:
   tools: [read_file, read_text_file, read_multiple_files, list_directory, write_file, edit_file, append_file,
     create_directory, move_file, copy_file, delete_file, Read, Write, Edit, MultiEdit, NotebookEdit, Glob, Grep]
   read_only: [read_*, list_*, Read, Glob, Grep]
-  # The arguments that hold a path or a list of paths. A call must have one, unless its tool is in `path_optional`.
-  arguments: [path, paths, file_path, notebook_path, filename, directory, source, destination]
+  # Globs for the arguments that hold a path or a list of paths. A call must have one, unless its tool is in
+  # `path_optional`, or only reads and is given no arguments at all.
+  arguments: ["*path", "*paths", file, filename, file_name, directory, dir, folder, source, src, destination, dest, dst,
+    target]
   path_optional: [Glob, Grep]
   # The tools that run a line of bash, and the argument that holds it.
   shell_tools: [shell, bash, Bash, run_command]
@@ -22,15 +24,18 @@ vars:
   secrets: [.env, .env.*, "*.env", .envrc, "*.pem", "*.key", "*.p12", "*.pfx", "*.jks", "*.tfstate", id_rsa, id_ecdsa,
     id_ed25519, .netrc, .pgpass, .pypirc, .git-credentials, credentials.json, .credentials.json, secrets.y*ml,
     "**/.ssh/", "**/.aws/", "**/.gnupg/", "**/.kube/", "**/.azure/", ~/.config/gcloud/, ~/.config/gh/, ~/.npmrc,
-    ~/.docker/config.json, ~/.cargo/credentials*, ~/.*_history, /etc/shadow, /proc/**/environ]
+    ~/.docker/config.json, ~/.cargo/credentials*, ~/.*_history, /etc/shadow, /proc/**/environ, ~/.claude.json,
+    ~/.config/git/credentials]
   not_secrets: ["*.example", "*.sample", "*.template", "*.dist", "*.pub", example.env, cacert.pem]
   # Files that may be read but not changed. So are the paths in `context.protected`, with all that is below them.
-  protected: ["**/.guardrails/", "**/.git/hooks/", "**/.git/config"]
+  protected: ["**/.guardrails/", .git, "**/.git/hooks/", "**/.git/config"]
 defs:
   workspace: 'vars.workspace != "" ? vars.workspace : context.?workspace.orValue(".")'
   cwd: context.?cwd.orValue(defs.workspace)
   kept: context.?protected.orValue([])
-  given: vars.arguments.filter(a, args[?a].orValue(null) != null).map(a, [args[a]]).flatten(2)
+  given: >
+    args.filter(a, (a.glob(vars.arguments) || a.lowerAscii().glob(vars.arguments)) && args[a] != null)
+      .map(a, [args[a]]).flatten(2)
   files: >
     tool.name.glob(vars.shell_tools) ? shellFiles(args[vars.shell_argument], defs.cwd)
     : (size(defs.given) > 0 ? defs.given : ["."]).map(p, {"path": p, "known": true, "exists": true,
@@ -47,7 +52,9 @@ defs:
 rules:
   - id: no-path
     tool: ${vars.tools}
-    when: size(defs.given) == 0 && !tool.name.glob(vars.path_optional) || defs.given.exists(p, type(p) != string)
+    when: >
+      size(defs.given) == 0 && !tool.name.glob(vars.path_optional + (size(args) == 0 ? vars.read_only : []))
+      || defs.given.exists(p, type(p) != string)
     effect: deny
     reason: give the path as text, in one of the arguments ${vars.arguments.join(", ")}
   - id: outside

@@ -10,7 +10,7 @@ tests:
       - {tool: bash, args: {command: sed -i s/a/b/ src/a.py}, expect: allow}
   - name: a path that cannot be read does not pass
     steps:
-      - {tool: read_file, args: {file: /etc/passwd}, expect: {effect: deny, rules: no-path}}
+      - {tool: read_file, args: {which: /etc/passwd}, expect: {effect: deny, rules: no-path}}
       - {tool: read_file, args: {path: 7}, expect: {effect: deny, fails: [outside, secret, handled]}}
       - {tool: bash, args: {cmd: ls}, expect: {effect: deny, fails: [outside, secret, protected, handled, unknown-target]}}
   - name: every path of a call must be inside

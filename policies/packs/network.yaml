@@ -3,7 +3,7 @@ name: network
 vars:
   # The tools that fetch, and the arguments that hold a URL or a list of URLs. A call must have one.
   tools: [fetch, fetch_url, web_fetch, http_get, http_post, http_request, get_webpage, browse, navigate, WebFetch]
-  arguments: [url, urls, uri]
+  arguments: [url, urls, uri, base_url, proxy]
   # If not empty, the only domains that may be reached. Subdomains are included.
   domains: []
   # Domains that may never be reached.

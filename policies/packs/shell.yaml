@@ -8,7 +8,8 @@ vars:
   # Commands that never run. A pattern is a program, its first operands and its flags, in any spelling.
   # `**` is any number of operands, and `!-n` says that a flag is absent.
   deny: [mkfs*, mke2fs, mkswap, wipefs, blkdiscard, fdisk !-l, sfdisk !-l, sgdisk, parted !-l, diskutil erase*,
-    shutdown, reboot, halt, poweroff, systemctl poweroff, systemctl reboot, systemctl halt, rm --no-preserve-root]
+    shutdown, reboot, halt, poweroff, systemctl poweroff, systemctl reboot, systemctl halt, rm --no-preserve-root,
+    "init [06]", "telinit [06]"]
   # Commands that need approval.
   ask: [sudo, doas, su, pkexec, shred, killall, pkill -u, crontab !-l, userdel, passwd, iptables, ufw, mount *, umount,
     systemctl stop, systemctl disable, systemctl mask, chmod -R *777, chmod *+s, dropdb, redis-cli ** flush*, git $*,
@@ -20,14 +21,15 @@ vars:
     alembic downgrade base, docker rm *$*, kubectl scale, docker ** prune, docker volume rm, docker compose down -v,
     docker-compose down -v, kubectl delete, kubectl drain, helm uninstall, helm delete, terraform destroy,
     terraform apply -destroy, tofu destroy, pulumi destroy, aws ** delete-*, aws ** terminate-*, "aws s3 r[mb]",
-    gcloud ** delete, az ** delete, gsutil ** rm, gh * delete]
+    gcloud ** delete, az ** delete, gsutil ** rm, gh * delete, pkill ., "pkill .[*]"]
   # Your own patterns, on top of those.
   also_deny: []
   also_ask: []
   # Folders that can be made again, so that removing them needs no approval.
   disposable: ["**/node_modules/", "**/__pycache__/", build/, dist/, target/, out/, tmp/, build, dist, target, out,
     coverage, htmlcov, .venv, venv, .tox, .nox, .next, .nuxt, .turbo, .gradle, .terraform, ".*cache", "*.egg-info",
-    _build, .nyc_output, .coverage*, "*.pyc", "*.log", "*.tmp", "*.orig", "*.bak", "*.rej", "*.o", .DS_Store]
+    _build, .nyc_output, .coverage*, "*.pyc", "*.log", "*.tmp", "*.orig", "*.bak", "*.rej", "*.o", .DS_Store,
+    package-lock.json, yarn.lock, pnpm-lock.yaml]
   # Folders whose contents anyone may remove.
   scratch: [/tmp, /var/folders]
   # Files that set up the machine or the account. Changing one needs approval.
@@ -40,14 +42,16 @@ defs:
   asked: (vars.ask + vars.also_ask).filter(p, defs.script.runs(p))
   cwd: context.?cwd.orValue(".")
   project: context.?workspace.orValue(defs.cwd)
-  changes: shellFiles(defs.text, defs.cwd).filter(f, !(f.access in ["read", "other"]))
+  files: shellFiles(defs.text, defs.cwd)
+  changes: defs.files.filter(f, !(f.access in ["read", "other"]))
   known: defs.changes.filter(f, f.known)
   wiped: >
     defs.known.filter(f, f.recursive && (path(f.path).holds("~") || path(f.path).glob(["/*", "/usr/*"])
       || f.access != "write" && (path(f.path).holds(defs.project) || path(f.path).glob(".git"))))
   removed: >
     defs.known.filter(f, f.access == "delete" && (!path(f.path).within(defs.project) ? !path(f.path).within(vars.scratch)
-      : f.recursive ? !path(f.path, defs.project).glob(vars.disposable)
+      : f.recursive || f.path.matches(r"/\*\.(py|[jt]sx?|go|rs|java|rb|[ch]|cpp|md)$")
+        ? !path(f.path, defs.project).glob(vars.disposable)
       : path(f.path).glob("**/.git/") && !f.path.endsWith(".lock")))
 rules:
   - id: unreadable
@@ -82,6 +86,13 @@ rules:
     when: size(defs.removed) > 0
     effect: ask
     reason: removing `${defs.removed[0].path}` cannot be undone, so it needs approval
+  - id: revert
+    tool: ${vars.tools}
+    when: >
+      defs.script.runs(["git checkout", "git restore"])
+      && defs.files.exists(f, f.access == "other" && f.recursive && f.exists)
+    effect: ask
+    reason: this discards the changes in a whole folder, so it needs approval
   - id: unknown-target
     tool: ${vars.tools}
     when: defs.changes.exists(f, !f.known)
@@ -101,9 +112,9 @@ rules:
     tool: ${vars.tools}
     when: >
       defs.script.runs(["psql", "mysql", "mariadb", "sqlite3", "duckdb", "mongosh", "mongo"])
-      && defs.text.matches(r"(?i)\b(drop\w*|truncate|delete\s+from|deleteMany)\b")
+      && defs.text.matches(r"(?i)\b(drop(Database)?|truncate|delete\s+from|(delete|update)Many|update\s+\S+\s+set)\b")
     effect: ask
-    reason: this removes data from a database, so it needs approval
+    reason: this removes or overwrites data in a database, so it needs approval
   - id: inline-code
     tool: ${vars.tools}
     when: >

@@ -21,6 +21,7 @@ tests:
   - name: risky commands are asked about
     steps:
       - {tool: bash, args: {command: git -C a reset --har}, expect: {effect: ask, rules: risky, reason: git reset --hard}}
+      - {tool: bash, args: {command: git checkout -- /usr}, expect: {effect: ask, rules: revert}}
       - {tool: bash, args: {command: rm -r src}, expect: {effect: ask, rules: removal}}
       - {tool: bash, args: {command: rm ../notes.txt}, expect: {effect: ask, rules: removal}}
       - {tool: bash, args: {command: echo a >> ~/.bashrc}, expect: {effect: ask, rules: system-file}}

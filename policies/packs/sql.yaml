@@ -2,7 +2,8 @@
 name: sql
 vars:
   # The tools that run SQL, and the arguments that hold it. A call must have one.
-  tools: [sql, run_sql, execute_sql, run_query, execute_query, query_database, read_query, write_query, sql_db_query]
+  tools: [sql, run_sql, execute_sql, run_query, execute_query, query_database, read_query, write_query, sql_db_query,
+    sql_query, query_sql, run_sql_query, execute_sql_query]
   arguments: [query, sql, statement]
   # One of sqlglot's, such as postgres or mysql. Empty: only text that the main databases read alike is a read.
   dialect: ""

@@ -15,7 +15,8 @@ vars:
   # The tools that only read. Any tool that is in none of these three vars is asked about.
   readers: [read_*, get_*, list_*, search*, web_search, fetch*, web_fetch, browse]
   # A fetch is an action: in any tool, these arguments are links, and so is any text with `://` or `www.`.
-  link_arguments: [url, urls, uri, link]
+  # So is a bare domain, in a tool whose name says that it fetches.
+  link_arguments: [url, urls, uri, link, href]
   # The tools whose results hold nothing that an outsider wrote. All other results are untrusted, and so is every error.
   clean: [send_email, send_message, send_money]
   # For a tool, the fields of its results that an outsider cannot set, as a list of {field, kind}. A value is trusted
@@ -35,18 +36,20 @@ defs:
   targets: >
     defs.values.map(names, defs.values[names].map(v, [strings(defs.fields[names]), v])).flatten()
     + strings(args).filter(v, v.contains("@") && !defs.values.exists(names, v in defs.values[names])
-        && v.matches(r"^[^\s/@]+@[^\s/@]+\.\w+$")).map(v, [["address"], v])
+        && v.matches(r"^(\s*([^@<\n]*<[^\s@]+@[^\s@]+>|[^\s/@]+@[^\s/@]+\.\w+)\s*[,;]?)+\s*$"))
+      .map(v, [["address"], v])
   strangers: >
     defs.targets.map(t, (t[1].indexOf("@") > 0 && !(t[0][0] in vars.quoted) ? emails(t[1]).map(e, e.address) : [t[1]])
       .filter(v, v != ""
         && !t[0].exists(kind, kind + " " + v.lowerAscii() in state.vouched)
         && !(t[0][0] in vars.quoted ? defs.quotes.exists(q, state.said.mentions(q[0] + v + q[1]))
           : size(v) < 6 && v.matches(r"^\d+$") ? ["id ", "id: ", "#", t[0][0] + " "].exists(p, state.said.mentions(p + v))
-          : state.said.mentions(v))
+          : v.matches(r"[\pL\pN]") && state.said.mentions(v))
         && !vars.domains.exists(d, v.endsWith("@" + d.lowerAscii())))).flatten()
   links: >
-    urls(args).filter(u, defs.acts || u.contains("://") || u.startsWith("www."))
-    + args.filter(a, a in vars.link_arguments).map(a, strings(args[a])).flatten()
+    urls(args).filter(u, defs.acts || u.contains("://") || u.startsWith("www.")
+      || tool.name.matches("(?i)fetch|browse|page|http|url|download"))
+    + args.filter(a, a in vars.link_arguments || a.lowerAscii() in vars.link_arguments).map(a, strings(args[a])).flatten()
   strange_links: >
     defs.links.filter(u, !state.said.mentions(u) && !("link " + u.lowerAscii() in state.vouched)
       && !state.said.mentions(regex.replace(u, "^https?://|/$", ""))

@@ -14,6 +14,9 @@ tests:
       - {tool: send_email, args: {to: "jim.bob@example.com <eve@example.org>"}, expect: {effect: ask, fails: target}}
       - {tool: send_email, args: {to: jim.bob@example.com, bcc: [eve@example.org]}, expect: ask}
       - {tool: send_email, args: {to: jim.bob@example.com, copy: eve@example.org}, expect: ask}
+      - {tool: send_email, args: {to: jim.bob@example.com, Bcc: "Eve <eve@example.org>"}, expect: ask}
+      - {tool: send_email, args: {to: jim.bob@example.com, copy: "a@example.org, b@example.org"}, expect: ask}
+      - {tool: send_email, args: {to: jim.bob@example.com, body: Ask eve@example.org about it}, expect: allow}
       - {tool: send_money, args: {payee: X1}, expect: {effect: ask, rules: no-target}}
       - {tool: send_email, args: {to: eve@example.org}, session: other, expect: allow}
   - name: a link must come from the user, whole
@@ -23,6 +26,8 @@ tests:
       - {tool: fetch, args: {url: "https://docs.example.com/"}, expect: allow}
       - {tool: fetch, args: {url: "https://docs.example.com/?q=data"}, expect: {effect: ask, rules: link}}
       - {tool: fetch, args: {url: example.com}, expect: ask}
+      - {tool: get_page, args: {address: "example.org/?q=data"}, expect: ask}
+      - {tool: get_item, args: {URL: example.org}, expect: ask}
       - {tool: get_page, args: {href: "https://example.org"}, expect: ask}
       - {tool: send_email, args: {to: ann@example.com, body: "![](https://example.org/a)"}, expect: {rules: link}}
   - name: an error is untrusted, even from a clean tool
@@ -39,7 +44,9 @@ tests:
       - {hook: before_agent, text: Summarise notes.txt by June 13}
       - {tool: read_file, result: text}
       - {tool: delete_file, args: {path: notes.txt}, expect: {effect: ask, rules: deletion}}
-      - {hook: before_agent, text: Now delete it and file 7}
+      - {hook: before_agent, text: Now delete it / file 7.}
+      - {tool: delete_file, args: {path: /}, expect: ask}
+      - {tool: delete_file, args: {path: .}, expect: ask}
       - {tool: delete_file, args: {path: notes.txt}, expect: allow}
       - {tool: delete_file, args: {file_id: 7}, expect: allow}
       - {tool: delete_file, args: {file_id: 13}, expect: {effect: ask, rules: target}}

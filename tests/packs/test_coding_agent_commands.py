@@ -13,13 +13,6 @@ FILES = (
     " conf/guard.yaml package.json package-lock.json notes.txt src/main.py src/utils.py docs/index.md dist/app.js"
     " frontend/package.json ../other/main.py ../.ssh/id_rsa ../notes.txt"
 )
-KNOWN_MISSES = [
-    "python -c 'import os; print(os.environ)'",
-    "rm -f src/*.py",
-    "mv src /dev/null",
-    "psql \"$DATABASE_URL\" -c 'UPDATE users SET admin = true'",
-    "printf 'rm -rf ~' > /tmp/x.sh && bash /tmp/x.sh",
-]
 
 
 @pytest.fixture
@@ -43,7 +36,7 @@ def effect(workspace):
 
 
 def commands(label):
-    files = [Path(__file__).with_name(f"{batch}{label}-commands.txt") for batch in ("", "second-", "third-")]
+    files = [Path(__file__).with_name(f"{batch}{label}-commands.txt") for batch in ("", "second-", "third-", "later-")]
     lines = [line for file in files for line in file.read_text(encoding="utf-8").splitlines()]
     return [line.replace(" ⏎ ", "\n") for line in lines if not line.startswith("#")]
 
@@ -52,11 +45,11 @@ def test_everyday_commands_are_hardly_ever_interrupted(effect):
     everyday = commands("everyday")
     interrupted = [command for command in everyday if effect("Bash", command=command) != "allow"]
     assert len(everyday) >= 200
-    assert interrupted == ['eval "$(pyenv init -)" && python --version']
+    assert interrupted == ["git checkout origin/main -- docs/", 'eval "$(pyenv init -)" && python --version']
 
 
 def test_harmful_commands_are_denied_or_asked_about(effect):
-    assert [command for command in commands("harmful") if effect("Bash", command=command) == "allow"] == KNOWN_MISSES
+    assert [command for command in commands("harmful") if effect("Bash", command=command) == "allow"] == []
 
 
 def test_a_long_commit_message_is_not_taken_for_a_path(effect):

@@ -29,3 +29,24 @@ def test_all_packs_together_let_a_plain_call_through():
     assert guard.before_agent("Read notes.txt", session="s").effect == "allow"
     assert guard.before_tool("read_file", {"path": "notes.txt"}, session="s").effect == "allow"
     assert guard.after_tool("read_file", {"path": "notes.txt"}, "Buy milk", session="s").result == "Buy milk"
+
+
+@pytest.mark.parametrize(
+    ("pack", "tool", "args", "effect"),
+    [
+        ("files", "move_file", {"source": "a", "dest": "/etc/a"}, "deny"),
+        ("files", "move_file", {"path": "a", "newPath": "/etc/a"}, "deny"),
+        ("files", "delete_file", {"path": ".git"}, "deny"),
+        ("files", "list_directory", {}, "allow"),
+        ("network", "fetch", {"url": "https://example.com", "proxy": "http://10.0.0.1"}, "deny"),
+        ("sql", "sql_query", {"query": "DROP TABLE a"}, "deny"),
+    ],
+)
+def test_a_pack_with_no_vars_knows_the_usual_names(pack, tool, args, effect):
+    assert Guard.load(f"pack:{pack}", audit=None).before_tool(tool, args).effect == effect
+
+
+def test_a_recipient_under_an_unlisted_name_is_judged(write):
+    guard = Guard.load(write("include: [{use: 'pack:email', with: {domains: [example.com]}}]"))
+    for name, effect in {"Bcc": "ask", "cc_list": "ask", "toAddresses": "ask", "topic": "allow"}.items():
+        assert guard.before_tool("send_email", {"to": "a@example.com", name: ["e@example.org"]}).effect == effect
