@@ -1,5 +1,8 @@
 """From a hook event to the answer, by way of the guard. No answer ever grants a permission."""
 
+import hashlib
+import json
+import os
 from collections.abc import Callable
 from typing import Any
 
@@ -26,27 +29,25 @@ def answer(guard: Guard, event: Json, context: Json, project: str | None = None)
     """`project` is the folder in which the host was started, if that is known."""
     check_fields(event)
     agent = {"agent": event["agent_type"]} if event.get("agent_type") else {}
-    context = {"workspace": project or event["cwd"]} | context | agent | {"cwd": event["cwd"]}
-    name = event["hook_event_name"]
+    cwd = event.get("cwd") or os.getcwd()
+    context = {"workspace": project or cwd} | context | agent | {"cwd": cwd}
+    name, session = event["hook_event_name"], event.get("session_id")
     if name == "UserPromptSubmit":
-        return _on_prompt(event, guard.before_agent(event["prompt"], session=event["session_id"], context=context))
-    call = ToolCall(
-        guard,
-        event["tool_name"],
-        event["tool_input"],
-        session=event["session_id"],
-        context=context,
-        call_id=event["tool_use_id"],
-    )
+        return _on_prompt(event, guard.before_agent(event["prompt"], session=session, context=context))
+    call_id = event.get("tool_use_id") or _id_from_input(event)
+    call = ToolCall(guard, event["tool_name"], event["tool_input"], session=session, context=context, call_id=call_id)
     if name == "PreToolUse":
         _catch_misspelling(guard, event)
         return _before(event, call)
     # The tool has run, or tried to, so any question about it was answered with a yes.
-    if _may_ask(guard, call.name) and (
-        question := guard.question_id(call.name, session=call.session, call_id=event["tool_use_id"])
-    ):
+    if _may_ask(guard, call.name) and (question := guard.question_id(call.name, session=session, call_id=call_id)):
         call.answer(question, True, by=APPROVER, has_run=True)
     return _after(event, call) if name == "PostToolUse" else _on_error(event, call)
+
+
+def _id_from_input(event: Json) -> str:
+    """For an event with no id, so that its result still finds its question. Short, so that it gives no secret away."""
+    return hashlib.sha256(json.dumps(event["tool_input"], sort_keys=True).encode()).hexdigest()[:6]
 
 
 def _catch_misspelling(guard: Guard, event: Json) -> None:
@@ -74,7 +75,7 @@ def _on_prompt(event: Json, decision: Decision) -> Json:
 
 def _before(event: Json, call: ToolCall[Decision]) -> Json:
     decision = call.before()
-    if decision.effect is Effect.ASK and (mode := event.get("permission_mode", "default")) not in _MODES_THAT_ASK:
+    if decision.effect is Effect.ASK and (mode := event.get("permission_mode") or "default") not in _MODES_THAT_ASK:
         decision = call.answer(decision.id, False, why_not=f"{NOBODY_TO_ASK} in permission mode `{mode}`")
     if decision.response is not None and decision.effect is not Effect.ASK:
         return specific(event, permissionDecision="deny", permissionDecisionReason=as_text(decision.response))
@@ -117,4 +118,5 @@ def _on_error(event: Json, call: ToolCall[Decision]) -> Json:
     told = specific(event, additionalContext=as_text(decision.response))
     if decision.effect is not Effect.DENY:
         return told
-    return told | outputs.stop(f"a hook cannot replace a tool's error, and this one was denied ({decision.reason})")
+    rules = ", ".join(decision.rules) or "the guard"  # the reason may be the whole error, masked
+    return told | outputs.stop(f"a hook cannot replace a tool's error, and this one was denied by {rules}")

@@ -14,24 +14,20 @@ HOOKS = {
     "PostToolUseFailure": "on_tool_error",
     "UserPromptSubmit": "before_agent",
 }
-_COMMON = {"session_id": str, "cwd": str}
-_CALL = _COMMON | {"tool_name": str, "tool_input": dict, "tool_use_id": str}
+_OPTIONAL = ("session_id", "cwd", "tool_use_id", "permission_mode")
+_CALL = {"tool_name": str, "tool_input": dict}
 _FIELDS: dict[str, dict[str, Any]] = {
     "PreToolUse": _CALL,
     "PostToolUse": _CALL | {"tool_response": object},
     "PostToolUseFailure": _CALL | {"error": str},
-    "UserPromptSubmit": _COMMON | {"prompt": str},
+    "UserPromptSubmit": {"prompt": str},
 }
 # These have nothing to judge, and to block one would do harm: a blocked `Stop` keeps the agent running.
 _OTHERS = (
-    "Notification",
-    "PermissionRequest",
-    "PreCompact",
-    "SessionEnd",
-    "SessionStart",
-    "Stop",
-    "SubagentStart",
-    "SubagentStop",
+    *("ConfigChange", "CwdChanged", "DirectoryAdded", "Elicitation", "ElicitationResult", "FileChanged"),
+    *("InstructionsLoaded", "Interrupt", "MessageDisplay", "Notification", "PermissionDenied", "PermissionRequest"),
+    *("PostCompact", "PostModelSwitch", "PostToolBatch", "PreCompact", "PreModelSwitch", "SessionEnd", "SessionStart"),
+    *("Setup", "Stop", "StopFailure", "SubagentStart", "SubagentStop", "TaskCompleted", "TaskCreated", "TeammateIdle"),
 )
 
 
@@ -62,3 +58,6 @@ def check_fields(event: Json) -> None:
     for field, kind in _FIELDS[event["hook_event_name"]].items():
         if field not in event or not isinstance(event[field], kind):
             raise EventError(f"the event's `{field}` is missing, or of the wrong type")
+    for field in _OPTIONAL:
+        if not isinstance(event.get(field), str | None):
+            raise EventError(f"the event's `{field}` is not a string")

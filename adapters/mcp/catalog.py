@@ -1,13 +1,16 @@
 """The server's tools: their schemas, and which of them a client is shown."""
 
+import json
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
 import anyio
 from mcp.shared.inbound import x_mcp_header_map
 
+from guardrails.cel.schemas import keyword, with_parts_merged
 from guardrails.engine.guard import Guard
 from guardrails.engine.plans import RuleIndex
 from guardrails.engine.schemas import ArgumentError, Arguments, ToolDefinitionError, ToolSchema
@@ -37,6 +40,8 @@ class Tool:
         parameters = self.listed.parameters if self.listed else {}
         self._declared = wire.part(parameters, "properties")
         self._folded = {key.casefold(): key for key in self._declared}
+        # Python servers parse JSON in a string for these. Once we have, any server gets the value that was judged.
+        self._decoded = [key for key, each in self._declared.items() if not _is_text(each, parameters)]
         self.schema = ToolSchema(name, parameters, self._convert)
 
     def _convert(self, args: Arguments) -> Arguments:
@@ -46,7 +51,7 @@ class Tool:
             # Go's JSON decoder, for one, would take `Amount` for the `amount` that was judged.
             if declared := self._folded.get(key.casefold()):
                 raise ArgumentError(f"`{key[:100]}`: the tool spells it `{declared}`")
-        return self.listed.convert(args)
+        return self.listed.convert(args | {key: _decoded(args[key]) for key in self._decoded if key in args})
 
     @cached_property
     def header_map(self) -> dict[tuple[str, ...], str]:
@@ -59,6 +64,22 @@ class Tool:
         output = wire.part(self.definition, "outputSchema")
         is_class = str(output.get("title", ""))[:1].isupper() and not output.get("x-fastmcp-wrap-result")
         return not is_class and list(wire.part(output, "properties")) == ["result"]
+
+
+def _is_text(schema: Any, root: Mapping[str, Any]) -> bool:
+    schema = with_parts_merged(schema, root)
+    options = keyword(schema, "anyOf", list) or keyword(schema, "oneOf", list) or [schema]
+    declared = [with_parts_merged(each, root).get("type", schema.get("type")) for each in options]
+    kinds = [kind for each in declared for kind in (each if isinstance(each, list) else [each])]
+    return "string" in kinds and all(kind in ("string", "integer", "number", "boolean", "null") for kind in kinds)
+
+
+def _decoded(value: Any) -> Any:
+    if isinstance(value, str):
+        with suppress(ValueError, RecursionError):
+            if not isinstance(parsed := json.loads(value), str | int | float):
+                return parsed
+    return value
 
 
 class Catalog:

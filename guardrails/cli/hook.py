@@ -123,6 +123,5 @@ def _print_settings(options: argparse.Namespace) -> int:
     arguments += ["--state", options.state] if options.state else []
     arguments += ["--context", json.dumps(options.context)] if options.context else []
     print(json.dumps(adapter.settings(arguments, options.timeout), indent=2))
-    for warning in standalone.unserved_warnings(guard, adapter.HOOKS.values(), "Claude Code"):
-        print(printable(warning), file=sys.stderr)
+    standalone.warn_of_unserved(guard, adapter.HOOKS.values(), "Claude Code")
     return FINE

@@ -7,14 +7,12 @@ guardrails mcp --policy /etc/git.yaml --http 8765 -- mcp-server-git
 
 import argparse
 import os
-import sys
 from importlib import import_module
 from pathlib import Path
 from string import Template
 
 from guardrails.cli import FINE, CommandError, standalone
 from guardrails.extras import require
-from guardrails.terminal import printable
 
 DEFAULT_TIMEOUT = 300.0
 _HOOKS = ("before_tool", "after_tool", "on_tool_error")
@@ -46,20 +44,16 @@ def run(options: argparse.Namespace) -> int:
     require("mcp", extra="mcp")
     serving = import_module("guardrails.adapters.mcp.serving")
     server = serving.Target(options.url or options.command, dict(map(_header, options.header)), options.timeout)
+    options.home = standalone.home_of(options)
     guard, context = standalone.load(options, standalone.absolute_sources(options.policy, Path.cwd()))
-    for warning in standalone.unserved_warnings(guard, _HOOKS, "an MCP proxy"):
-        _say(warning)
-    _say(f"guardrails: the log and state are in {standalone.home_of(options)}")
+    standalone.warn_of_unserved(guard, _HOOKS, "an MCP proxy")
+    standalone.say(f"guardrails: the log and state are in {options.home}")
     proxy = serving.Proxy(guard, server, context=context, session=options.session)
     if options.http is None:
         proxy.serve_stdio()
     else:
-        proxy.serve_http(options.http, lambda url: _say(f"guardrails: serving {url}"))
+        proxy.serve_http(options.http, lambda url: standalone.say(f"guardrails: serving {url}"))
     return FINE
-
-
-def _say(line: str) -> None:
-    print(printable(line), file=sys.stderr, flush=True)
 
 
 def _port(text: str) -> int:

@@ -3,12 +3,14 @@
 import argparse
 import json
 import os
+import sys
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from guardrails.cli import CommandError
 from guardrails.home import home_folder
+from guardrails.terminal import printable
 
 if TYPE_CHECKING:
     from guardrails.engine.guard import Guard
@@ -48,11 +50,21 @@ def _json_object(text: str) -> dict[str, Any]:
 def home_of(options: argparse.Namespace) -> Path:
     if options.home is None:
         base = _from_environment("XDG_STATE_HOME") or _from_environment("LOCALAPPDATA")
-        return _from_environment("GUARDRAILS_HOME") or (base or Path.home() / ".local" / "state") / "guardrails"
+        home = _from_environment("GUARDRAILS_HOME")
+        if home is None:
+            home = (base or Path.home() / ".local" / "state") / "guardrails"
+            if os.environ.get("GUARDRAILS_HOME"):
+                say(f"warning: GUARDRAILS_HOME is not an absolute path, so the log and state are in {home}")
+        return home
     home = Path(options.home).expanduser()
     if not home.is_absolute():
         raise CommandError(f"`--home {options.home}` would change with the working directory; give an absolute path")
     return home
+
+
+def say(line: str) -> None:
+    """Stdout belongs to the host's protocol."""
+    print(printable(line), file=sys.stderr, flush=True)
 
 
 def _from_environment(name: str) -> Path | None:
@@ -83,12 +95,10 @@ def load(options: argparse.Namespace, sources: Sequence[str], **settings: Any) -
     return guard, options.context | {"protected": list(dict.fromkeys(os.path.realpath(path) for path in own))}
 
 
-def unserved_warnings(guard: "Guard", served: Collection[str], host: str) -> list[str]:
+def warn_of_unserved(guard: "Guard", served: Collection[str], host: str) -> None:
     """A line for each rule or tracker that waits at a hook that the host lacks."""
     policies = guard.index.policies
-    return [
-        f"warning: {trigger.name} will never apply at `{hook}`, which {host} does not have"
-        for trigger in (*policies.rules, *policies.sources)
-        for hook in trigger.hooks
-        if hook not in served
-    ]
+    for trigger in (*policies.rules, *policies.sources):
+        for hook in trigger.hooks:
+            if hook not in served:
+                say(f"warning: {trigger.name} will never apply at `{hook}`, which {host} does not have")

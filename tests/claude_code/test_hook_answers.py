@@ -6,6 +6,7 @@ import pytest
 
 from guardrails import PolicyWarning
 from guardrails.audit.reading import decisions
+from support.shared import ROOT
 
 CARD = "4111 1111 " + "1111 1111"
 CALLS = """
@@ -164,3 +165,24 @@ def test_rules_are_told_where_they_are_and_what_belongs_to_the_guard(hook, event
     assert plain == {"workspace": "/project/src", "cwd": "/project/src", "user": {"id": "ann"}}
     monkeypatch.setenv("CLAUDE_PROJECT_DIR", "/project")
     assert context(agent_type="Explore").items() >= {"workspace": "/project", "agent": "Explore"}.items()
+
+
+def test_an_event_typed_by_hand_needs_only_its_name_and_the_call(hook):
+    def typed(command, name="PreToolUse", **fields):
+        return {"hook_event_name": name, "tool_name": "Bash", "tool_input": {"command": command}} | fields
+
+    assert hook("include: [pack:shell]", typed("ls")) == {}
+    assert hook("include: [pack:shell]", typed("git reset --hard"))["permissionDecision"] == "ask"
+    assert hook("include: [pack:shell]", {"hook_event_name": "UserPromptSubmit", "prompt": "hi"}) == {}
+    assert hook(CALLS, typed("push"))["permissionDecision"] == "deny"  # its state needs a session
+    assert hook(CALLS, typed("push", session_id="s"))["permissionDecision"] == "ask"
+    assert hook(CALLS, typed("push", "PostToolUse", session_id="s", tool_response=BASH)) == {}
+    assert hook(CALLS, typed("push", session_id="s"))["permissionDecision"] == "deny"
+
+
+def test_a_failed_command_that_prints_a_secret_ends_the_turn_and_no_other_does(hook, event):
+    policy = (ROOT / "policies" / "coding-agent.yaml").read_text(encoding="utf-8")
+    assert hook(policy, event("PostToolUseFailure", error="Exit code 1\nE  assert token == expected")) == {}
+    answer = hook(policy, event("PostToolUseFailure", error="Exit code 1\npassword=hunter2"))
+    assert (answer["continue"], "secrets/in-error" in answer["stopReason"]) == (False, True)
+    assert "hunter2" not in json.dumps(answer)

@@ -25,7 +25,7 @@ HOOK = [sys.executable, "-m", "guardrails.cli", "hook"]
         (b'{"hook_event_name": ["PreToolUse"]}', "`hook_event_name` must be"),
         (b'{"hook_event_name": "preToolUse"}', "`hook_event_name` must be"),
         ({"tool_input": "rm"}, "`tool_input` is missing, or of the wrong type"),
-        ({"session_id": None}, "`session_id` is missing"),
+        ({"session_id": 5}, "`session_id` is not a string"),
     ],
     ids=lambda value: repr(value)[:30],
 )
@@ -79,8 +79,9 @@ def test_an_internal_error_blocks_and_quotes_nothing(run_hook, write, event, mon
     assert (code, out, "swordfish" in err) == (2, "", False)
 
 
-def test_an_event_that_has_nothing_to_judge_is_never_blocked(run_hook):
-    assert run_hook({"hook_event_name": "Stop"}, "--policy", "absent.yaml") == (0, "{}\n", "")
+@pytest.mark.parametrize("name", ["Stop", "PostCompact", "TaskCompleted"])
+def test_an_event_that_has_nothing_to_judge_is_never_blocked(run_hook, name):
+    assert run_hook({"hook_event_name": name}, "--policy", "absent.yaml") == (0, "{}\n", "")
 
 
 def test_a_broken_dependency_blocks(write, event):
@@ -117,7 +118,9 @@ def test_nothing_depends_on_the_working_directory(run_hook, write, event, tmp_pa
     environment = {"CLAUDE_PROJECT_DIR": project, "GUARDRAILS_HOME": "here", "XDG_STATE_HOME": "", "LOCALAPPDATA": ""}
     for name, value in (environment | {"HOME": tmp_path / "ann"}).items():
         monkeypatch.setenv(name, str(value))
-    assert '"deny"' in run_hook(event("PreToolUse", args={"command": "rm"}), "--policy", "rules.yaml")[1]
+    _, out, err = run_hook(event("PreToolUse", args={"command": "rm"}), "--policy", "rules.yaml")
+    assert '"deny"' in out
+    assert "GUARDRAILS_HOME is not an absolute path" in err
     assert (tmp_path / "ann" / ".local" / "state" / "guardrails" / "decisions.jsonl").exists()
     assert os.listdir(elsewhere) == ["rules.yaml"]
 
