@@ -122,6 +122,15 @@ def _scalars(data: Any) -> Iterator[Any]:
             yield value
 
 
+def _keys(data: Any) -> Iterator[Any]:
+    containers = [data]
+    for each in containers:
+        if type(each) is dict:
+            yield from each
+        inside = each.values() if type(each) is dict else each if type(each) is list else ()
+        containers += [item for item in inside if type(item) is dict or type(item) is list]
+
+
 @_define("strings(dyn) -> list[string]")
 def _strings(frame: Frame, value: Any) -> list[str]:
     return [each if type(each) is str else text_of(frame, each) for each in _scalars(as_data(frame, value))]
@@ -129,7 +138,12 @@ def _strings(frame: Frame, value: Any) -> list[str]:
 
 @_define("urls(dyn) -> list[string]")
 def _urls(frame: Frame, value: Any) -> list[str]:
-    texts = (each for each in _strings(frame, value) if "." in each or ":" in each or "/" in each or not each.isascii())
+    data = as_data(frame, value)
+    # Most keys are names, and `user.name` is no link.
+    keys = (key for key in _keys(data) if type(key) is str and ("/" in key or key.startswith("www.")))
+    texts = (
+        each for each in (*_strings(frame, data), *keys) if not each.isascii() or any(map(each.__contains__, ".:/"))
+    )
     return [link for text in texts for link in _once("functions.links:find_urls", 0, frame, text)]
 
 

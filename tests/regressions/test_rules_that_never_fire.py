@@ -159,3 +159,8 @@ def test_a_string_that_spells_false_does_not_pass_for_true(load, condition):
 
 def test_an_unguarded_argument_that_defaults_to_none_is_reported(load):
     assert outcome(load, deny("args.limit > 20"), {}, tools=[refund]) == "reported"
+
+
+@pytest.mark.parametrize(("key", "effect"), [("https://example.org/a", "deny"), ("user.name", "allow")])
+def test_a_link_is_found_in_a_key(load, key, effect):
+    assert outcome(load, deny("size(urls(args)) > 0"), {"attachments": [{key: 1}]}) == effect
