@@ -21,7 +21,11 @@ _BY_DEFAULT = "no rule allows this call"
 
 def is_unjudged(decision: Decision) -> bool:
     """Whether it was denied before any rule was tried, as for arguments that do not fit."""
-    return decision.effect is Effect.DENY and not decision.rules and not decision.reason.startswith(_BY_DEFAULT)
+    return is_bare_denial(decision.effect, decision.rules, decision.reason)
+
+
+def is_bare_denial(effect: str, rules: list[str], reason: str) -> bool:
+    return effect == Effect.DENY and not rules and not reason.startswith(_BY_DEFAULT)
 
 
 def says_something(expected: Outcome | None) -> bool:

@@ -7,7 +7,7 @@ from time import perf_counter
 from typing import Any
 
 from guardrails.authoring.coverage import Coverage
-from guardrails.authoring.expectations import mismatches, says_something
+from guardrails.authoring.expectations import is_unjudged, mismatches, says_something
 from guardrails.authoring.models import DEFAULT_SESSION, Step, seconds_at
 from guardrails.authoring.sandbox import Application, Sandbox
 from guardrails.authoring.steps import hook_of, send, steps_of
@@ -17,6 +17,7 @@ from guardrails.events import Decision, Effect
 from guardrails.policy.durations import to_seconds
 from guardrails.policy.located import Located
 from guardrails.policy.problems import PolicyError, Problem
+from guardrails.terminal import printable
 
 
 @dataclass
@@ -73,6 +74,8 @@ def run_case(suite: Suite, number: int, coverage: Coverage | None = None) -> Res
     started, run = perf_counter(), _Run(suite, number)
     result = Result(str(suite.path), suite.name_of(run.case, run.place), run.place.problem("").line)
     result.problems = run.play()
+    if result.problems and run.latest is not None:
+        result.why = _Run(suite, number).explain(run.latest, run.events)
     if coverage is not None and not result.problems:
         coverage.count(run.index, run.checked)
     result.seconds = perf_counter() - started
@@ -84,9 +87,20 @@ class _Run:
         self.case, self.place = suite.cases[number]
         self.index = suite.indexes[number]
         self.checked: list[Decision] = []
+        self.latest: Decision | None = None
+        self.events = 0
+        self._stop_before: int | None = None
         self._suite = suite
         self._sandbox = Sandbox(self.index, seconds_at(self.case.at or suite.model.at))
         self._questions: dict[int, Decision] = {}
+
+    def explain(self, decision: Decision, event_number: int) -> str:
+        """Plays the test up to that event, to have the state that it met."""
+        if is_unjudged(decision) or (decision.answer and not decision.answer.approved):
+            return f"deny: {printable(decision.reason)}"
+        self._stop_before = event_number
+        self.play()
+        return str(self._sandbox.explain(decision))
 
     def play(self) -> list[Problem]:
         """Stops at the first step that fails, since the later ones would start from the wrong state."""
@@ -98,12 +112,16 @@ class _Run:
                 self._sandbox.now = seconds_at(step.at)
             for turn in range(1, step.repeat + 1):
                 self._sandbox.now += to_seconds(step.wait) if step.wait else 0
+                self.events += 1
+                if self.events == self._stop_before:
+                    return []
                 if problems := self._take(number, step, place):
                     suffix = f" (on turn {turn} of {step.repeat})" if step.repeat > 1 else ""
                     return [problem._replace(message=problem.message + suffix) for problem in problems]
         return []
 
     def _take(self, number: int, step: Step, place: Located) -> list[Problem]:
+        self.latest = None
         if step.approve is not None:
             asked = max(self._questions, default=0) if step.question is None else step.question
             if asked not in self._questions:
@@ -114,6 +132,7 @@ class _Run:
             decision = send(self._sandbox, hook, step, *self._caller(step))
         else:
             return []
+        self.latest = decision
         if decision.effect is Effect.ASK:
             self._questions[number] = decision
         if says_something(step.expect):

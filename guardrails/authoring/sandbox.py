@@ -4,12 +4,15 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from guardrails.engine.explaining import Explanation, explain
 from guardrails.engine.hooks import Hooks, Reply
 from guardrails.engine.plans import RuleIndex
 from guardrails.engine.referee import Referee
 from guardrails.engine.schemas import ToolSchema, schemas_by_name
 from guardrails.events import Decision, Event
 from guardrails.policy.loading import load_policies
+from guardrails.policy.moment import Moment
+from guardrails.policy.rules import Rule
 from guardrails.state import Ledger, open_store
 
 QUESTION_SECONDS = 24 * 3600.0
@@ -49,3 +52,11 @@ class Sandbox(Hooks[Decision]):
 
     def take_reply(self, reply: Reply) -> Decision:
         return self.referee.take_reply(reply)
+
+    def explain(self, decision: Decision) -> Explanation:
+        """Decide the event of `decision` on the present state, and say how."""
+        plan, moment = self.referee.plan(decision.hook, decision.tool), Moment()
+        moment.clock = self.ledger.clock
+        rules = [each for each in self.referee.index.triggers(decision.hook, plan.tool) if isinstance(each, Rule)]
+        rules.sort(key=lambda rule: rule.order)
+        return self.ledger.transact(lambda step: explain(plan, rules, decision.event, moment.begin(step), plan.schema))
