@@ -89,7 +89,8 @@ def _show(report: Report, shortfall: str | None, options: argparse.Namespace) ->
         counts = [f"{len(report.results) - len(report.failed)} passed"]
         counts += [f"{len(report.failed)} failed"] if report.failed else []
         counts += [f"{len(report.broken)} of the files could not be run"] if report.broken else []
-        print(f"{', '.join(counts)}; rule coverage {floor(report.coverage.percent * 10) / 10:g}%")
+        covered = "" if report.broken else f"; rule coverage {floor(report.coverage.percent * 10) / 10:g}%"
+        print(", ".join(counts) + covered)
     if shortfall:
         print(printable(shortfall))
 
@@ -105,5 +106,8 @@ def _as_json(report: Report, shortfall: str | None) -> dict[str, Any]:
             for result in report.results
         ],
         "errors": [problem._asdict() for error in report.broken.values() for problem in error.problems],
-        "coverage": {"percent": report.coverage.percent, "rules": list(map(asdict, report.coverage.rules))},
+        "coverage": {
+            "percent": None if report.broken else report.coverage.percent,
+            "rules": list(map(asdict, report.coverage.rules)),
+        },
     }
