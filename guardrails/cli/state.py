@@ -27,7 +27,7 @@ from guardrails.home import home_path
 from guardrails.state import Entry, Ledger, Question, open_store
 from guardrails.state.encoding import decode, encode
 from guardrails.state.sqlite_store import SqliteStore
-from guardrails.terminal import printable
+from guardrails.terminal import counted, printable
 
 SHOWN_ITEMS = 5
 
@@ -96,7 +96,7 @@ def _reset(ledger: Ledger, options: argparse.Namespace) -> int:
     if options.json:
         print(encode({"tracker": options.tracker, "reset": count}))
     elif count:
-        print(printable(f"reset {_counted(count, 'key')} of `{options.tracker}`"))
+        print(printable(f"reset {counted(count, 'key')} of `{options.tracker}`"))
     elif ledger.entries(options.tracker):
         print(printable(f"`{options.tracker}` has no key `{options.key}`"))
     else:
@@ -149,14 +149,10 @@ def _described(question: Question) -> str:
 
 def _summary(entry: Entry) -> str:
     if entry.type == "text":
-        return _counted(len(entry.value), "passage")
+        return counted(len(entry.value), "passage")
     if entry.type == "set" and len(entry.value) > SHOWN_ITEMS:
         return f"{_as_json(entry.value[:SHOWN_ITEMS])} and {len(entry.value) - SHOWN_ITEMS:,} more"
     return _as_json(entry.value)
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def _shown(key: Any) -> str:

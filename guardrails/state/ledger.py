@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any, NamedTuple, TypeVar
 
-from guardrails.state import contention, records, signatures
+from guardrails.state import backlog, contention, records, signatures
 from guardrails.state.errors import StateError, TrackerChangedError, UnavailableError, damaged
 from guardrails.state.question import Question, open_question
 from guardrails.state.store import Store
@@ -42,6 +42,7 @@ class Ledger:
         self.clock = clock
         self.idle = min(idle, records.FOREVER)
         self._prune_at = 0.0
+        self._copies = backlog.Copies()
         # A right guess saves a read. In memory that is nothing, and over a network a wrong one costs a round trip.
         self._recent: dict[str, str] | None = {} if store.blocks and not store.remote else None
 
@@ -51,7 +52,7 @@ class Ledger:
         `keys` are fetched together at the first read.
         """
         ahead = tuple(keys)
-        transaction = Transaction(self.store, self.clock(), self.idle, ahead, self._recent)
+        transaction = Transaction(self.store, self.clock(), self.idle, ahead, self._copies, self._recent)
         result = work(transaction)
         if not transaction.commit():
             return self._contend(work, ahead, transaction)
@@ -72,13 +73,14 @@ class Ledger:
 
     def value(self, tracker: Tracker, per_value: Any) -> Any:
         """What a rule would read now. Looking does not count as use."""
-        return Transaction(self.store, self.clock(), self.idle, ()).read(tracker, tracker.key(per_value))
+        return Transaction(self.store, self.clock(), self.idle, (), self._copies).read(tracker, tracker.key(per_value))
 
     def entries(self, tracker_name: str | None = None) -> list[Entry]:
         """Every key that is kept, of one tracker or of all, in order."""
         now = self.clock()
         stored = self.store.scan(records.VALUES if tracker_name is None else records.values_prefix(tracker_name))
-        return [_entry(key, record, now) for key, record in sorted(stored.items()) if records.kept_until(record) > now]
+        kept = [(key, record) for key, record in sorted(stored.items()) if records.kept_until(record) > now]
+        return [self._entry(key, record, now) for key, record in kept]
 
     def reset(self, tracker_name: str, per_value: Any = _ALL) -> int:
         """Forget one key, or else the whole tracker with its `type` and `per`. Gives the number of keys forgotten."""
@@ -97,7 +99,7 @@ class Ledger:
 
     def _contend(self, work: Callable[[Transaction], T], ahead: tuple[str, ...], lost: Transaction) -> T:
         def begin(contested: list[str]) -> Transaction:
-            return Transaction(self.store, self.clock(), self.idle, tuple({*ahead, *contested}))
+            return Transaction(self.store, self.clock(), self.idle, tuple({*ahead, *contested}), self._copies)
 
         return contention.retry(self.store, begin, work, lost)
 
@@ -130,25 +132,35 @@ class Ledger:
             self.store.commit({key: record}, {key: signatures.sign(tracker, needed)}, now)
 
     def _rewrite(self, keys: list[str], change: Callable[[str], str | None]) -> int:
-        """Apply `change` to each record at `keys`, and count them."""
+        """Apply `change` to each record at `keys` and to its backlog, and count the keys."""
         count = 0
         for start in range(0, len(keys), REWRITE_BATCH):
             batch = keys[start : start + REWRITE_BATCH]
             with self.store.turn(batch):
-                stored = self.store.read(batch)
+                stored = self.store.read([*batch, *(records.BACKLOGS + key for key in batch)])
                 writes = {key: change(record) for key, record in stored.items() if record is not None}
                 if not self.store.commit(stored, writes, self.clock()):
                     raise UnavailableError("the state store is too busy; try again")
-            count += len(writes)
+            count += len(writes.keys() & batch)
         return count
 
+    def _entry(self, key: str, record: str, now: float) -> Entry:
+        name, per_value = records.split_key(key)
+        try:
+            stamp, body = record[records.HEADER_SIZE :].split("|", 1)
+            kind, _, span = stamp.split(" ")
+            if backlog.pointer_in(body):
+                body = self._with_backlog(key)
+            value = KINDS[kind].read(body, round(now * records.MICROSECONDS), int(span))
+            return Entry(name, per_value, value if isinstance(value, int | float) else list(value), kind)
+        except (*DAMAGE, KeyError):
+            raise damaged(f"tracker `{name}`") from None
 
-def _entry(key: str, record: str, now: float) -> Entry:
-    name, per_value = records.split_key(key)
-    try:
-        stamp, body = record[records.HEADER_SIZE :].split("|", 1)
-        kind, _, span = stamp.split(" ")
-        value = KINDS[kind].read(body, round(now * records.MICROSECONDS), int(span))
-        return Entry(name, per_value, value if isinstance(value, int | float) else list(value), kind)
-    except (*DAMAGE, KeyError):
-        raise damaged(f"tracker `{name}`") from None
+    def _with_backlog(self, key: str) -> str:
+        """All of a key's lines, as of one moment."""
+        found = self.store.read([key, records.BACKLOGS + key])
+        body = (found[key] or "").partition("|")[2]
+        if (pointer := backlog.pointer_in(body)) is None:
+            return body
+        _, older = (found[records.BACKLOGS + key] or "").split("|", 1)
+        return older + pointer.newer

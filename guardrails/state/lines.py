@@ -23,13 +23,14 @@ def live(body: str, now: int, window: int) -> str:
 
 
 def items(body: str) -> list[str]:
-    return [line.partition("\t")[2] for line in body.split("\n")[:-1]]
+    """Each once, though an item that was added again may also be in the key's backlog."""
+    return list({line.partition("\t")[2]: None for line in body.split("\n")[:-1]})
 
 
 def add(body: str, new: Sequence[str], now: int, window: int) -> str:
     body = live(body, now, window)
     if body:  # times stay in order even if the clock steps back
-        now = max(now, _time_at(body, body.rfind("\n", 0, -1) + 1))
+        now = max(now, latest_time(body))
     distinct = dict.fromkeys(new)
     if len(distinct) > SEARCHES_WORTH_A_PARSE:
         body = "".join(line + "\n" for line in body.split("\n")[:-1] if line.partition("\t")[2] not in distinct)
@@ -38,6 +39,18 @@ def add(body: str, new: Sequence[str], now: int, window: int) -> str:
             if (at := body.find(f"\t{item}\n")) >= 0:
                 body = body[: body.rfind("\n", 0, at) + 1] + body[at + len(item) + 2 :]
     return body + "".join([f"{now}\t{item}\n" for item in distinct])
+
+
+def without_repeats(body: str) -> str:
+    """The latest line of each item."""
+    latest: dict[str, str] = {}
+    for line in reversed(body.split("\n")[:-1]):
+        latest.setdefault(line.partition("\t")[2], line)
+    return "\n".join([*reversed(latest.values()), ""])
+
+
+def latest_time(body: str) -> int:
+    return _time_at(body, body.rfind("\n", 0, -1) + 1)
 
 
 def _time_at(body: str, start: int) -> int:

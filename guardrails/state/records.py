@@ -1,7 +1,8 @@
 """The stored format. Keys and records are text; a record starts with its format and the time it is kept until.
 
-| Key                     | Record, after `1 KEEP_UNTIL `                 |
+| Key                     | Record, after `1 KEEP_UNTIL `                  |
 | `v TRACKER<tab>LABEL`   | `TYPE PER_DIGEST WINDOW|BODY`, one key's value |
+| `b v TRACKER<tab>LABEL` | `TOKEN|LINES`, that key's backlog, if any      |
 | `s TRACKER`             | JSON: what the tracker's values mean           |
 | `q LABEL`               | JSON: an open question                         |
 """
@@ -19,7 +20,7 @@ MAX_RECORD_CHARACTERS = 16_000_000
 MAX_READABLE_KEY_CHARACTERS = 200
 MICROSECONDS = 1_000_000
 
-VALUES, SIGNATURES, QUESTIONS = "v ", "s ", "q "
+VALUES, BACKLOGS, SIGNATURES, QUESTIONS = "v ", "b ", "s ", "q "
 _VERSION = f"{FORMAT} "
 
 

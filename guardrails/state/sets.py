@@ -45,7 +45,9 @@ class SetView:
         return False
 
     def __len__(self) -> int:
-        return self._body.count("\n")
+        if self._index is None:
+            self._index = frozenset(lines.items(self._body))
+        return len(self._index)
 
     def __iter__(self) -> Iterator[Any]:
         return (decode(item[1:]) for item in lines.items(self._body))

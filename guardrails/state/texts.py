@@ -24,23 +24,37 @@ _WORD = rf"[^\s{_STANDS_ALONE}]++"
 _JOINER = r"[.@+%-]++|['\u2019](?!s(?![\w@]))|(?<=\d)[,:](?=\d)"
 _SIGN = r"(?:-?\.?(?<!\.\.)(?<!--)(?=\d))?"
 
+MAX_RESPACED_CHARACTERS = 100
+# Not an address, host or amount: `write to bob@example.com` must not mention `tobob@example.com`.
+_RESPACEABLE = re.compile(rf"\+?\w{{1,{MAX_RESPACED_CHARACTERS}}}")
+
 
 class TextView:
     """The passages of a `text` tracker."""
 
-    __slots__ = ("_body",)
+    __slots__ = ("_body", "_squeezed")
 
     def __init__(self, body: str) -> None:
         self._body = body
+        self._squeezed: bytes | None = None
 
     def mentions(self, value: Any) -> bool:
         """Whether one passage holds the string or number as whole tokens, whatever the case and spacing."""
         if isinstance(value, str):
             phrase = _normalise(value)
-            return bool(phrase) and phrase in self._body
+            return bool(phrase) and (phrase in self._body or self._holds_respaced(phrase.replace(" ", "")))
         if isinstance(value, bool) or not isinstance(value, int | float | Decimal):
             raise ValueError("`mentions` takes a string or a number")
         return any(f" {spelling} " in self._body for spelling in _spellings(value))
+
+    def _holds_respaced(self, squeezed: str) -> bool:
+        if not _RESPACEABLE.fullmatch(squeezed):
+            return False
+        if self._squeezed is None:
+            self._squeezed = self._body.encode().translate(None, b" ")
+        if squeezed.encode() not in self._squeezed:
+            return False
+        return re.search(f" {' ?'.join(map(re.escape, squeezed))} ", self._body) is not None
 
     def __iter__(self) -> Iterator[str]:
         return (passage.strip() for passage in lines.items(self._body))

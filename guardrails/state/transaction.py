@@ -5,7 +5,7 @@ from functools import lru_cache
 from math import floor
 from typing import Any
 
-from guardrails.state import records, signatures
+from guardrails.state import backlog, lines, records, signatures
 from guardrails.state.errors import StateError, TrackerChangedError, damaged
 from guardrails.state.question import Question, open_question, question_key, to_record
 from guardrails.state.records import HEADER_SIZE, MAX_RECORD_CHARACTERS
@@ -42,6 +42,7 @@ class Transaction:
     __slots__ = (
         "_adds",
         "_ahead",
+        "_copies",
         "_failure",
         "_fetched",
         "_fetches",
@@ -57,7 +58,13 @@ class Transaction:
     )
 
     def __init__(
-        self, store: Store, now: float, idle: float, keys: Sequence[str], recent: dict[str, str] | None = None
+        self,
+        store: Store,
+        now: float,
+        idle: float,
+        keys: Sequence[str],
+        copies: backlog.Copies | None = None,
+        recent: dict[str, str] | None = None,
     ) -> None:
         """`recent` is where this process's latest writes are kept, as guesses at what a read would give."""
         self.now = now
@@ -67,6 +74,7 @@ class Transaction:
         self._time = floor(now * 1e6 + 0.5)  # microseconds; `round` is slower
         self._idle = idle
         self._ahead = keys
+        self._copies = copies or backlog.Copies()
         self._recent = recent
         self._guessed = False
         self._fetched: dict[str, str | None] = {}
@@ -80,6 +88,8 @@ class Transaction:
         """The value at `key` before this transaction's adds: a number, a bool, a `SetView` or a `TextView`."""
         body = (self._opened.get(key) or self._open(tracker, key))[1]
         try:
+            if "\t" in body:
+                body = self._whole(key, body)
             return tracker.kind.read(body, self._time, tracker.span)
         except DAMAGE:
             raise damaged(f"tracker `{tracker.name}`") from None
@@ -93,12 +103,17 @@ class Transaction:
             body = (self._adds[key] or "").partition("|")[2]
         try:
             changed = tracker.kind.add(body, accepted, self._time, tracker.span)
+            if changed == body:
+                return
+            merged = self._merged(tracker, key, changed) if "\t" in changed else None
         except DAMAGE:
             raise damaged(f"tracker `{tracker.name}`") from None
-        if changed == body:
-            return
-        if len(changed) > MAX_RECORD_CHARACTERS:
-            raise ValueError(f"the tracker is full: one key holds at most {MAX_RECORD_CHARACTERS:,} characters")
+        if merged:
+            if len(merged) > MAX_RECORD_CHARACTERS:
+                raise ValueError(f"the tracker is full: one key holds at most {MAX_RECORD_CHARACTERS:,} characters")
+            token, changed = backlog.pointing_to(merged)
+            self._see(records.BACKLOGS + key)
+            self._adds[records.BACKLOGS + key] = f"{head[:HEADER_SIZE]}{token}|{merged}"
         self._adds[key] = f"{head}|{changed}" if changed else None
         if is_new and self._see(signed := records.SIGNATURES + tracker.name) is None:
             self._adds[signed] = signatures.sign(tracker, retention(tracker, self._idle))
@@ -175,11 +190,36 @@ class Transaction:
             head = max(head[:HEADER_SIZE], record[:HEADER_SIZE]) + tracker.stamp
             body = record.partition("|")[2]
             self._writes[key] = f"{head}|{body}"
+            if "\t" in body and (older := self._see(records.BACKLOGS + key)):
+                self._writes[records.BACKLOGS + key] = head[:HEADER_SIZE] + older[HEADER_SIZE:]
         else:
             self._check_signature(tracker)
             raise TrackerChangedError(tracker.name, "holds values that were stored with another `type` or `per`")
         self._opened[key] = head, body
         return head, body
+
+    def _merged(self, tracker: Tracker, key: str, body: str) -> str | None:
+        """All of the key's lines, if it is time to make a new backlog of them."""
+        pointer = backlog.pointer_in(body)
+        older = pointer.size if pointer else 0
+        if older + len(body) <= MAX_RECORD_CHARACTERS and not backlog.is_due(body, older):
+            return None
+        return lines.without_repeats(lines.live(self._whole(key, body), self._time, tracker.span))
+
+    def _whole(self, key: str, body: str) -> str:
+        """`body` with the lines of its backlog in place of the line that stands for them."""
+        if (pointer := backlog.pointer_in(body)) is None:
+            return body
+        if (older := self._copies.get(key, pointer.token)) is not None:
+            return older + pointer.newer
+        for record in (self._adds.get(records.BACKLOGS + key), self._see(records.BACKLOGS + key)):
+            if record and record.startswith(pointer.token, HEADER_SIZE):
+                older = record.partition("|")[2]
+                self._copies.put(key, pointer.token, older)
+                return older + pointer.newer
+        if self._store.read([key])[key] == self.seen[key]:
+            raise ValueError("the backlog is missing")
+        return pointer.newer  # the key has changed since it was read, so this attempt cannot commit
 
     def _check_signature(self, tracker: Tracker) -> None:
         fetches = self._fetches
