@@ -1,7 +1,7 @@
 """Values masked for where they stand, and their echoes in other fields: a reason that quotes a password."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import orjson
@@ -11,6 +11,7 @@ from guardrails.audit.paths import child_path
 HIDDEN = "[REDACTED:path]"
 
 _MARKER = re.compile(r"\[REDACTED:\w+\]")
+_SECRET = "[REDACTED:secret]"
 _SHORTEST_FRAGMENT = 4
 """A shorter value is looked for only as a whole word."""
 
@@ -49,6 +50,9 @@ class Echoes:
                     self.add_replaced(old, new)
         elif isinstance(after, str) and _MARKER.fullmatch(after):
             self.add(before)
+        elif isinstance(before, str) and _SECRET in after:
+            for secret in _secrets_cut_from(before, after):
+                self.add(secret)
 
     def occur_in(self, text: str) -> bool:
         """False only if `scrub` would leave `text` alone."""
@@ -75,6 +79,19 @@ class Echoes:
             return value
         masked.append(path)
         return scrubbed
+
+
+def _secrets_cut_from(before: str, after: str) -> Iterator[str]:
+    """What the secret markers in `after` replaced: the password in a URL, say, which an error may quote by itself."""
+    first, *kept = _MARKER.split(after)
+    start = len(first)
+    for marker, following in zip(_MARKER.findall(after), kept, strict=True):
+        end = before.find(following, start + 1) if following else len(before)
+        if end < 0:
+            return
+        if marker == _SECRET and end - start >= _SHORTEST_FRAGMENT and not _MARKER.search(before, start, end):
+            yield before[start:end]
+        start = end + len(following)
 
 
 def _pattern(text: str) -> str:

@@ -4,6 +4,8 @@ import os
 import re
 from pathlib import Path
 
+import orjson
+
 VERSION = 1
 DEFAULT_NAME = "decisions.jsonl"
 LINE_START = b'{"v":%d,"kind":"' % VERSION
@@ -33,4 +35,10 @@ def salt_file(log: Path) -> Path:
 def is_torn(last_line: bytes) -> bool:
     """Whether a last line that has neither its hash nor its newline is what an interrupted write leaves."""
     written = last_line.rstrip(b"\0")  # after a power cut, a file can end in zeros
-    return LINE_START.startswith(written[: len(LINE_START)])
+    if not LINE_START.startswith(written[: len(LINE_START)]):
+        return False
+    try:
+        orjson.loads(written)
+    except orjson.JSONDecodeError:
+        return True
+    return False  # part of a record is never whole JSON, so someone put this there

@@ -13,6 +13,7 @@ from guardrails.audit.paths import Pattern, ancestors, map_keys, parse_pattern, 
 from guardrails.audit.plain import MAX_TEXT, Copier, is_small_and_plain
 from guardrails.audit.pseudonyms import Pseudonyms
 from guardrails.audit.record import CONTENT, Record
+from guardrails.cel.interop import SCALARS
 from guardrails.events import Event
 from guardrails.sensitive import KINDS, redact, suspect
 
@@ -62,9 +63,23 @@ class Masker:
         Values that are masked whole are added to `removed`.
         """
         data = _quick_json(fields)
-        if data is not None and not self.patterns and not suspect(data, self.kinds):
+        if data is not None and not (self.patterns or may_quote_unlogged(fields, event) or suspect(data, self.kinds)):
             return fields
         return _Masking(self, fields, data is not None, removed).finish(event)
+
+
+def _has_prose(fields: Record) -> bool:
+    return bool(fields.get("reason")) or "shadow" in fields or "error" in fields
+
+
+def may_quote_unlogged(fields: Record, event: Event) -> bool:
+    return _has_prose(fields) and bool(_unlogged_structures(fields, event))
+
+
+def _unlogged_structures(fields: Record, event: Event) -> list[str]:
+    """The variables with keys of their own that a reason could quote, and that the record leaves out."""
+    names = (name for name in ("result", "tool_calls") if name in event and name not in fields)
+    return [name for name in names if type(event[name]) not in SCALARS]
 
 
 def _quick_json(fields: Record) -> bytes | None:
@@ -93,9 +108,9 @@ class _Masking:
 
     def finish(self, event: Event) -> Record:
         fields = self._fields
-        has_prose = bool(fields.get("reason")) or "shadow" in fields or "error" in fields
+        has_prose = _has_prose(fields)
         derived = [name for name in _DERIVED if name in fields]
-        self._hide_paths(fields)
+        self._hide_paths(fields, self._copier)
         is_unsure = self._is_unsure(self._copier) or (has_prose and self._note_unlogged(event))
         # Hidden values are looked for before the detectors can alter part of one; what those find, afterwards.
         self._scrub(derived)
@@ -103,6 +118,8 @@ class _Masking:
         for name in early:
             self._redact(name, can_echo=has_prose or bool(derived))
         self._scrub(derived)
+        if has_prose:
+            self._note_unlogged_secrets(event)
         if has_prose and (self._echoes or is_unsure):
             self._scrub_prose(is_unsure)
         for name in fields.keys() - early:
@@ -116,8 +133,12 @@ class _Masking:
         masked: str = redact(start, self._masker.kinds, self._masked, path)
         return masked[:-_CUT_MARGIN].rstrip(_TOKEN_CHARACTERS)
 
-    def _hide_paths(self, fields: Record) -> None:
-        for root, *steps in self._masker.patterns:
+    def _hide_paths(self, fields: Record, copier: Copier) -> None:
+        patterns = self._masker.patterns
+        for alias, name in sorted(copier.aliases):
+            renamed = [(root, *(name if step == alias else step for step in steps)) for root, *steps in patterns]
+            patterns = list(dict.fromkeys([*patterns, *renamed]))
+        for root, *steps in patterns:
             if root in fields:
                 fields[root] = replace_matches(fields[root], tuple(steps), root, self._hide)
 
@@ -143,10 +164,17 @@ class _Masking:
         roots = {root for root, *_ in self._masker.patterns if root in event and root not in self._fields}
         copier = Copier(lambda start, _: start)
         logged = set(self._hidden)
-        self._hide_paths({root: copier.field(root, event[root]) for root in roots})
+        self._hide_paths({root: copier.field(root, event[root]) for root in roots}, copier)
         is_unsure = self._is_unsure(copier)
         self._hidden = logged
         return is_unsure
+
+    def _note_unlogged_secrets(self, event: Event) -> None:
+        """Likewise a secret that only its key gives away: `${result.password}`."""
+        for name in _unlogged_structures(self._fields, event):
+            value = Copier(lambda start, _: start).field(name, event[name])
+            if suspect(orjson.dumps(value), self._masker.kinds):
+                self._echoes.add_replaced(value, redact(value, self._masker.kinds))
 
     def _redact(self, name: str, can_echo: bool) -> None:
         value = self._fields[name]

@@ -1,17 +1,15 @@
 """Any Python value as bounded, plain JSON data, with a note of each place where the copy is not the original."""
 
-import dataclasses
-import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping, Set
 from datetime import date, time, timedelta
 from decimal import Decimal
 from enum import Enum
 from math import isfinite
-from pathlib import PurePath
 from typing import Any
 
 from guardrails.audit.paths import child_path
+from guardrails.cel.interop import model_aliases, plain
 
 MAX_TEXT = 8_192
 """Characters kept of one string."""
@@ -28,11 +26,6 @@ MAX_INT_BITS = 4_096
 CUT = "[CUT]"
 
 _QUICK_VALUES = 64
-_TEXT_CLASSES = (
-    ("uuid", "UUID"),
-    ("pydantic.networks", "AnyUrl"),
-    *(("ipaddress", f"IPv{version}{kind}") for version in (4, 6) for kind in ("Address", "Network")),
-)
 
 
 def is_small_and_plain(values: list[Any]) -> bool:
@@ -51,17 +44,14 @@ def is_small_and_plain(values: list[Any]) -> bool:
     return True
 
 
-def _is_of(value: Any, module: str, name: str) -> bool:
-    """If the application has not imported the class, nothing is of it, and we need not import it either."""
-    return isinstance(value, getattr(sys.modules.get(module), name, ()))
-
-
 class Copier:
     """Copies the fields of one record. `shorten(start, path)` gives what is safe to keep of a long text's start."""
 
     def __init__(self, shorten: Callable[[str, str], str]) -> None:
         self.cut: list[str] = []
         self.inexact: dict[str, str] = {}
+        self.aliases: set[tuple[str, str]] = set()
+        """Each alias in a model, with the name that its field was copied under."""
         self.dropped_members = False
         self._shorten = shorten
         self._parents: list[int] = []
@@ -104,18 +94,11 @@ class Copier:
             if isinstance(value, Set):
                 self.inexact[path] = "set"
             return self._nested(self._list, value, value, path)
-        if dataclasses.is_dataclass(type(value)):
-            pairs = [(field.name, getattr(value, field.name)) for field in dataclasses.fields(value)]
-            return self._nested(self._map, value, pairs, path)
-        if _is_of(value, "pydantic.root_model", "RootModel"):
+        if getattr(kind, "__pydantic_root_model__", False):
             return self._copy(value.root, path)
-        if _is_of(value, "pydantic.main", "BaseModel"):
-            if any(field.alias for field in type(value).model_fields.values()):
-                self.inexact[path] = "keys"  # a policy can also read a field by its alias
-            return self._nested(self._map, value, value, path)
         return self._other(value, path)
 
-    def _other(self, value: Any, path: str) -> str:
+    def _other(self, value: Any, path: str) -> Any:
         if isinstance(value, bytes | bytearray):
             # Encoded, a secret in them would get past masking.
             self.inexact[path] = "bytes"
@@ -126,9 +109,20 @@ class Copier:
             return self._stand_in(f"{value.total_seconds()}s", "duration", path)
         if isinstance(value, Decimal):
             return self._stand_in(str(value), "decimal", path)
-        if isinstance(value, PurePath) or any(_is_of(value, *each) for each in _TEXT_CLASSES):
-            return self._stand_in(str(value), "text", path)
+        read = plain(value)  # as a policy reads it
+        if type(read) is str:
+            return self._stand_in(read, "text", path)
+        if type(read) is dict:
+            return self._nested(self._map, value, self._named_fields(value, read, path), path)
         return self._opaque(value, path)
+
+    def _named_fields(self, record: Any, fields: dict[str, Any], path: str) -> list[tuple[str, Any]]:
+        """A policy can also read a model's field by its alias. The copy has it once, under its name."""
+        aliases = model_aliases(record)
+        for name, alias in aliases.items():
+            self.inexact[path] = "keys"
+            self.aliases.add((alias, name))
+        return [(key, item) for key, item in fields.items() if key in aliases or key not in aliases.values()]
 
     def _opaque(self, value: Any, path: str) -> str:
         self.inexact[path] = "object"
@@ -214,6 +208,11 @@ class Copier:
         if isinstance(key, str):
             return self._text(str.__str__(key), MAX_KEY, path)
         self.inexact[path] = "keys"
+        # The key may be all that gives a secret away, as in a header's name.
+        if isinstance(key, bytes):
+            return self._text(bytes.decode(key, errors="replace"), MAX_KEY, path)
+        if isinstance(key, Enum):
+            return self._key(key.value, path)
         simple = key is None or type(key) in (bool, float) or (type(key) is int and key.bit_length() <= 64)
         return str(key) if simple else f"[{_type_name(key)}]"
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import orjson
 
 from guardrails.audit.echoes import Echoes
-from guardrails.audit.masking import Masker
+from guardrails.audit.masking import Masker, may_quote_unlogged
 from guardrails.audit.plain import MAX_TEXT, is_small_and_plain
 from guardrails.audit.record import Record
 from guardrails.events import Event
@@ -39,7 +39,8 @@ class DecisionMasker:
         self._part = lru_cache(MAX_CALLERS)(self._masked_part)
 
     def mask(self, fields: Record, event: Event) -> Record:
-        masked = None if self._masker.patterns or not is_small_and_plain([*fields.values()]) else self._quickly(fields)
+        is_special = self._masker.patterns or ("sizes" in fields and may_quote_unlogged(fields, event))
+        masked = None if is_special or not is_small_and_plain([*fields.values()]) else self._quickly(fields)
         return masked or self._masker.mask(fields, event)
 
     def _quickly(self, fields: Record) -> Record | None:
