@@ -13,7 +13,7 @@ def find(value: object, kinds: Iterable[str] = KINDS) -> list[str]:
     """The kinds found anywhere in `value`, in the order of `KINDS`."""
     redaction = Redaction(scanner_for(kinds))
     redaction.apply(value)
-    return [kind for kind in KINDS if kind in redaction.found]
+    return [kind for kind in KINDS if kind in redaction.tally.kinds]
 
 
 def redact(value: object, kinds: Iterable[str] = KINDS, paths: list[str] | None = None, at: str = "") -> Any:

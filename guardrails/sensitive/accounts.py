@@ -19,6 +19,7 @@ _ISSUED = (
     r"|(?:60\d|62\d|64[4-9]|65\d|508)\d{13}(?:\d{3})?"  # Discover, UnionPay, RuPay
     r"|(?:5018|5020|5038|5893|6304|6759|676[1-3])\d{9,15}"  # Maestro
 )
+_UUID = rb"\d{8}-\d{4}-\d{4}-[0-9A-Fa-f]{4}-[0-9A-Fa-f]{12}"
 
 
 def _card(data: bytes, start: int, end: int) -> Span | None:
@@ -29,7 +30,7 @@ def _card(data: bytes, start: int, end: int) -> Span | None:
 
             # Not the digits after a decimal point, nor the middle of an IBAN.
             whole = rb"(?<![\w.])\d+\." if match[0].isdigit() else rb"\b[A-Z]{2}\d\d (?:[A-Z0-9]{4} )*"
-            if luhn.is_valid(number) and not before(whole, data, start):
+            if luhn.is_valid(number) and not before(whole, data, start) and not nearby(_UUID).match(data, start):
                 return match.span()
     return None
 

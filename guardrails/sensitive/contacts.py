@@ -101,9 +101,7 @@ _PLUS = rb"(?:\(\+\d{1,3}\) ?|\+ ?|%2B)[1-9]"
 _DOUBLE_ZERO = rb"00[1-9]\d{0,2} \d"
 _NATIONAL = rb"\(0[1-9]\d{0,3}\)(?:[ -]\d{3,8}){1,2}|\b0[1-9]\d{0,3}(?:[ .-]\d{2,8}){1,4}"
 
-DETECTORS = (
-    Detector("email", _MAILBOX + rb"(?:@|%40)" + _DOMAIN, _email, rb"(?:@|%40)[\w\x80-\xff-]+\.[\w\x80-\xff]"),
-    Detector("email", rb"\w[\w.+-]*" + _SPELT_OUT, trigger=rb"[\[(](?i:at)[\])]"),
+INTERNATIONAL = (
     Detector("phone", _PLUS + _MORE_DIGITS + b"{7,16}", _international, _PLUS + _MORE_DIGITS + b"{7}"),
     Detector(
         "phone",
@@ -111,6 +109,11 @@ DETECTORS = (
         _international,
         rb"\b" + _DOUBLE_ZERO,
     ),
+)
+DETECTORS = (
+    Detector("email", _MAILBOX + rb"(?:@|%40)" + _DOMAIN, _email, rb"(?:@|%40)[\w\x80-\xff-]+\.[\w\x80-\xff]"),
+    Detector("email", rb"\w[\w.+-]*" + _SPELT_OUT, trigger=rb"[\[(](?i:at)[\])]"),
+    *INTERNATIONAL,
     Detector("phone", _NORTH_AMERICAN),
     Detector("phone", b"%s(%s)" % (START, _NORTH_AMERICAN_BARE), _north_american),
     Detector("phone", _NATIONAL, _national, rb"\b0[1-9]\d{0,3}\)?[ .-]\d(?:[ .-]?\d){4}"),

@@ -51,7 +51,7 @@ def _secret_at(data: bytes, position: int, word: bytes, sign: bytes) -> Span | N
             return None
     elif is_code_or_prose(word, sign, value, data[end : end + 24]):
         return None
-    elif word == b"cookie" and b"=" in value:
+    elif word in (b"cookie", b"cookies") and b"=" in value:
         return _rest(rb"""(?:[^\r\n"'\\]|(?<==)"[^"\s]*")*+""", data, start)
     elif value.isalpha() and not scheme and before(rb"(?:\A|\n)[ \t]*[\w.-]+ ?[:=] ?", data, start):
         # A setting on a line of its own may be several words.

@@ -34,7 +34,8 @@ class Detector:
         self.check = check
         self.trigger = trigger or pattern
 
-    def spans(self, data: bytes) -> Iterator[Span]:
+    def spans(self, data: bytes) -> Iterator[Span | None]:
+        """The findings, and `None` for each candidate that is rejected."""
         regex = _searcher(self.pattern)
         group = regex.groups
         covered = 0
@@ -43,9 +44,9 @@ class Detector:
             if end <= covered:
                 continue
             span = self.check(data, start, end) if self.check else (start, end)
+            yield span
             if span:
                 covered = span[1]
-                yield span
                 if covered == len(data):
                     return
 

@@ -16,7 +16,7 @@ _CERTAIN = (
     rb"|cv[vc]|(?:seed|recovery|mnemonic)[_ -]?phrase"
 )
 # These are everyday words too, so the value must not read as one.
-_LIKELY = rb"secrets?|token|authorization|credentials?|cookie|mnemonic|(?-i:_KEY)"
+_LIKELY = rb"secrets?|token|authorization|credentials?|cookies?|mnemonic|(?-i:_KEY)"
 # And these count only as a whole word: not in `bypass`, `oauth` or `spin`.
 _SHORT = rb"pass|pwd|auth|pin|otp"
 # What may follow, as in `API_KEY_PROD`.

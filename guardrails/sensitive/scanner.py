@@ -18,8 +18,12 @@ MAX_REMEMBERED = 8_192
 _SHORTEST_REMEMBERED = 256
 _MOST_FINDINGS_REMEMBERED = 16
 
+MAX_NEAR_MISSES = 50_000
+"""In one value: things that begin like a secret or an international phone number, and are slow to tell from one."""
+
 _Findings = list[tuple[int, int, str]]
 _DETECTORS = [each for module in (tokens, credentials, places, accounts, contacts, labels) for each in module.DETECTORS]
+_SLOW = frozenset([*credentials.DETECTORS, *contacts.INTERNATIONAL])
 _KEY_ENDINGS = {"secret": names.ENDING} | {kind: label for kind, (label, _) in labels.LABELS.items()}
 
 # Look-alikes are read as the ASCII character, one for one, so that positions stay the same.
@@ -46,6 +50,21 @@ def readable(text: str) -> bytes:
     return folded.encode("utf-8", "surrogatepass")
 
 
+class Tally:
+    """What the scan of one value has met so far."""
+
+    __slots__ = ("kinds", "near_misses")
+
+    def __init__(self) -> None:
+        self.kinds: set[str] = set()
+        self.near_misses = 0
+
+    def add_near_miss(self) -> None:
+        self.near_misses += 1
+        if self.near_misses > MAX_NEAR_MISSES:
+            raise ValueError(f"the value holds over {MAX_NEAR_MISSES:,} look-alikes of a secret or a phone number")
+
+
 class Scanner:
     """The detectors of some kinds, behind one scan that tells which of them are worth running."""
 
@@ -68,35 +87,41 @@ class Scanner:
     def may_be_label(self, key: bytes) -> bool:
         return self._triggered(key + b'"') is not None
 
-    def mask(self, text: str, found: set[str]) -> str:
-        """`text` with its findings replaced, or `text` itself; their kinds are added to `found`."""
+    def mask(self, text: str, tally: Tally) -> str:
+        """`text` with its findings replaced, or `text` itself; their kinds are added to `tally`."""
         for _ in range(MAX_PASSES):
             data = readable(text)
             triggered = self._triggered(data)
-            findings = self._findings(data, triggered) if triggered else None
+            findings = self._findings(data, triggered, tally) if triggered else None
             if not findings:
                 return text
             for _, _, kind in findings:
-                found.add(kind)
+                tally.kinds.add(kind)
             text = _replace(text, data, findings)
             last = findings[0][2]
         return marker(last)
 
-    def _findings(self, data: bytes, triggered: list[int]) -> _Findings:
+    def _findings(self, data: bytes, triggered: list[int], tally: Tally) -> _Findings:
         if len(data) < _SHORTEST_REMEMBERED:
-            return self._search(data, triggered)
+            return self._search(data, triggered, tally)
         digest = blake2b(data, digest_size=32).digest()
         if (findings := self._remembered.get(digest)) is None:
-            findings = self._search(data, triggered)
+            findings = self._search(data, triggered, tally)
             if len(self._remembered) >= MAX_REMEMBERED:
                 self._remembered.clear()
             if len(findings) <= _MOST_FINDINGS_REMEMBERED:
                 self._remembered[digest] = findings
         return findings
 
-    def _search(self, data: bytes, triggered: list[int]) -> _Findings:
+    def _search(self, data: bytes, triggered: list[int], tally: Tally) -> _Findings:
         detectors = [self._detectors[index] for index in sorted(triggered) if index < len(self._detectors)]
-        findings = [(*span, detector.kind) for detector in detectors for span in detector.spans(data)]
+        findings = []
+        for detector in detectors:
+            for span in detector.spans(data):
+                if span:
+                    findings.append((*span, detector.kind))
+                elif detector in _SLOW:
+                    tally.add_near_miss()
         return findings if len(findings) < 2 else sorted(findings, key=lambda finding: (finding[0], -finding[1]))
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import orjson
 
 from guardrails.sensitive import labels, names
-from guardrails.sensitive.scanner import Scanner, marker, readable
+from guardrails.sensitive.scanner import Scanner, Tally, marker, readable
 
 # What a key says of its value: the kind and, for a secret, the word that announces it.
 Hint = tuple[str, bytes]
@@ -30,7 +30,7 @@ class Redaction:
     """One pass over one value. Containers are copied only where something in them changes."""
 
     def __init__(self, scanner: Scanner, paths: list[str] | None = None, at: str = "") -> None:
-        self.found: set[str] = set()
+        self.tally = Tally()
         self._scanner = scanner
         self._paths = paths
         self._at = at
@@ -60,7 +60,7 @@ class Redaction:
         raise TypeError(f"cannot scan a value of type `{type(value).__name__}`")
 
     def _text(self, text: str, hint: Hint | None) -> str:
-        masked = self._scanner.mask(text, self.found)
+        masked = self._scanner.mask(text, self.tally)
         if hint:
             # What is left after masking is judged too, or a second redaction could find more than the first.
             return self._given_away(text, hint) or self._given_away(masked, hint) or masked
@@ -70,7 +70,7 @@ class Redaction:
         kind, word = hint
         data = readable(text)
         if names.is_secret(word, data, is_key=True) if kind == "secret" else labels.fits(kind, data):
-            self.found.add(kind)
+            self.tally.kinds.add(kind)
             return marker(kind)
         return None
 
@@ -82,7 +82,7 @@ class Redaction:
         if not (abs(number) < limit and number % 1 == 0):
             if not hint or hint[1] not in (names.PASSWORD, names.KEY):
                 return number
-            self.found.add("secret")
+            self.tally.kinds.add("secret")
             return marker("secret")
         text = str(abs(int(number)))
         masked = self._text(text, hint)
@@ -198,7 +198,7 @@ def _unused(name: object, mapping: dict[Any, Any], repeats: dict[object, int]) -
 @lru_cache(maxsize=4096)
 def _is_ordinary(key: str, scanner: Scanner) -> bool:
     """Whether a key neither holds anything nor says anything of its value."""
-    return scanner.mask(key, set()) is key and not _named(key, scanner)
+    return scanner.mask(key, Tally()) is key and not _named(key, scanner)
 
 
 @lru_cache(maxsize=4096)
