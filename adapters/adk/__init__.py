@@ -4,6 +4,9 @@ from guardrails.extras import require
 
 require("google.adk", extra="adk")
 
-from .plugin import GuardPlugin, callbacks  # noqa: E402
+from .internals import checked_internals  # noqa: E402
+
+with checked_internals():
+    from .plugin import GuardPlugin, callbacks
 
 __all__ = ["GuardPlugin", "callbacks"]

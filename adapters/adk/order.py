@@ -3,13 +3,12 @@
 ADK runs plugins and then an agent's callbacks, in the same order both ways, and the first to answer ends the chain.
 """
 
-import copy
 from collections.abc import Awaitable, Callable
 from typing import Any
 
 from google.adk.agents.context import Context
 from google.adk.agents.invocation_context import InvocationContext
-from google.adk.plugins import BasePlugin
+from google.adk.plugins import BasePlugin, PluginManager
 from google.adk.utils._callback_pipeline import _run_callbacks
 
 Check = Callable[[], Awaitable[Any]]
@@ -19,24 +18,47 @@ _DEFERRED = "_guardrails_deferred"
 class FrontPlugin(BasePlugin):
     """A plugin that `seat` puts ahead of the others."""
 
+    async def review_supplied(self, context: Context, reply: Any) -> Any:
+        """What to go on with, when another hook has given `reply` in place of the model's."""
+        return reply
+
+
+class _Manager(PluginManager):
+    """The plugins of one run."""
+
+    async def run_before_model_callback(self, *, callback_context: Context, llm_request: Any) -> Any:
+        reply = await super().run_before_model_callback(callback_context=callback_context, llm_request=llm_request)
+        return reply and await review_supplied(callback_context, reply)
+
+
+async def review_supplied(context: Context, reply: Any) -> Any:
+    """ADK skips every later hook for such a reply. It may come from a cache, so the rules still have to allow it."""
+    for rear in list(vars(context).get(_DEFERRED, ())):
+        if (refusal := await _run_deferred(rear, context)) is not None:
+            return refusal
+    for plugin in context._invocation_context.plugin_manager.plugins:
+        if isinstance(plugin, FrontPlugin):
+            reply = await plugin.review_supplied(context, reply)
+    return reply
+
 
 class RearCallback:
     """Ends an agent's list of callbacks. It does nothing unless a check was left for it."""
 
     async def __call__(self, callback_context: Any = None, tool_context: Any = None, **_: Any) -> Any:
-        return await _run_deferred(self, callback_context or tool_context)
+        return await _run_deferred(id(self), callback_context or tool_context)
 
 
 class _RearPlugin(BasePlugin):
     async def before_tool_callback(self, *, tool: Any, tool_args: Any, tool_context: Context) -> Any:
-        return await _run_deferred(self, tool_context)
+        return await _run_deferred(id(self), tool_context)
 
     async def before_model_callback(self, *, callback_context: Context, llm_request: Any) -> Any:
-        return await _run_deferred(self, callback_context)
+        return await _run_deferred(id(self), callback_context)
 
 
-async def _run_deferred(rear: object, context: Context) -> Any:
-    for check in vars(context).get(_DEFERRED, {}).pop(id(rear), ()):
+async def _run_deferred(rear: int, context: Context) -> Any:
+    for check in vars(context).get(_DEFERRED, {}).pop(rear, ()):
         if (answer := await check()) is not None:
             return answer
     return None
@@ -44,12 +66,14 @@ async def _run_deferred(rear: object, context: Context) -> Any:
 
 def seat(invocation: InvocationContext, plugin: FrontPlugin) -> bool:
     """Put guards first and a rear plugin last, for this run only. True if that took a change."""
-    plugins = invocation.plugin_manager.plugins
-    if plugin in plugins and (len(plugins) == 1 or _is_arranged(plugins)):
+    manager = invocation.plugin_manager
+    plugins = manager.plugins
+    if plugin in plugins and (len(plugins) == 1 or (type(manager) is _Manager and _is_arranged(plugins))):
         return False
     front: list[BasePlugin] = [each for each in dict.fromkeys([*plugins, plugin]) if isinstance(each, FrontPlugin)]
     others = [each for each in plugins if not isinstance(each, FrontPlugin | _RearPlugin)]
-    invocation.plugin_manager = copy.copy(invocation.plugin_manager)
+    invocation.plugin_manager = _Manager()
+    vars(invocation.plugin_manager).update(vars(manager))
     invocation.plugin_manager.plugins = [*front, *others, _RearPlugin("guardrails-rear")] if others else front
     return True
 
@@ -77,7 +101,8 @@ def _rear_callback(hook: str, context: Context) -> RearCallback | None:
     if not chain or (len(chain) == 1 and guard_of(chain[0])):
         return None
     if not isinstance(chain[-1], RearCallback):
-        chain.append(RearCallback())  # in place, since ADK may be part-way through this list
+        # The agent has no view, as when it was given just one of our callbacks. ADK may be part-way through this list.
+        chain.append(RearCallback())
         setattr(context._invocation_context.agent, f"{hook}_callback", chain)
     rear = _callbacks(hook, context)[-1]
     return rear if isinstance(rear, RearCallback) else None

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from google.adk.agents.context import Context
@@ -16,13 +17,15 @@ from guardrails.engine.flow import Approver
 from guardrails.engine.guard import Guard
 from guardrails.engine.judging import internal_reason
 
-from . import order, replies, side_calls, tool_calls, user_messages
+from . import order, outgoing, replies, side_calls, tool_calls, user_messages
 from .contents import spoken, text_of
 from .requests import judge_request, keep_placeholder
 from .runs import ContextOption, Post, agent_name, is_live
 from .schemas import meet
+from .views import view_agent
 
 _Arguments = dict[str, Any]
+_EVENT_HOOKS = frozenset({"after_tool", "after_agent"})
 
 
 class _Hooks(order.FrontPlugin):
@@ -36,9 +39,6 @@ class _Hooks(order.FrontPlugin):
     def covers(self, invocation: InvocationContext) -> bool:
         return self._only is None or self._only == agent_name(invocation)
 
-    def _judges(self, hook: str, invocation: InvocationContext) -> bool:
-        return hook in self.post.guard.index.hooks and self.covers(invocation)
-
     def _no_reply(self, hook: str, invocation: InvocationContext, error: Exception) -> LlmResponse:
         return replies.substitute(self.post, invocation, self.post.refuse(hook, invocation, internal_reason(error)))
 
@@ -48,11 +48,37 @@ class _Hooks(order.FrontPlugin):
         refusal = self.post.refuse(hook, context._invocation_context, internal_reason(error), **call)
         return tool_calls.CallNotes.of(context).substitute(tool, refusal)
 
-    async def _start(self, invocation: InvocationContext) -> types.Content | None:
+    def _seat(self, invocation: InvocationContext) -> bool:
+        just_seated = order.seat(invocation, self)
+        if just_seated and not self.post.sees_events and not _EVENT_HOOKS.isdisjoint(self.post.guard.index.hooks):
+            outgoing.watch_queue(invocation, self.name, partial(self._judge_event, invocation))
+        return just_seated
+
+    async def _judge_event(self, invocation: InvocationContext, event: Event) -> None:
+        post, hooks = self.post, self.post.guard.index.hooks
+        try:
+            if "after_tool" in hooks and post.run(invocation).last_event is not event:
+                post.run(invocation).last_event = event  # the callbacks of several agents may be watching
+                await outgoing.judge_yielded(post, invocation, event)
+                if post.sees_events:
+                    await side_calls.judge_results(post, invocation, event)
+        except Exception as error:
+            refusal = post.refuse("after_tool", invocation, internal_reason(error))
+            side_calls.withhold_results(event, refusal)
+            outgoing.withhold(event, refusal)
+        try:
+            if "after_agent" in hooks and self._only in (None, event.author):
+                await outgoing.judge_event(post, invocation, event)
+        except Exception as error:
+            outgoing.withhold(event, post.refuse("after_agent", invocation, internal_reason(error)))
+
+    async def _start(self, invocation: InvocationContext, of_agent: bool) -> types.Content | None:
         if not self.covers(invocation):
             return None
         try:
-            order.seat(invocation, self)
+            self._seat(invocation)
+            if of_agent:
+                view_agent(invocation, self.post.guard)
             if "before_model" in self.post.guard.index.hooks:
                 keep_placeholder(invocation)
             refusal = await user_messages.refusal_of_run(self.post, invocation)
@@ -62,7 +88,7 @@ class _Hooks(order.FrontPlugin):
 
     async def before_agent_callback(self, *, callback_context: Context, agent: Any = None) -> types.Content | None:
         invocation = callback_context._invocation_context
-        refusal = await self._start(invocation)
+        refusal = await self._start(invocation, of_agent=True)
         if refusal is None or is_live(invocation) or replies.fits_output_schema(invocation, text_of(refusal)):
             return refusal
         return None  # `before_model` can refuse in a form that an output schema allows
@@ -79,7 +105,7 @@ class _Hooks(order.FrontPlugin):
                 return self._no_reply("before_model", invocation, error)
 
         try:
-            just_seated = order.seat(invocation, self)
+            just_seated = self._seat(invocation)
             if getattr(invocation.agent, "output_schema", None) and (refusal := post.run(invocation).refusal):
                 return replies.substitute(post, invocation, refusal)
             meet(post, invocation, llm_request.tools_dict.values())
@@ -92,6 +118,17 @@ class _Hooks(order.FrontPlugin):
         except Exception as error:
             return self._no_reply("before_model", invocation, error)
         return reply
+
+    async def review_supplied(self, context: Context, reply: LlmResponse) -> LlmResponse:
+        invocation, post = context._invocation_context, self.post
+        if isinstance(reply, replies.Substitute) or not self.covers(invocation) or is_live(invocation):
+            return reply
+        try:
+            reply = await replies.judge_reply(post, context, reply, supplied=True)
+            starts_calls = not isinstance(reply, replies.Substitute) and side_calls.may_follow(invocation)
+            return await side_calls.judge_calls(post, context, reply) if starts_calls else reply
+        except Exception as error:
+            return self._no_reply("after_model", invocation, error)
 
     async def after_model_callback(self, *, callback_context: Context, llm_response: LlmResponse) -> LlmResponse | None:
         invocation, post, reply = callback_context._invocation_context, self.post, llm_response
@@ -117,7 +154,8 @@ class _Hooks(order.FrontPlugin):
         self, *, callback_context: Context, llm_request: LlmRequest, error: BaseException
     ) -> LlmResponse | None:
         invocation, post = callback_context._invocation_context, self.post
-        if not isinstance(error, Exception) or not self._judges("on_model_error", invocation):
+        has_rules = "on_model_error" in post.guard.index.hooks
+        if not has_rules or not isinstance(error, Exception) or not self.covers(invocation):
             return None
         try:
             decision = await post.guard.aio.on_model_error(error, **await post.caller(invocation, callback_context))
@@ -138,7 +176,7 @@ class _Hooks(order.FrontPlugin):
 
         try:
             tool_calls.CallNotes.of(tool_context)  # takes our answers out of the slot before another hook reads it
-            return await order.last("before_tool", tool_context, check, order.seat(invocation, self))
+            return await order.last("before_tool", tool_context, check, self._seat(invocation))
         except Exception as error:
             return self._no_result("before_tool", tool, tool_args, tool_context, error)
 
@@ -156,7 +194,7 @@ class _Hooks(order.FrontPlugin):
     async def on_tool_error_callback(
         self, *, tool: BaseTool, tool_args: _Arguments, tool_context: Context, error: BaseException
     ) -> Any:
-        if not isinstance(error, Exception) or not self._judges("on_tool_error", tool_context._invocation_context):
+        if not self.covers(tool_context._invocation_context):
             return None
         try:
             return await tool_calls.failed(self.post, tool, tool_context, error)
@@ -194,20 +232,11 @@ class GuardPlugin(_Hooks):
         return None
 
     async def before_run_callback(self, *, invocation_context: InvocationContext) -> types.Content | None:
-        return await self._start(invocation_context)
+        return await self._start(invocation_context, of_agent=False)
 
     async def on_event_callback(self, *, invocation_context: InvocationContext, event: Event) -> None:
-        invocation, post, hooks = invocation_context, self.post, self.post.guard.index.hooks
-        try:
-            if "after_tool" in hooks:
-                await side_calls.judge_results(post, invocation, event)
-        except Exception as error:
-            side_calls.withhold_results(event, post.refuse("after_tool", invocation, internal_reason(error)))
-        try:
-            if "after_agent" in hooks and text_of(event.content):
-                await replies.judge_event(post, invocation, event)
-        except Exception as error:
-            replies.replace_text(event, spoken(post.refuse("after_agent", invocation, internal_reason(error))))
+        if not _EVENT_HOOKS.isdisjoint(self.post.guard.index.hooks):
+            await self._judge_event(invocation_context, event)
 
 
 _CALLBACK_PARAMETERS = {

@@ -4,7 +4,6 @@ from typing import Any
 
 from google.adk.agents.context import Context
 from google.adk.agents.invocation_context import InvocationContext
-from google.adk.events import Event
 from google.adk.models.llm_response import LlmResponse
 from google.adk.utils._schema_utils import validate_schema
 from google.genai import types
@@ -12,11 +11,12 @@ from google.genai import types
 from guardrails.engine.flow import in_thread
 from guardrails.events import Decision, Effect
 
-from ..translation import as_text, must_hold_output
+from ..translation import as_text, enforces, must_hold_output
 from .contents import parts_of, spoken, text_of, with_text
 from .runs import Post, agent_name
 
 REFUSED = "GUARDRAILS_REFUSED"
+_NO_USAGE = {"input_tokens": 0, "output_tokens": 0, "total_tokens": 0}
 _QUOTING_FIELDS = {"logprobs_result": None, "grounding_metadata": None}
 """These repeat the model's words."""
 
@@ -55,8 +55,8 @@ async def judge_answer(post: Post, invocation: InvocationContext, text: str, aut
     return decision
 
 
-async def judge_reply(post: Post, context: Context, reply: LlmResponse) -> LlmResponse:
-    """`reply` itself, or what is to take its place."""
+async def judge_reply(post: Post, context: Context, reply: LlmResponse, supplied: bool = False) -> LlmResponse:
+    """`reply` itself, or what is to take its place. One that a callback `supplied` has cost no tokens."""
     invocation, content = context._invocation_context, reply.content
     if reply.partial:
         return LlmResponse(partial=True) if must_hold_output(post.guard) else reply
@@ -64,11 +64,12 @@ async def judge_reply(post: Post, context: Context, reply: LlmResponse) -> LlmRe
         return reply
     calls = [part.function_call for part in parts_of(content) if part.function_call]
     text = original = text_of(content)
+    usage = _NO_USAGE if supplied else usage_of(reply.usage_metadata)
     if "after_model" in post.guard.index.hooks:
         decision: Decision = await post.guard.aio.after_model(
             text,
             [{"name": call.name, "args": call.args or {}} for call in calls],
-            usage_of(reply.usage_metadata),
+            usage,
             _model_name(post, invocation, reply),
             **await post.caller(invocation, context),
         )
@@ -79,8 +80,10 @@ async def judge_reply(post: Post, context: Context, reply: LlmResponse) -> LlmRe
         if final.response is not None:
             return substitute(post, invocation, final.response)
         text = final.text
+    if calls and text and not await _is_fit_to_show(post, context, text):
+        text = ""
     if any(part.thought for part in parts_of(content)) and must_hold_output(post.guard):
-        content = await _without_unfit_thoughts(post, context, reply, keep_signed=bool(calls))
+        content = await _without_unfit_thoughts(post, context, reply, usage, keep_signed=bool(calls))
         reply = reply.model_copy(update={"content": content})
     if text == original:
         return reply
@@ -89,7 +92,19 @@ async def judge_reply(post: Post, context: Context, reply: LlmResponse) -> LlmRe
     return reply.model_copy(update={"content": with_text(content, text), **_QUOTING_FIELDS})
 
 
-async def _without_unfit_thoughts(post: Post, context: Context, reply: LlmResponse, keep_signed: bool) -> types.Content:
+async def _is_fit_to_show(post: Post, context: Context, remark: str) -> bool:
+    """Text beside a tool call is no answer, but the client gets it. So it is tried as one, which counts nothing."""
+    invocation = context._invocation_context
+    if not enforces(post.guard, "after_agent") or post.run(invocation).nested:
+        return True
+    caller = await post.caller(invocation, context)
+    trial = await in_thread(lambda: post.guard.explain.after_agent(remark, **caller))
+    return trial.decision.effect is Effect.ALLOW
+
+
+async def _without_unfit_thoughts(
+    post: Post, context: Context, reply: LlmResponse, usage: dict[str, int], keep_signed: bool
+) -> types.Content:
     """Thoughts reach the client too. They go if the rules would not let them out, in a trial that counts nothing.
 
     A provider needs the signed thoughts behind a tool call back as they were.
@@ -97,7 +112,7 @@ async def _without_unfit_thoughts(post: Post, context: Context, reply: LlmRespon
     parts, invocation = parts_of(reply.content), context._invocation_context
     thoughts = "".join(part.text or "" for part in parts if part.thought)
     caller, trial = await post.caller(invocation, context), post.guard.explain
-    model, usage = _model_name(post, invocation, reply), usage_of(reply.usage_metadata)
+    model = _model_name(post, invocation, reply)
 
     def are_fit() -> bool:
         verdicts = trial.after_model(thoughts, [], usage, model, **caller), trial.after_agent(thoughts, **caller)
@@ -122,29 +137,3 @@ def usage_of(counts: types.GenerateContentResponseUsageMetadata | None) -> dict[
         "total_tokens": counts.total_token_count,
     }
     return {name: count for name, count in usage.items() if count is not None}
-
-
-async def judge_event(post: Post, invocation: InvocationContext, event: Event) -> None:
-    """Judge an answer that no model hook saw: a custom or remote agent's, or one that a callback supplied."""
-    run, text = post.run(invocation), text_of(event.content)
-    if not text or run.nested or event.author == "user":
-        return
-    if event.partial:
-        if must_hold_output(post.guard):
-            event.content = None
-    elif text not in run.cleared and event.is_final_response() and not event.get_function_calls():
-        decision = await judge_answer(post, invocation, text, event.author)
-        if decision is not None and decision.response is not None:
-            replace_text(event, spoken(decision.response))
-        elif decision is not None and decision.changed:
-            replace_text(event, with_text(event.content, decision.text))
-
-
-def replace_text(event: Event, content: types.Content) -> None:
-    """ADK has by now copied the text to the agent's `output_key` and to its output as a node."""
-    old, new = text_of(event.content), text_of(content)
-    changes = event.actions.state_delta
-    changes.update({key: new for key, value in changes.items() if isinstance(value, str) and value == old})
-    if isinstance(event.output, str) and event.output == old:
-        event.output = new
-    event.content = content

@@ -4,23 +4,26 @@ import asyncio
 import inspect
 from collections.abc import Awaitable, Callable, Mapping
 from contextvars import ContextVar
-from typing import Any, TypeAlias, TypedDict
+from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict
 
 from google.adk.agents.invocation_context import InvocationContext
 from google.adk.agents.readonly_context import ReadonlyContext
 
+from guardrails.engine.decorator import caller
 from guardrails.engine.flow import Approver
 from guardrails.engine.guard import Guard
 from guardrails.errors import GuardrailsError
-from guardrails.policy.rules import Rule, TrackerSource
 
+from ..callers import Parent, merged, parent, with_inherited
 from ..translation import session_id
+
+if TYPE_CHECKING:
+    from .pauses import Admission
 
 Facts: TypeAlias = Mapping[str, Any]
 ContextOption: TypeAlias = Facts | Callable[[ReadonlyContext], Facts | Awaitable[Facts | None] | None] | None
 
-CALLING_TOOL: ContextVar[tuple[str | None, bool] | None] = ContextVar("guardrails_calling_tool", default=None)
-"""The session of the tool call that this task serves, and whether that tool is an `AgentTool`."""
+_IN_AGENT_TOOL = ContextVar("guardrails_in_agent_tool", default=False)
 
 
 class Caller(TypedDict):
@@ -32,13 +35,12 @@ class Run:
     """One invocation, as one guard knows it."""
 
     def __init__(self, invocation: InvocationContext) -> None:
-        outer, in_agent_tool = CALLING_TOOL.get() or (None, False)
-        self.nested = in_agent_tool or invocation._parent_invocation_id is not None
+        outer = caller.get()[0]
+        self.nested = _IN_AGENT_TOOL.get() or invocation._parent_invocation_id is not None
         """Inside an `AgentTool`, where the message is a model's and the answer is a tool's result."""
-        # The session that `AgentTool` makes would reset every limit. With none, state per session denies.
-        self.session = (
-            outer if self.nested else session_id(invocation.app_name, invocation.user_id, invocation.session.id)
-        )
+        # A session that a tool makes would reset every limit. With none, state per session denies.
+        is_own = outer is None and not self.nested
+        self.session = session_id(invocation.app_name, invocation.user_id, invocation.session.id) if is_own else outer
         self.hearing = asyncio.Lock()
         self.started = False
         self.resumed: bool | None = None
@@ -52,6 +54,9 @@ class Run:
         """By agent."""
         self.code: dict[str, Any] = {}
         """By agent: the arguments of the code that it is running."""
+        self.last_event: object = None
+        self.yielding: dict[str | None, Admission] = {}
+        """By call id: the tools that send events as they run."""
 
 
 class Post:
@@ -69,6 +74,7 @@ class Post:
         self.met: set[tuple[str, str]] = set()
         """The agents' tools that the rules have been checked against."""
         self._context = context
+        self._as_parent = Parent(guard, approver)
 
     @property
     def policy_names(self) -> list[str]:
@@ -85,13 +91,18 @@ class Post:
         self, invocation: InvocationContext, source: ReadonlyContext | None = None, agent: str = ""
     ) -> Caller:
         """Session state is left out, since whoever calls the runner can write it. `agent` is an event's author."""
-        user = {"id": invocation.user_id}
-        context: dict[str, Any] = {"user": user, "agent": agent or agent_name(invocation)}
-        if self._context is not None and (given := await self._given(source or ReadonlyContext(invocation))):
-            context |= given
-            if isinstance(given.get("user"), Mapping):
-                context["user"] = user | dict(given["user"])
+        context = {"user": {"id": invocation.user_id}, "agent": agent or agent_name(invocation)}
+        if self._context is None:
+            context = with_inherited(context)
+        elif given := await self._given(source or ReadonlyContext(invocation)):
+            context = merged(context, given)
         return {"session": self.run(invocation).session, "context": context}
+
+    def enter_tool(self, who: Caller, is_agent_tool: bool) -> None:
+        """Agents and guarded functions that the tool starts share its session. ADK gives each call its own task."""
+        caller.set((who["session"], who["context"]))
+        parent.set(self._as_parent)
+        _IN_AGENT_TOOL.set(is_agent_tool)
 
     async def _given(self, source: ReadonlyContext) -> Facts | None:
         try:
@@ -102,13 +113,6 @@ class Post:
         if given is None or isinstance(given, Mapping):
             return given
         raise GuardrailsError("the application's `context` function must give a mapping")
-
-    def enforces(self, hook: str, tool: str | None = None) -> bool:
-        """Whether anything but shadow rules would be lost if this hook were missed."""
-        return any(
-            not each.tracker.shadow if isinstance(each, TrackerSource) else isinstance(each, Rule) and not each.shadow
-            for each in self.guard.index.triggers(hook, tool)
-        )
 
     def refuse(self, hook: str, invocation: InvocationContext, reason: str, **call: Any) -> Any:
         """The substitute for what no rule can judge. `call` is the `tool`, `args` and `call_id`, if there are any."""

@@ -1,5 +1,6 @@
 """ADK's tools as the guard knows them."""
 
+import inspect
 import json
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
@@ -42,7 +43,9 @@ _SIGNATURE_DECLARATIONS = (FunctionTool._get_declaration, TransferToAgentTool._g
 @lru_cache(maxsize=MAX_CACHED_SCHEMAS)
 def _of_function(function: Callable[..., Any], name: str, injected: tuple[str, ...]) -> ToolSchema | None:
     with suppress(ToolDefinitionError, ValueError):  # then the declaration has to do
-        exact = ToolSchema.of_function(function, name, skip=injected)
+        parameters = inspect.signature(function).parameters.values()
+        unfilled = [each.name for each in parameters if each.kind is each.VAR_POSITIONAL]  # ADK passes only keywords
+        exact = ToolSchema.of_function(function, name, skip=(*injected, *unfilled))
         names = exact.parameters.get("properties", {})
         # ADK drops what the signature does not name, even where there is `**kwargs`.
         return ToolSchema(

@@ -21,7 +21,7 @@ from guardrails.engine.schemas import ToolSchema
 from guardrails.errors import GuardrailsError
 from guardrails.events import Decision, Effect
 
-from ..translation import as_text
+from ..translation import as_text, enforces
 from .contents import parts_of, with_response
 from .replies import substitute
 from .runs import Post, agent_name
@@ -44,7 +44,8 @@ def _task_tools(invocation: InvocationContext) -> dict[str, _TaskAgentTool]:
 
 def may_follow(invocation: InvocationContext) -> bool:
     """Whether this agent's replies can start any."""
-    return _executor(invocation) is not None or bool(_task_tools(invocation))
+    agent: Any = invocation.agent
+    return _TaskAgentTool in map(type, agent.tools) or _executor(invocation) is not None
 
 
 async def judge_calls(post: Post, context: Context, reply: LlmResponse) -> LlmResponse:
@@ -74,7 +75,7 @@ async def judge_calls(post: Post, context: Context, reply: LlmResponse) -> LlmRe
 
 
 async def _admit(post: Post, context: Context, name: str, args: Any, schema: ToolSchema | None) -> Decision:
-    if not post.sees_events and post.enforces("after_tool", name):
+    if not post.sees_events and enforces(post.guard, "after_tool", name):
         raise GuardrailsError(f"callbacks cannot see the result of `{name}`, which rules apply to; use `GuardPlugin`")
     caller = await post.caller(context._invocation_context, context)
     return await ToolCall(post.guard.aio, name, args, **caller, schema=schema).admit(post.approver)

@@ -18,19 +18,17 @@ from guardrails.errors import GuardrailsError
 from guardrails.events import Decision, Effect
 
 from ..mcp.results import ToolError, ToolResult
-from ..translation import as_text
+from ..translation import as_text, enforces
 from . import pauses, questions
 from .order import guard_of, is_node
 from .pauses import Admission
 from .replies import judge_answer
-from .runs import CALLING_TOOL, Post, agent_name, is_live
+from .runs import Post, agent_name, is_live
 from .schemas import meet, nodes_below, schema_of
 
 _NOTES = "_guardrails_call"
 _NEVER = BaseTool.check_require_confirmation
 _AWAITING = {"error": "This tool call requires confirmation, please approve or reject."}
-_PAUSE_UNSEEN = (_SingleTurnAgentTool, NodeTool)
-"""Tools that pause with no hook to say so."""
 
 
 class CallNotes:
@@ -96,12 +94,14 @@ async def before(post: Post, tool: BaseTool, args: dict[str, Any], context: Cont
             context.tool_confirmation = None  # it answered our question, not one that the tool may ask
     if notes.admitted and admission.notice:
         raise GuardrailsError("a second guard changed arguments that the first had judged; load both policies in one")
-    if not is_plain and isinstance(tool, _PAUSE_UNSEEN):
+    if admission.spent and _may_pause_unseen(tool, context):
         await pauses.remember(post, admission)
+    if "after_tool" in post.guard.index.hooks and _yields_events(tool):
+        post.run(invocation).yielding[context.function_call_id] = admission
     notes.admitted[post.key] = admission
     args.clear()
     args.update(admission.args)
-    CALLING_TOOL.set((caller["session"], not is_plain and _runs_apart(tool)))  # ADK gives each call a task of its own
+    post.enter_tool(caller, is_agent_tool=not is_plain and _runs_apart(tool))
     return None
 
 
@@ -119,6 +119,23 @@ async def _meet_tools(post: Post, tool: BaseTool, context: Context) -> None:
     meet(post, context._invocation_context, [*others, tool])
 
 
+def _yields_events(tool: BaseTool) -> bool:
+    function = getattr(tool, "func", None)
+    return isinstance(tool, NodeTool) or inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function)
+
+
+def _may_pause_unseen(tool: BaseTool, context: Context) -> bool:
+    """Whether the call can pause with no hook to say so."""
+    return is_node(context) or isinstance(tool, _SingleTurnAgentTool) or _yields_events(tool)
+
+
+async def close(post: Post, tool: BaseTool, context: Context) -> None:
+    """The call has ended, so that a retry of it is judged and counted afresh."""
+    admission = CallNotes.of(context).admitted.get(post.key)
+    if admission is not None and admission.spent and _may_pause_unseen(tool, context):
+        await pauses.recall(post, admission.call)
+
+
 def _runs_apart(tool: BaseTool) -> bool:
     """Whether the tool starts a runner of its own."""
     return isinstance(tool, AgentTool) and not isinstance(tool, _SingleTurnAgentTool)
@@ -133,7 +150,7 @@ def _require_coverage(post: Post, tool: BaseTool, context: Context) -> None:
                     f"`{node.name}` would run unguarded; remove `include_plugins=False`, or give it `callbacks(guard)`"
                 )
     streams = is_live(context._invocation_context) and inspect.isasyncgenfunction(getattr(tool, "func", None))
-    if streams and post.enforces("after_tool", tool.name):
+    if streams and enforces(post.guard, "after_tool", tool.name):
         raise GuardrailsError("in live mode, what a streaming tool yields would not pass the `after_tool` rules")
 
 
@@ -166,8 +183,8 @@ async def after(post: Post, tool: BaseTool, args: dict[str, Any], context: Conte
     admission = notes.admitted.get(post.key)
     if admission is not None and pauses.is_paused(context):
         await pauses.remember(post, admission)
-    elif admission is not None and admission.spent and isinstance(tool, _PAUSE_UNSEEN):
-        await pauses.recall(post, admission.call)
+    elif admission is not None and admission.spent:
+        await close(post, tool, context)
     answer = None if notes.substituted else await _judged(post, tool, args, context, result)
     if notes.exchanges and not notes.delivered:
         notes.delivered = True
@@ -239,6 +256,9 @@ async def _as_final_answer(post: Post, tool: BaseTool, context: Context, value: 
 async def failed(post: Post, tool: BaseTool, context: Context, error: BaseException) -> Any:
     notes = CallNotes.of(context)
     if post.key not in notes.admitted:
+        return None
+    await close(post, tool, context)
+    if not isinstance(error, Exception) or "on_tool_error" not in post.guard.index.hooks:
         return None
     admission = notes.admitted[post.key]
     decision: Decision = await admission.call.failed(admission.args, error)

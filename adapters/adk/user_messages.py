@@ -10,7 +10,8 @@ from pydantic_core import to_jsonable_python
 from guardrails.engine.judging import internal_reason
 from guardrails.events import Decision
 
-from ..translation import as_text
+from ..callers import session_of_message
+from ..translation import as_text, enforces
 from .contents import parts_of, spoken, text_of, with_text
 from .runs import Post, agent_name, is_live
 from .side_calls import judge_responses, with_responses
@@ -46,7 +47,9 @@ async def judge_message(post: Post, invocation: InvocationContext, message: type
         if "after_tool" in hooks and (results := await judge_responses(post, invocation, message)):
             amendment["results"] = to_jsonable_python(results, fallback=repr)
         if "before_agent" in hooks and not all(part.function_response for part in parts_of(message)):
-            decision: Decision = await post.guard.aio.before_agent(text_of(message), **await post.caller(invocation))
+            caller = await post.caller(invocation)
+            caller["session"] = session_of_message(caller["session"])
+            decision: Decision = await post.guard.aio.before_agent(text_of(message), **caller)
             if decision.response is not None:
                 run.refusal = as_text(decision.response)
             elif decision.changed:
@@ -60,7 +63,7 @@ async def refusal_of_run(post: Post, invocation: InvocationContext) -> str | Non
     """Why the run must not start, if it must not."""
     run = post.run(invocation)
     async with run.hearing:
-        if not run.started and is_live(invocation) and (missed := list(filter(post.enforces, _TEXT_HOOKS))):
+        if not run.started and is_live(invocation) and (missed := _enforced_text_hooks(post)):
             reason = f"live mode is refused, since it would not pass the `{missed[0]}` rules"
             run.refusal = post.refuse("before_agent", invocation, reason)
         elif not run.started and not run.nested and not HOOKS.isdisjoint(post.guard.index.hooks):
@@ -69,6 +72,10 @@ async def refusal_of_run(post: Post, invocation: InvocationContext) -> str | Non
     if run.refusal is not None:
         run.cleared.add(run.refusal)
     return run.refusal
+
+
+def _enforced_text_hooks(post: Post) -> list[str]:
+    return [hook for hook in _TEXT_HOOKS if enforces(post.guard, hook)]
 
 
 async def _judge_stored(post: Post, invocation: InvocationContext) -> None:
