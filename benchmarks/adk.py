@@ -1,6 +1,7 @@
 """What a guard adds to a run of Google ADK, against a plugin or callbacks that do nothing."""
 
 import asyncio
+import gc
 import statistics
 import tempfile
 import time
@@ -65,6 +66,8 @@ async def timed_run(runner, earlier):
     for event in earlier:
         await service.append_event(session, event)
     message = types.Content(role="user", parts=[types.Part(text="refund my orders")])
+    if earlier:
+        gc.collect()  # or the garbage of setting up is charged to one side by chance
     start = time.process_time()
     events = [event async for event in runner.run_async(new_message=message, **who)]
     seconds = time.process_time() - start

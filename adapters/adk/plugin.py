@@ -25,6 +25,7 @@ from .schemas import meet
 from .views import view_agent
 
 _Arguments = dict[str, Any]
+_REPLY_HOOKS = frozenset({"after_model", "after_agent"})
 _EVENT_HOOKS = frozenset({"after_tool", "after_agent"})
 
 
@@ -132,12 +133,14 @@ class _Hooks(order.FrontPlugin):
 
     async def after_model_callback(self, *, callback_context: Context, llm_response: LlmResponse) -> LlmResponse | None:
         invocation, post, reply = callback_context._invocation_context, self.post, llm_response
+        has_rules = not _REPLY_HOOKS.isdisjoint(post.guard.index.hooks)
+        if not has_rules and not side_calls.may_follow(invocation):
+            return None
         if isinstance(reply, replies.Substitute) or post.key in vars(callback_context) or not self.covers(invocation):
             return None
         vars(callback_context)[post.key] = True  # passing a reply on comes back through here
         try:
-            hooks = post.guard.index.hooks
-            if ("after_model" in hooks or "after_agent" in hooks) and not is_live(invocation):
+            if has_rules and not is_live(invocation):
                 reply = await replies.judge_reply(post, callback_context, reply)
             starts_calls = not reply.partial and side_calls.may_follow(invocation)
         except Exception as error:

@@ -59,13 +59,14 @@ def declined(exchanges: list[Exchange]) -> str | None:
 async def decide(post: Post, call: ToolCall[Any], context: Context, exchanges: list[Exchange]) -> Decision:
     """The decision on a call, given the answers so far. It is an `ask` only if ADK can deliver the question."""
     decision: Decision
-    if (answered := await _answered(post, call, context, exchanges)) is not None:
+    has_answer = bool(exchanges or context.tool_confirmation)
+    if has_answer and (answered := await _answered(post, call, context, exchanges)) is not None:
         decision = await call.answer(*answered, by=context.user_id)
     elif post.approver is not None:
         decision = await call.admit(post.approver)
     else:
         decision = await call.before()
-    if decision.effect is Effect.ASK and not _can_ask(post, context, bool(exchanges or context.tool_confirmation)):
+    if decision.effect is Effect.ASK and not _can_ask(post, context, has_answer):
         decision = await call.answer(decision.id, False, why_not=NOBODY_TO_ASK)
     return decision
 

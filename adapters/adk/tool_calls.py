@@ -181,22 +181,21 @@ async def after(post: Post, tool: BaseTool, args: dict[str, Any], context: Conte
         return None
     notes.finished.add(post.key)
     admission = notes.admitted.get(post.key)
-    if admission is not None and pauses.is_paused(context):
-        await pauses.remember(post, admission)
-    elif admission is not None and admission.spent:
-        await close(post, tool, context)
-    answer = None if notes.substituted else await _judged(post, tool, args, context, result)
+    if admission is not None and admission.spent:
+        await (pauses.remember(post, admission) if pauses.is_paused(context) else close(post, tool, context))
+    answer = None if notes.substituted else await _judged(post, tool, args, context, result, notes)
     if notes.exchanges and not notes.delivered:
         notes.delivered = True
         await questions.deliver_further_question(tool.name, context)
     return answer
 
 
-async def _judged(post: Post, tool: BaseTool, args: dict[str, Any], context: Context, result: Any) -> Any:
-    notes = CallNotes.of(context)
+async def _judged(
+    post: Post, tool: BaseTool, args: dict[str, Any], context: Context, result: Any, notes: CallNotes
+) -> Any:
     if type(tool) is _TaskAgentTool or (tool.is_long_running and not result):
         return None  # the result comes later, as an event
-    if pauses.is_paused(context) and (post.key not in notes.admitted or _is_awaiting(result)):
+    if (post.key not in notes.admitted or _is_awaiting(result)) and pauses.is_paused(context):
         return None  # the tool has not run, and the call will come round again
     if post.key not in notes.admitted:
         # Something else answered first. That may be a cache, so the call still has to be allowed.
@@ -218,9 +217,10 @@ async def _judged(post: Post, tool: BaseTool, args: dict[str, Any], context: Con
             return notes.substitute(tool, decision.response)
         if decision.changed:
             value = decision.result if envelope is None else envelope.holding(decision.result)
-    if context.actions.set_model_response is not None or context.actions.skip_summarization:
+    actions = context.actions
+    if actions.set_model_response is not None or actions.skip_summarization:
         value = await _as_final_answer(post, tool, context, value)
-    if not notes.substituted:
+    if notice and not notes.substituted:
         value = with_notice(value, notice)
     return None if value is result else sendable(tool, value)
 
