@@ -1,26 +1,17 @@
 """The policy and tests that `guardrails init` writes."""
 
 import re
-from collections.abc import Mapping
-from typing import Any
 
-from guardrails.authoring.cases import case_of_decision
-from guardrails.authoring.drafts import Draft, try_out
+from guardrails.authoring.drafts import Draft
 from guardrails.authoring.naming import is_plain
 from guardrails.authoring.sandbox import Application
+from guardrails.authoring.starter_samples import lines_of_tests, sample_arguments, unused_name
 from guardrails.authoring.yaml_writer import flow
 from guardrails.engine.schemas import schemas_by_name
 
-MAX_SAMPLE_DEPTH = 8
 _READS = re.compile(r"(?:get|list|read|search|find|look_?up|describe|count|show)(?![a-z])")
-_FORMATS = {
-    "date": "2026-01-05",
-    "date-time": "2026-01-05T12:00:00Z",
-    "time": "12:00:00",
-    "email": "someone@example.com",
-    "uri": "https://example.com/",
-    "uuid": "00000000-0000-4000-8000-000000000000",
-}
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_MAY_ACT = frozenset({"and", "or", "then", "replace", "delete", "remove", "update", "write"})
 _EXAMPLE = Draft(
     """\
 # Replace `refund` with a tool of your own, then run `guardrails test`.
@@ -58,7 +49,7 @@ def starter(application: Application) -> Draft:
     if application.tools is None:
         return _EXAMPLE
     schemas = schemas_by_name(application.tools)
-    reading = [name for name in schemas if is_plain(name) and _READS.match(name)]
+    reading = [name for name in schemas if is_plain(name) and _only_reads(name)]
     acting = [name for name in schemas if is_plain(name) and name not in reading]
     lines = [
         "version: 1",
@@ -71,39 +62,16 @@ def starter(application: Application) -> Draft:
         lines += ["  # To let a tool act unasked, move it to an `allow` rule with a `when`."]
         lines += [*_rule("acts", acting, "ask"), "    reason: ${tool.name} needs a person's approval"]
     policy = "\n".join(lines) + "\n"
-    guard, tests = try_out(policy, application), ["version: 1", "tests:"]
-    for name, schema in schemas.items():
-        tests += case_of_decision(name, guard.before_tool(name, _sample(schema.parameters, schema.parameters, 0)))
-    tests += case_of_decision("any other tool", guard.before_tool("_".join(["other", *schemas])[:40] + "_tool", {}))
-    return Draft(policy, "\n".join(tests) + "\n")
+    calls = [(name, name, sample_arguments(schema.parameters)) for name, schema in schemas.items()]
+    calls.append(("any other tool", unused_name("other_tool", schemas), {}))
+    return Draft(policy, "\n".join(["version: 1", *lines_of_tests(policy, application, calls), ""]))
+
+
+def _only_reads(name: str) -> bool:
+    """A name such as `search_and_replace` has a second verb, which may be anything."""
+    words = [word.lower() for word in _WORD.findall(name)]
+    return bool(_READS.match(name)) and _MAY_ACT.isdisjoint(words)
 
 
 def _rule(name: str, tools: list[str], effect: str) -> list[str]:
     return [f"  - id: {name}", "    tool:", *(f"      - {flow(tool)}" for tool in tools), f"    effect: {effect}"]
-
-
-def _sample(schema: Any, root: Mapping[str, Any], depth: int) -> Any:
-    """A small value that is likely to fit a JSON Schema."""
-    if not isinstance(schema, Mapping) or depth > MAX_SAMPLE_DEPTH:
-        return None
-    if reference := schema.get("$ref"):
-        definitions = root.get("$defs") or root.get("definitions") or {}
-        return _sample(definitions.get(reference.rpartition("/")[2]), root, depth + 1)
-    if given := [schema["const"]] if "const" in schema else schema.get("enum") or schema.get("examples"):
-        return given[0]
-    if depth and (options := schema.get("anyOf") or schema.get("oneOf") or schema.get("allOf")):
-        return _sample(options[0], root, depth + 1)
-    kind = schema.get("type", "string" if depth else "object")
-    match kind[0] if isinstance(kind, list) else kind:
-        case "object":
-            properties = schema.get("properties", {})
-            return {key: _sample(properties.get(key, {}), root, depth + 1) for key in schema.get("required", ())}
-        case "array":
-            return [_sample(schema.get("items", {}), root, depth + 1)] if schema.get("minItems") else []
-        case "integer" | "number":
-            return schema.get("minimum", schema.get("maximum", schema.get("exclusiveMinimum", 0) + 1))
-        case "boolean":
-            return False
-        case "null":
-            return None
-    return _FORMATS.get(schema.get("format", ""), "example")
