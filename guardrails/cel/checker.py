@@ -39,7 +39,6 @@ class Checker:
 
     def __init__(self, library: Library, variables: Mapping[str, Type], strict: bool = False) -> None:
         self.findings: list[Finding] = []
-        self.called: set[str] = set()
         self._library = library
         self._variables = variables
         self._strict = strict
@@ -169,7 +168,6 @@ class Checker:
         overloads = self._library.overloads.get(name)
         if overloads is None:
             return self._unknown_function(node)
-        self.called.add(name)
         if name in ("_==_", "_!=_") and any(type(each) is nodes.Literal and each.value is None for each in arguments):
             self._tested.update(map(path_of, arguments))
         types = [self.check(argument) for argument in arguments]

@@ -39,8 +39,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run one command and return its exit code."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    arguments = list(sys.argv[1:] if argv is None else argv)
-    options = _parser(chosen=arguments[0] if arguments else None).parse_args(arguments)
+    arguments = list(sys.argv[1:] if argv is None else argv) or ["--help"]
+    options = _parser(chosen=arguments[0]).parse_args(arguments)
     try:
         return int(options.run(options))
     except BrokenPipeError:
@@ -54,12 +54,16 @@ def main(argv: Sequence[str] | None = None) -> int:
         return COULD_NOT_RUN
 
 
-def _parser(chosen: str | None) -> argparse.ArgumentParser:
+def _parser(chosen: str) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="guardrails",
         description="Policy-as-code guardrails for LLM agents.",
         epilog="Exit codes: 0 fine, 1 it ran and found a problem, 2 it could not run.",
     )
+    if chosen == "--version":
+        from importlib.metadata import version
+
+        parser.add_argument("--version", action="version", version=version("cel-guardrails"))
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name, summary in COMMANDS.items():
         command = commands.add_parser(name, help=summary, formatter_class=argparse.RawDescriptionHelpFormatter)

@@ -3,6 +3,7 @@
 import inspect
 import json
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from functools import cache, partial
 from importlib import import_module
 from typing import Any
@@ -17,6 +18,7 @@ from guardrails.cel.overloads import Library, Overload
 from guardrails.cel.types import BOOL, DYN, STRING, Type, parse_type
 from guardrails.cel.values import Opaque
 from guardrails.errors import GuardrailsError
+from guardrails.extras import MissingExtraError
 from guardrails.terminal import lower_start
 
 PARSER_MODULES = {
@@ -172,7 +174,8 @@ def _known_kinds(kinds: Any) -> None:
 
 
 def _known_dialect(dialect: str) -> None:
-    _run(_imported("functions.sql:parse_sql"), "select 1", dialect)
+    with suppress(MissingExtraError):  # the loader reports that
+        _run(_imported("functions.sql:parse_sql"), "select 1", dialect)
 
 
 def _restored(value: Any, data: Any, redacted: Any) -> Any:

@@ -76,12 +76,16 @@ class _Setting:
         checker = Checker(self.policy.scope.library, self.variables, strict=True)
         found = checker.expect(expression.tree, *kinds) if kinds else checker.check(expression.tree)
         self._problems += [expression.problem(each) for each in checker.findings if each.is_error or not errors_only]
-        for call in checker.called & PARSER_MODULES.keys():
-            try:
-                import_module(PARSER_MODULES[call])
-            except MissingExtraError as error:
-                self._problems.append(expression.place.problem(f"`{call}` needs an extra: {error}"))
+        self._problems += [expression.place.problem(message) for message in _missing_extras(expression.calls)]
         return found
+
+
+def _missing_extras(calls: frozenset[str]) -> Iterator[str]:
+    for call in calls & PARSER_MODULES.keys():
+        try:
+            import_module(PARSER_MODULES[call])
+        except MissingExtraError as error:
+            yield f"`{call}` needs an extra: {error}"
 
 
 class PolicyChecker:

@@ -13,6 +13,7 @@ from guardrails.policy.located import Located
 from guardrails.policy.problems import PolicyError, Problem
 
 STRING_LITERAL = r"""[rR](?:"[^"]*"|'[^']*')|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
+_CALLED = re.compile(r"(?<![\w.])(\w+)\s*\(")
 _STRING_OR_COMMENT = re.compile(f"{STRING_LITERAL}|(//)")
 
 
@@ -54,6 +55,11 @@ class Expression:
     def references(self) -> frozenset[tuple[str, ...]]:
         """The variables that it reads, each with its first field if it names one: `("defs", "x")`, `("text",)`."""
         return frozenset(_references(self.tree, frozenset()))
+
+    @property
+    def calls(self) -> frozenset[str]:
+        """The names that are written as if called."""
+        return frozenset(_CALLED.findall(_STRING_OR_COMMENT.sub("", self.text)))
 
     def problem(self, finding: Finding) -> Problem:
         start, end = finding.start + self._offset, finding.end + self._offset

@@ -21,7 +21,8 @@ def shipped_policies() -> Path:
 def pack_path(reference: str) -> Path:
     """The file of `pack:NAME`. Raises `LookupError` with a message and advice."""
     name = reference.removeprefix(PACK_PREFIX).strip()
-    packs = {path.stem: path for path in policy_files(shipped_policies() / "packs")}
+    shipped = shipped_policies()
+    packs = {path.stem: path for path in [*policy_files(shipped / "packs"), shipped / "coding-agent.yaml"]}
     if name not in packs:
         raise LookupError(f"there is no pack `{name}`", suggest(name, packs) or f"the packs are {', '.join(packs)}")
     return packs[name]

@@ -14,6 +14,7 @@ from guardrails.terminal import lower_start
 _Item = TypeVar("_Item")
 _Model = TypeVar("_Model", bound=BaseModel)
 _Scalar = str | int | float | bool
+_WRITTEN_AS = {"bool_type": "`true` or `false`", "int_type": "a whole number"}
 _EXPECTED = {"string_type": "text", "list_type": "a list", "dict_type": "a map", "model_type": "a map"}
 
 
@@ -72,6 +73,8 @@ def _problem(model: type[BaseModel], document: Located, details: ErrorDetails) -
         return node.problem(f"`{key}` is missing")
     if node.value is None and kind != "value_error":
         return node.key_problem(f"`{key}` is empty", "give it a value, or remove it")
+    if kind in _WRITTEN_AS or (kind == "literal_error" and node.text == details["ctx"]["expected"]):
+        return node.problem(f"`{key}` must be {_WRITTEN_AS.get(kind, node.text)}, with no quotes")
     if kind == "literal_error":
         choices = re.findall(r"\w+", details["ctx"]["expected"].replace(" or ", " "))
         listed = f"write {' or '.join(f'`{choice}`' for choice in choices)}"

@@ -23,6 +23,10 @@ _NUMBER = re.compile(
     r"|([-+]?(?:\.[0-9]+|[0-9]++(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?)|([-+]?\.(?:inf|Inf|INF)|\.(?:nan|NaN|NAN))"
 )
 _NUMBER_READERS: list[Callable[[str], Any]] = [int, lambda t: int(t, 0), float, lambda t: float(t.replace(".", ""))]
+_PASTED = {
+    r"(?m)^```": "this is a Markdown fence; remove it, and the one that closes it",
+    r"(?m)(?<=:)\u00a0|^ *-? *\u00a0": "this is a no-break space; type an ordinary one",
+}
 _QUOTE_IT = "put the whole value in quotes, or write `|` and put it on the next line"
 
 
@@ -51,8 +55,9 @@ def _syntax_problem(source: Source, error: yaml.MarkedYAMLError) -> Problem:
     before = problem.source_line[: problem.column]
     if "\t" in before:
         return problem._replace(help="indent with spaces, not tabs")
-    if "\u00a0" in before:
-        return problem._replace(help="this line has no-break spaces; type ordinary ones")
+    for pasted, advice in _PASTED.items():
+        if found := re.search(pasted, source.text[: at + 200]):
+            return source.problem(problem.message, *found.span(), advice)
     return problem._replace(help=_QUOTE_IT if ": " in before else "check the indentation here and on the line above")
 
 

@@ -1,6 +1,7 @@
 """A mistake in a policy stops the load, with its place and advice."""
 
 import random
+import sys
 
 import pytest
 
@@ -88,6 +89,9 @@ STATE = "name: p\nstate:\n  n:\n    {}\n"
         ("defs: {a: result.ok}\n" + rule("when: defs.a"), "result", "no variable"),
         ("defs: {unused: nope}\n" + rule(), "nope", "no variable"),
         ("version: 2\n" + rule(), "2", "`1`"),
+        ('version: "1"\n' + rule(), '"1"', "no quotes"),
+        ("```yaml\n" + rule() + "```\n", "```", "Markdown"),
+        ("name:\u00a0p\n" + rule(), "\u00a0", "no-break"),
         ("default: no\n", "no", "`deny`"),
         ("rules:\n", "rules", "empty"),
         ("name: only\n", "name: only", "no `rules`"),
@@ -189,3 +193,10 @@ def test_a_damaged_policy_loads_or_gives_a_policy_error(tmp_path):
         except PolicyError as error:
             outcomes.add("refused" if str(error) else "silent")
     assert outcomes == {"loaded", "refused"}
+
+
+@pytest.mark.parametrize("key", ["when", "when_python"])
+def test_a_function_whose_extra_is_missing_stops_the_load(load, monkeypatch, key):
+    monkeypatch.delitem(sys.modules, "guardrails.functions.sql", raising=False)
+    monkeypatch.setitem(sys.modules, "sqlglot", None)
+    assert 'pip install ".[sql]"' in problems(load, rule(f"{key}: sql(args.q).readOnly"))[0].message

@@ -121,3 +121,8 @@ def test_shadow_reaches_an_include_only_where_nothing_else_enforces_it(write, or
 def test_the_digest_follows_meaning(load):
     digests = [load(text).index.policies.digest for text in (LIMIT, LIMIT + "# note", LIMIT.replace("100", "101"))]
     assert digests[0] == digests[1] != digests[2]
+
+
+def test_the_coding_agent_policy_loads_by_name():
+    decision = Guard.load("pack:coding-agent").before_tool("Bash", {"command": "git push"})
+    assert decision.rules == ["coding-agent/publish"]
