@@ -1,6 +1,7 @@
 """What a replay cannot know: which trackers are in doubt, and whether an effect hangs on a gap in the log."""
 
 from collections.abc import Sequence
+from copy import copy
 from math import inf
 from typing import Any
 
@@ -14,6 +15,8 @@ from guardrails.policy.rules import Rule, TrackerSource, Trigger
 from guardrails.state import Tracker
 
 _STRENGTH = list(Effect).index
+PSEUDONYM = "(pseudonym)"
+_IN_DOUBT = "was fed by what the log does not hold"
 _AFTERTHOUGHTS = ("in its reason", "in its `respond`")
 
 
@@ -23,11 +26,19 @@ class DoubtfulMoment(Moment):
     doubts: dict[str, float]
     has_read_doubt = False
 
+    def again(self) -> Moment:
+        other = copy(self).begin(self.transaction)
+        other._time = self.time()
+        return other
+
+    def key(self, tracker: Tracker, per: Any) -> str | Failure:
+        return super().key(tracker, per if type(per) is str else _with_pseudonyms(per))
+
     def read(self, tracker: Tracker, per: Any) -> Any:
         key = self.key(tracker, per)
         if isinstance(key, str) and max(self.doubts.get(key, -inf), self.doubts.get(tracker.name, -inf)) >= self.time():
             self.has_read_doubt = True
-            return Failure(f"`{tracker.name}` was fed by what the log does not hold")
+            return Failure(f"`{tracker.name}` {_IN_DOUBT}")
         return super().read(tracker, per)
 
     def doubt(self, source: TrackerSource, event: Event) -> None:
@@ -44,11 +55,22 @@ class DoubtfulMoment(Moment):
         """Whether the log holds all that the source needs from this event."""
         try:
             for expression in source.expressions():
-                if as_data(self, expression.evaluate(event, self)) is False and expression is source.condition:
+                value = expression.evaluate(event, self)
+                value = as_data(self, _with_pseudonyms(value) if expression is source.tracker.per else value)
+                if value is False and expression is source.condition:
                     break
         except CelError:
             return not self.reads_gap(source, gaps)
         return True
+
+
+def _with_pseudonyms(per: Any) -> Any:
+    """A pseudonym tells keys apart as well as the name did."""
+    if type(per) is Unrecorded:
+        return PSEUDONYM + per.written if per.is_pseudonym else per
+    if type(per) is dict:
+        return {key: _with_pseudonyms(item) for key, item in per.items()}
+    return list(map(_with_pseudonyms, per)) if type(per) is list else per
 
 
 def gaps_read(trigger: Trigger, gaps: Sequence[Gap]) -> list[Gap]:
@@ -63,7 +85,7 @@ def unsure_rules(
     unsure = [
         rules[name]
         for name, cause in failed.items()
-        if name in rules and (Unrecorded.__name__ in cause or moment.reads_gap(rules[name], gaps))
+        if name in rules and (Unrecorded.__name__ in cause or _IN_DOUBT in cause or moment.reads_gap(rules[name], gaps))
     ]
     if not unsure or decision.effect in (Effect.ALLOW, Effect.REWRITE):
         return []

@@ -2,29 +2,36 @@
 
 from collections import OrderedDict
 from collections.abc import Sequence
+from contextlib import suppress
 from copy import copy
 from functools import lru_cache, partial
 from math import inf
 from typing import Any, NamedTuple
 
+from guardrails.audit.echoes import HIDDEN
 from guardrails.audit.reading import Record, seconds
-from guardrails.authoring.doubts import DoubtfulMoment, gaps_read, unsure_rules
+from guardrails.authoring.doubts import PSEUDONYM, DoubtfulMoment, gaps_read, unsure_rules
 from guardrails.authoring.expectations import is_bare_denial, is_unjudged
-from guardrails.authoring.recorded import Gap, Unrecorded, event_of, filled, with_gaps_of
+from guardrails.authoring.recorded import Gap, Unrecorded, event_of, filled, null_defaults_in, with_gaps_of
 from guardrails.authoring.sandbox import Sandbox
 from guardrails.engine.judging import internal_reason, judge, undecided
 from guardrails.engine.plans import Plan, RuleIndex
 from guardrails.engine.schemas import ToolSchema
 from guardrails.engine.tallying import tally
 from guardrails.engine.verdict import refuse
-from guardrails.events import Decision, Effect, Event
-from guardrails.policy.rules import TrackerSource
+from guardrails.events import HOOKS, Decision, Effect, Event
+from guardrails.policy.rules import Rule, TrackerSource
 from guardrails.state import Transaction
+from guardrails.state.encoding import decode
 
 MAX_OPEN_CALLS = 100_000
 """Of questions that wait for their answer, and of stopped calls that wait for their result."""
+_MAX_NULL_DEFAULTS = 1000
+_NO_NAMES = frozenset[str]()
 _ENDINGS = ("after_tool", "on_tool_error")
 _MISFIT = "the arguments do not fit"
+_OBJECTIONS = ("the answer was given for another call", "these arguments could not be stored")
+_ASKED_AGAIN = "have changed since it was approved)"
 _OWN_CALL = "whether the call would have gone ahead"
 
 
@@ -42,48 +49,90 @@ class Rejudge:
         self._sandbox = Sandbox(index, 0.0)
         self._rules = {rule.name: rule for rule in index.policies.rules}
         self._doubts: dict[str, float] = {}
+        self._unfed: dict[str, float] = {}
+        """The doubts that no reset ends."""
+        self._null_defaults: OrderedDict[str, frozenset[str]] = OrderedDict()
         self._questions: OrderedDict[str, Decision | Unknown] = OrderedDict()
         self._stopped: OrderedDict[str, bool] = OrderedDict()
         """By call: true if it would not have run, and false if that cannot be known."""
 
     def doubt_hook(self, hook: str) -> None:
         """The log has no events of this hook."""
-        self._doubts |= {each.tracker.stored.name: inf for each in self._index.policies.sources if hook in each.hooks}
+        self._unfed |= {each.tracker.stored.name: inf for each in self._index.policies.sources if hook in each.hooks}
+        self._doubts |= self._unfed
 
     def reset(self, note: Record) -> None:
-        name = str(note.get("tracker"))
-        if "key" in note and note["masked"]:
-            self._doubts[name] = inf
-        else:
-            self._sandbox.ledger.reset(name, *([note["key"]] if "key" in note else []))
+        name, ledger = note.get("tracker"), self._sandbox.ledger
+        tracker = next((each.stored for each in self._index.policies.trackers if each.stored.name == name), None)
+        if tracker is None:
+            return
+        self._sandbox.now = seconds(note)
+        if "key" not in note:
+            ledger.reset(tracker.name)
+            kept = {key: until for key, until in self._doubts.items() if not key.startswith(tracker.prefix)}
+            self._doubts = {key: until for key, until in kept.items() if key != name} | self._unfed
+            return
+        with suppress(ValueError, TypeError, ArithmeticError):
+            key = note["key"]
+            self._doubts.pop(tracker.key(key), None)
+            # The command gives a key that is no string as JSON, and logs no policy.
+            if ledger.reset(tracker.name, key) or (not note["policy"] and ledger.reset(tracker.name, decode(key))):
+                return
+        # A reset names no pseudonym, and shows in the clear a key that only `mask_paths` would hide.
+        sign = PSEUDONYM if note["masked"] else PSEUDONYM + HIDDEN
+        for entry in ledger.entries(tracker.name):
+            if sign in str(entry.key) or str(entry.key).startswith("sha256:"):
+                self._doubts[tracker.key(entry.key)] = self._sandbox.now + (tracker.window or inf)
 
     def __call__(self, record: Record) -> Decision | Unknown | None:
         hook, tool, answer = record["hook"], record["tool"], record.get("answer")
         asked = self._questions.pop(str(answer.get("question")), None) if answer else None
-        event, gaps = event_of(record)
-        if "tool" in event and not (type(event["tool"]["name"]) is str and tool):
-            return Unknown((), "`tool`") if ("tool",) in gaps else None
-        plan = self._index.plan(hook, tool if "tool" in event else None)
-        is_bare = not record["rules"] and is_bare_denial(record["effect"], [], record["reason"])
-        if is_bare and not (plan.schema and record["reason"].startswith(_MISFIT)):
-            return None  # the host or the store refused it, and no policy had a say
+        has_tool = HOOKS[hook].has_tool
+        if has_tool and not (type(tool) is str and tool):
+            return None
+        plan = self._index.plan(hook, tool if has_tool else None)
+        event, gaps = self._event_of(record, plan)
+        if ("tool",) in gaps:
+            return Unknown((), "`tool`")
+        if not record["rules"] and is_bare_denial(record["effect"], [], record["reason"]):
+            if not record["reason"].startswith(_MISFIT):
+                return None  # the host or the store refused it, and no policy had a say
+            if not plan.schema:
+                asked = refuse(undecided(hook, event), record["reason"])  # it stands, and counts as a denial
         stopped = self._stopped.pop(_call_of(record), None) if self._stopped and hook in _ENDINGS else None
         if stopped or (answer and asked is None):
             return None
         self._sandbox.now = seconds(record)
         moment = DoubtfulMoment()
         moment.clock, moment.doubts = self._sandbox.ledger.clock, self._doubts
+        if "args" in event and not plan.schema:
+            moment.null_defaults = self._null_defaults_of(record)
         given = Unknown((), _OWN_CALL) if stopped is False and plan.has_rules else asked
 
         def step(transaction: Transaction | None) -> Decision | Unknown:
             moment.begin(transaction)
-            verdict = self._judge(plan, event, gaps, moment, given, bool(answer and answer.get("approved") is True))
+            verdict = self._judge(plan, event, gaps, moment, given, record)
             if hook == "before_tool":
                 self._follow(record, plan, event, verdict, moment)
             return verdict
 
         needs_state = plan.trackers or (self._index.policies.trackers and record["effect"] != "allow")
         return self._sandbox.ledger.transact(step) if needs_state else step(None)
+
+    def _event_of(self, record: Record, plan: Plan) -> tuple[Event, list[Gap]]:
+        is_exact = "changed" in record and record["policy"] == self._index.policies.digest
+        return event_of(record, True, plan.schema is not None, self._edited(record) if is_exact else None)
+
+    def _edited(self, record: Record) -> set[Gap]:
+        return {edit.path for name in record["rules"] if name in self._rules for edit in self._rules[name].edits}
+
+    def _null_defaults_of(self, record: Record) -> frozenset[str]:
+        """What the log has shown so far of the tool's schema."""
+        known = self._null_defaults.get(record["tool"], _NO_NAMES)
+        shown = null_defaults_in(record["args"], record["outcome"].get("args")) if "outcome" in record else None
+        if shown and (new := set(shown) - known) and len(known) < _MAX_NULL_DEFAULTS:
+            _keep(self._null_defaults, record["tool"], known := known | new)
+        return known
 
     def _judge(
         self,
@@ -92,32 +141,55 @@ class Rejudge:
         gaps: list[Gap],
         moment: DoubtfulMoment,
         asked: Decision | Unknown | None,
-        is_approved: bool,
+        record: Record,
     ) -> Decision | Unknown:
         verdict: Decision | Unknown
         if isinstance(asked, Unknown):
             verdict = asked
-        elif asked is not None and not is_approved:
+        elif asked is not None and not _is_approval(record):
             verdict = refuse(undecided(plan.hook, asked.outcome), asked.reason)
             verdict.rules = asked.rules
+        elif asked is not None and record["reason"].endswith(_ASKED_AGAIN):
+            verdict = asked
         else:
-            verdict = self._weigh(plan, event, gaps, moment, asked.asking if asked else ())
+            moment.asked = asked.time if asked else None
+            verdict = (gaps and self._hangs_on_default(plan, event, gaps, record)) or self._weigh(
+                plan, event, gaps, moment, asked.asking if asked else ()
+            )
         if isinstance(verdict, Unknown):
             for source in plan.sources:
                 moment.doubt(source, event)
         elif plan.sources:
             sources = self._knowable(plan.sources, verdict, gaps, moment) if gaps or self._doubts else plan.sources
-            tally(plan if sources is plan.sources else _counting(plan, tuple(sources)), verdict, moment, asked is None)
+            counting = plan if sources is plan.sources else _counting(plan, tuple(sources))
+            tally(counting, verdict, moment, first_time="answer" not in record)
         return verdict
+
+    def _hangs_on_default(self, plan: Plan, event: Event, gaps: list[Gap], record: Record) -> Unknown | None:
+        """An argument that only a rewritten outcome has may have been a default, and so there for `has` to see."""
+        if "changed" not in record or type(args := event.get("args")) is not dict:
+            return None
+        added = {gap for gap in gaps if len(gap) == 2 and gap[0] == "args" and gap[1] not in args}
+        added = {gap for gap in added - self._edited(record) if record["outcome"]["args"].get(gap[1]) is not None}
+        rules = [each for each in self._enforced(plan) if not added.isdisjoint(each.references)] if added else []
+        read = [gap for rule in rules for gap in added if gap in rule.references]
+        return Unknown(tuple(rule.name for rule in rules), _named(read)) if rules else None
+
+    def _enforced(self, plan: Plan) -> list[Rule]:
+        return [each for each in self._index.triggers(plan.hook, plan.tool) if type(each) is Rule and not each.shadow]
 
     def _weigh(
         self, plan: Plan, event: Event, gaps: list[Gap], moment: DoubtfulMoment, approved: Sequence[str]
     ) -> Decision | Unknown:
         schema, lacks_args = plan.schema, bool(gaps) and any(gap[0] == "args" for gap in gaps)
         if type(event.get("args")) is Unrecorded:
-            if plan.has_rules or schema:
-                return Unknown((), "`args`")
-            event = event | {"args": {}}
+            readers = tuple(rule.name for rule in self._enforced(plan) if rule.edits or gaps_read(rule, [("args",)]))
+            if readers or schema:
+                return Unknown(readers, "`args`")
+            decision = self._weigh(plan, event | {"args": {}}, gaps, moment, approved)
+            if isinstance(decision, Decision):
+                decision.outcome = event  # trackers must still find the gap
+            return decision
         if schema and lacks_args:
             schema = ToolSchema(schema.name, schema.parameters, partial(_convert_around_gaps, schema))
         try:
@@ -150,6 +222,8 @@ class Rejudge:
         runs: bool | None = None
         if isinstance(verdict, Unknown) or verdict.effect is Effect.ASK:
             if was_asked:
+                if isinstance(verdict, Decision) and verdict.time is None:
+                    verdict.time = moment.time()
                 _keep(self._questions, record["id"], verdict)
                 return
             for source in plan.sources:  # nobody answered a question that was never put
@@ -181,6 +255,10 @@ def _convert_around_gaps(schema: ToolSchema, args: dict[str, Any]) -> dict[str, 
     return converted
 
 
+def _is_approval(record: Record) -> bool:
+    return record.get("answer", {}).get("approved") is True and not record["reason"].startswith(_OBJECTIONS)
+
+
 def _call_of(record: Record) -> str:
     return repr((record["session"], record["tool"], record["call_id"]))
 
@@ -191,5 +269,5 @@ def _keep(table: OrderedDict[str, Any], key: str, value: Any) -> None:
         table.popitem(last=False)
 
 
-def _named(gaps: list[Gap]) -> str:
+def _named(gaps: Sequence[Gap]) -> str:
     return ", ".join(sorted({f"`{'.'.join(map(str, gap[:2]))}`" for gap in gaps}))

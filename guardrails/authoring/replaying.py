@@ -7,11 +7,8 @@ from dataclasses import dataclass, field
 from guardrails.audit.describing import event_text, shown
 from guardrails.audit.lines import Progress, Source
 from guardrails.audit.reading import Record, decisions, records
-from guardrails.authoring.recorded import filled
 from guardrails.authoring.rejudging import Rejudge, Unknown
-from guardrails.cel.errors import CelError
-from guardrails.cel.frame import Frame
-from guardrails.cel.interop import as_data
+from guardrails.authoring.replay_rewrites import rewrites_alike
 from guardrails.engine.plans import RuleIndex
 from guardrails.errors import GuardrailsError
 from guardrails.events import Decision, Effect
@@ -47,6 +44,7 @@ class Replay:
 def replay(logs: Sequence[Source], index: RuleIndex, examples: int = 3, progress: Progress | None = None) -> Replay:
     rejudge, result, groups = Rejudge(index), Replay(), dict[tuple[object, ...], Group]()
     unrecorded = _unrecorded_hooks(logs, index)
+    allows = {rule.name for rule in index.policies.rules if rule.effect is Effect.ALLOW}
     result.unrecorded_hooks = sorted(set().union(*unrecorded.values()))
     for record in records(*logs, progress=progress):
         if record["kind"] != "decision":
@@ -57,7 +55,7 @@ def replay(logs: Sequence[Source], index: RuleIndex, examples: int = 3, progress
             rejudge.doubt_hook(hook)
         result.decisions += 1
         verdict = rejudge(record)
-        if verdict is None or (group := _difference(record, verdict)) is None:
+        if verdict is None or (group := _difference(record, verdict, index.policies.digest, allows)) is None:
             continue
         result.unknown += group.after == UNKNOWN
         result.changed += group.after != UNKNOWN
@@ -66,7 +64,7 @@ def replay(logs: Sequence[Source], index: RuleIndex, examples: int = 3, progress
         group = groups.setdefault((group.rules, group.before, group.after, group.needs), group)
         group.count += 1
         if len(group.examples) < examples:
-            group.examples.append({"id": record["id"], "time": record["time"], "event": _described(record)})
+            group.examples.append({"id": record["id"], "time": record["time"], "event": shown(event_text(record))})
     if not result.decisions:
         raise GuardrailsError("the log has no decisions")
     result.groups = sorted(groups.values(), key=lambda group: (group.after == UNKNOWN, -group.count))
@@ -79,46 +77,25 @@ def _unrecorded_hooks(logs: Sequence[Source], index: RuleIndex) -> dict[str | No
     missing: defaultdict[str | None, set[str]] = defaultdict(wanted.copy)
     for record in decisions(*logs) if wanted else ():
         missing[record["policy"]].discard(record["hook"])
+    missing.pop(index.policies.digest, None)
     return dict(missing)
 
 
-def _difference(record: Record, verdict: Decision | Unknown) -> Group | None:
+def _difference(record: Record, verdict: Decision | Unknown, digest: str, allows: set[str]) -> Group | None:
     before = record["effect"]
     if isinstance(verdict, Unknown):
         return Group(verdict.rules, before, UNKNOWN, verdict.needs)
     if verdict.effect == before:
-        if before != "rewrite" or _rewrites_alike(record, verdict):
+        alike = before != "rewrite" or rewrites_alike(record, verdict)
+        if alike or (alike is None and record["policy"] == digest):  # the same rules make the same of the same data
             return None
+        if alike is None:
+            return Group(tuple(verdict.rules), before, UNKNOWN, "all that the rewrite gave")
         return Group(tuple(verdict.rules), before, "another rewrite")
     is_stricter = _STRENGTH(verdict.effect) > _STRENGTH(Effect(before))
     rules, others = (verdict.rules, record["rules"]) if is_stricter else (record["rules"], verdict.rules)
+    rules = [name for name in rules if name not in allows] or rules  # beside others, an `allow` rule is no cause
     named = [name for name in rules if name not in others] or rules or ([] if is_stricter else others)
     return Group(
         tuple(named) or ("arguments" if "do not fit" in verdict.reason else "default",), before, verdict.effect
     )
-
-
-def _rewrites_alike(record: Record, decision: Decision) -> bool:
-    """As far as the log shows."""
-    was = (set(record.get("changed", ())), bool(record.get("substituted")))
-    if was != (set(decision.changed), decision.response is not None):
-        return False
-    inexact = [*record["masked"], *record.get("cut", ()), *record.get("inexact", ())]
-    for name in decision.changed:
-        if name in record.get("outcome", ()):
-            old, new = record["outcome"][name], decision.outcome[name]
-            pairs = {name: (old, new)}
-            if type(old) is type(new) is dict:
-                pairs = {f"{name}.{key}": (old.get(key, ...), new.get(key, ...)) for key in old | new}
-            for path, (one, other) in pairs.items():
-                try:
-                    if one != as_data(Frame(), other) and not any(f"outcome.{path}" in each for each in inexact):
-                        return False
-                except CelError:
-                    if (one is ...) != (other is ...):
-                        return False
-    return True
-
-
-def _described(record: Record) -> str:
-    return shown(event_text(filled(record)))

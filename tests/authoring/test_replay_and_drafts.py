@@ -80,7 +80,7 @@ def test_doubt_passes_through_a_tracker(load, replayed, hook, unknown):
 
 def test_a_logged_decision_becomes_a_test(load, cli, write):
     decision = load(BUDGET).before_tool("pay", {"amount": 50, "to": "ann@example.com"}, session="s")
-    write("tests:" + cli("replay", "--as-test", decision.id[:8])[1], "policy_test.yaml")
+    write("tests:" + cli("replay", "--to-test", decision.id[:8])[1], "policy_test.yaml")
     assert cli("test")[1].startswith("1 passed;")
 
 
