@@ -45,7 +45,12 @@ def precision():
 
 def recall():
     rows = []
-    for name, batch in (("first", labelled.TUNED), ("second (53 before any fix)", labelled.LATER)):
+    batches = {
+        "first": labelled.TUNED,
+        "second (53 before any fix)": labelled.LATER,
+        "third (35 before any fix)": labelled.FRESH,
+    }
+    for name, batch in batches.items():
         cases = [case for kind in KINDS for case in batch[kind]]
         caught = sum(not labelled.leaks(case, redact(labelled.build(case)[0])) for case in cases)
         rows.append((name, f"{caught} of {len(cases)} masked in full"))

@@ -13,12 +13,12 @@ _CERTAIN = (
     rb"[_.-]secret|(?-i:SECRET|_TOKEN)|(?:client|app|api|jwt)secret"
     rb"|(?:api|access|secret|private|signing|encryption|auth|licen[cs]e|master|account|subscription|app|admin|role"
     rb"|client)[_. -]?keys?|(?:access|refresh|auth|api|bearer|session|bot)[_ -]?token"
-    rb"|cv[vc]|(?:seed|recovery|mnemonic)[_ -]?phrase"
+    rb"|cv[vc]|(?:seed|recovery|mnemonic)[_ -]?phrase|(?:security|secret)[_ -]?answer"
 )
 # These are everyday words too, so the value must not read as one.
 _LIKELY = rb"secrets?|token|authorization|credentials?|cookies?|mnemonic|(?-i:_KEY)"
 # And these count only as a whole word: not in `bypass`, `oauth` or `spin`.
-_SHORT = rb"pass|pwd|auth|pin|otp"
+_SHORT = rb"pass|pwd?|psk|auth|pin|otp"
 # What may follow, as in `API_KEY_PROD`.
 _VARIANT = (
     rb"(?:[_-]?(?:\d|prod|dev|staging|live|new|old|value|string|data|base|base64|b64|hash|confirm|confirmation))?"
@@ -98,6 +98,6 @@ def is_secret(word: bytes, value: bytes, *, is_key: bool = False) -> bool:
         return len(value) >= 16 and nearby(rb"(?=.*\d)(?=.*[A-Za-z0-9]{8})[\w+/=:-]+").fullmatch(value) is not None
     if nearby(_PATH).fullmatch(value):
         return False
-    if is_key and word in (b"secret", b"pass", b"pwd", b"authorization"):
+    if is_key and word in (b"secret", b"pass", b"pwd", b"psk", b"authorization"):
         return True
     return nearby(rb"(?i)(?:bearer|basic) \S+").fullmatch(value) is not None or not nearby(_EVERYDAY).fullmatch(value)

@@ -32,6 +32,11 @@ def _basic(data: bytes, start: int, end: int) -> Span | None:
     return (start, end) if nearby(rb"[ -9;-~]*:[ -~]*").fullmatch(decoded) else None
 
 
+def _if_generated(data: bytes, start: int, end: int) -> Span | None:
+    value = data[start:end]
+    return (start, end) if names.looks_generated(value) and not names.is_placeholder(value) else None
+
+
 def _place(pattern: bytes, trigger: bytes | None = None) -> Detector:
     return Detector("secret", pattern, _unless_placeholder, trigger)
 
@@ -46,6 +51,11 @@ DETECTORS = (
     _place(_DATABASE + rb"://[\w.-]*:(\d*[A-Za-z+][\w+=]*/[\w+/=]*)@\w", rb"://[\w.-]*:[\w+/=]+@"),
     _place(rb"://([A-Za-z0-9]{24,})(?::|:x-oauth-basic)?@\w"),
     _place(rb"[?&](?i:sig|signature|x-amz-signature|x-goog-signature)=([\w%+/=-]{16,})", rb"(?i:sig(?:nature)?)="),
+    Detector(
+        "secret", rb"[?&](?:key|appid|code)=([A-Za-z0-9]{24}[\w%.~-]*)", _if_generated, rb"[?&](?:key|appid|code)="
+    ),
+    Detector("secret", rb"""\.login\([^,()\n]+, ?["']([^"'\n]+)["']\)""", _if_generated, rb"\.login\("),
+    Detector("secret", rb"(?i:password) - (\S+)", _if_generated, rb"(?i:password) - "),
     Detector("secret", START + rb"(?i:bearer)(?: +|%20)([\w.~+/|=-]{8,})", _bearer, rb"(?i:bearer)[ %]"),
     Detector("secret", rb"\b(?i:basic) +([A-Za-z0-9+/]{8,}=*)", _basic),
     _place(rb"""(?:\bauth=|BasicAuth|DigestAuth)\(["'][^"'\n]*["'], ?["']([^"'\n]+)["']""", rb"[aA]uth=?\("),
@@ -53,6 +63,9 @@ DETECTORS = (
     _option(b"mysql|mysqldump|mysqladmin|mariadb", b"-p"),
     _option(b"(?:docker|podman|az) login", b"-p "),
     _option(b"redis-cli", b"-a "),
+    _place(rb"\bhtpasswd -[A-Za-z]*b[A-Za-z]* \S+ \S+ ([^\s|;&<>][^\s\"'`]*)", b"htpasswd -"),
+    _place(rb"""\becho ["']?[\w.-]+:([^\s"'|]+)["']? ?\| ?(?:sudo )?chpasswd""", b"chpasswd"),
+    _place(rb":_authToken +" + _ARGUMENT, b":_authToken "),
     _place(rb"\bsshpass -p ?" + _ARGUMENT, b"sshpass -p"),
     _place(rb"\b(?:PASSWORD|IDENTIFIED BY|(?i:with password)) ('[^'\n]+')", rb"(?i:password|by) '"),
     _place(rb"\bmachine \S+\s+login \S+\s+password +(\S+)", rb"\slogin \S+\s+password "),

@@ -1,4 +1,4 @@
-"""Secrets that are known by their shape: vendors' tokens, JWTs and private keys."""
+"""Secrets that are known by their shape: vendors' tokens, JWTs, password hashes and private keys."""
 
 from guardrails.sensitive.detector import START, Detector, Span, nearby
 
@@ -20,22 +20,27 @@ FORMATS = {
     "DigitalOcean": (rb"do[opr]_v1_", rb"[a-f0-9]", 64),
     "Docker": (rb"dckr_[po]at_", _URLSAFE, 24),
     "Doppler": (rb"dp\.(?:pt|st|sa|ct)\.", rb"[\w.-]", 40),
+    "Figma": (rb"figd_", _URLSAFE, 36),
     "Fly.io": (rb"fo1_", _URLSAFE, 43),
     "GitHub": (rb"gh[pousr]_", rb"\w", 30),
     "GitHub fine-grained": (rb"github_pat_", rb"\w", 40),
     "GitLab": (rb"gl(?:pat|dt|rtr?|ptt|cbt|ft|oas|soat|imt|agent|wt|ffct)-", rb"[\w.-]", 20),
     "GitLab runner registration": (rb"GR1348941", _URLSAFE, 20),
     "Google API": (rb"AIza", _URLSAFE, 35),
+    "Google API, newer": (rb"AQ\.Ab8", _URLSAFE, 40),
+    "Google OAuth refresh": (rb"1//0", _URLSAFE, 60),
     "Google OAuth access": (rb"ya29\.", rb"[\w.-]", 30),
     "Google OAuth client": (rb"GOCSPX-", _URLSAFE, 24),
     "Grafana": (rb"gl(?:sa|c)_", rb"[\w+/=]", 32),
     "Groq": (rb"gsk_", _ALNUM, 48),
     "HashiCorp Vault": (rb"hv[sbr]\.", _URLSAFE, 24),
     "Hugging Face": (rb"hf_", _ALNUM, 34),
+    "Langfuse": (rb"sk-lf-", rb"[a-f0-9-]", 36),
     "LangSmith": (rb"lsv2_(?:pt|sk)_", rb"\w", 32),
     "Linear": (rb"lin_api_", _ALNUM, 40),
     "Notion": (rb"ntn_", _ALNUM, 40),
     "npm": (rb"npm_", _ALNUM, 36),
+    "NVIDIA": (rb"nvapi-", _URLSAFE, 60),
     "OpenAI, Anthropic, OpenRouter": (rb"sk-(?:proj|svcacct|admin|ant|or)-", _URLSAFE, 20),
     "OpenAI legacy, DeepSeek": (rb"sk-", _ALNUM, 20),
     "Perplexity": (rb"pplx-", _ALNUM, 40),
@@ -58,6 +63,7 @@ FORMATS = {
     "Stripe webhook": (rb"whsec_", rb"[A-Za-z0-9+/=]", 24),
     "Supabase": (rb"(?:sbp|sb_secret)_", _URLSAFE, 30),
     "Tailscale": (rb"tskey-[a-z]+-", _URLSAFE, 24),
+    "Tavily": (rb"tvly-", _URLSAFE, 32),
     "Telegram": (rb"(?:bot)?\d{8,10}:AA", _URLSAFE, 32),
     "Twilio": (rb"SK", rb"[a-f0-9]", 32),
     "xAI": (rb"xai-", _ALNUM, 60),
@@ -66,6 +72,8 @@ FORMATS = {
 _TOKEN = b"|".join(b"%s%s{%d,}" % shape for shape in FORMATS.values())
 _TOKEN_START = b"|".join(b"%s%s{4}" % shape[:2] for shape in FORMATS.values())
 _JWT = rb"ey[JA][\w-]{8,}\.[\w-]*\.[\w-]*(?:\.[\w-]+)*"
+
+_PASSWORD_HASH = rb"\$(?:2[abxy]|[156y]|apr1|argon2(?:id|[id]))\$[\w=,./]{1,40}\$(?:[\w+=,./]{1,64}\$)?[\w+./]{22,}"
 
 _KEY_LABEL = rb"[A-Z0-9 ]{0,24}PRIVATE KEY(?: BLOCK)? ?-{4,5}"
 _KEY_BEGIN = rb"-{4,5} ?BEGIN " + _KEY_LABEL
@@ -107,6 +115,7 @@ def _private_key(data: bytes, start: int, end: int) -> Span | None:
 DETECTORS = (
     Detector("secret", b"%s(%s)" % (START, _TOKEN), _token, trigger=b"%s(?:%s)" % (START, _TOKEN_START)),
     Detector("secret", b"%s(%s)" % (START, _JWT), trigger=START + rb"ey[JA][\w-]+\."),
+    Detector("secret", _PASSWORD_HASH, trigger=rb"\$(?:2[abxy]|[156y]|apr1|argon2\w+)\$"),
     Detector("secret", _KEY_BEGIN, _private_key, trigger=b"PRIVATE KEY"),
     Detector("secret", _KEY_TAIL, trigger=b"PRIVATE KEY"),
     Detector("secret", _PUTTY_KEY, trigger=b"Private-Lines: "),

@@ -11,7 +11,7 @@ from sensitive.awkward import PIECES, awkward
 
 from guardrails.sensitive import KINDS, find, redact, suspect
 
-CASES = [case for batch in (labelled.TUNED, labelled.LATER) for kind in KINDS for case in batch[kind]]
+CASES = [case for batch in (labelled.TUNED, labelled.LATER, labelled.FRESH) for kind in KINDS for case in batch[kind]]
 TEXTS = [labelled.build(case)[0] for case in CASES + labelled.HARMLESS if isinstance(case, str)]
 JOINS = ["", "", *" \n\t\r\"'\\,:=@+-._\0\x1f\x7fé\u00a0\u2028\uff1a😀", "\\n", "\\u0041", "[REDACTED:secret]"]
 KEYS = [

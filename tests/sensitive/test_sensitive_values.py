@@ -28,7 +28,7 @@ def test_exactly_the_sensitive_part_is_masked(kind, case):
     assert find(value) == [kind]
 
 
-@pytest.mark.parametrize(("kind", "case"), numbered(labelled.LATER))
+@pytest.mark.parametrize(("kind", "case"), [*numbered(labelled.LATER), *numbered(labelled.FRESH)])
 def test_later_examples_are_masked_except_the_known_misses(kind, case):
     assert labelled.leaks(case, redact(labelled.build(case)[0])) == (case in labelled.MISSED)
 
