@@ -3,6 +3,7 @@
 The same session and context come with call after call, so they are masked once.
 """
 
+import re
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -20,6 +21,8 @@ MAX_CALLERS = 1_024
 
 _NO_CALLER = {"session": None, "context": None}
 _NO_CALLER_OR_ARGS = {**_NO_CALLER, "args": None}
+_NO_CALLER_OR_ID = {*_NO_CALLER, "call_id"}
+_UUID = re.compile(r"(?:adk-)?[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}").fullmatch
 _SIMPLE = frozenset(
     {*_NO_CALLER_OR_ARGS, "call_id", "tool", "reason", "substituted", "sizes", "model", "tools", "usage"}
 )
@@ -30,6 +33,13 @@ class _Caller(NamedTuple):
     fields: Record
     """With `masked`. Empty if there is nothing to mask."""
     removed: Echoes
+
+
+def _to_screen(fields: Record) -> list[object]:
+    """In a busy process each byte that is screened costs a cache miss, so what is known to be clean is left out."""
+    call_id = fields.get("call_id")
+    skipped = _NO_CALLER_OR_ID if type(call_id) is str and _UUID(call_id) else _NO_CALLER
+    return [value for name, value in fields.items() if name not in skipped]
 
 
 class DecisionMasker:
@@ -45,7 +55,7 @@ class DecisionMasker:
 
     def _quickly(self, fields: Record) -> Record | None:
         try:
-            who, rest = orjson.dumps((fields["session"], fields["context"])), orjson.dumps(fields | _NO_CALLER)
+            who, rest = orjson.dumps((fields["session"], fields["context"])), orjson.dumps(_to_screen(fields))
         except TypeError:
             return None
         if len(who) + len(rest) > MAX_TEXT:
