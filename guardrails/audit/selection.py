@@ -3,6 +3,7 @@
 import re
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from fnmatch import translate
 from pathlib import Path
@@ -14,10 +15,9 @@ from guardrails.audit.layout import live_name, salt_file
 from guardrails.audit.pseudonyms import SALT_BYTES, tag
 from guardrails.audit.reading import user_of
 from guardrails.audit.record import Record, timestamp
+from guardrails.policy.durations import to_seconds
 
 Test = Callable[[Record], bool]
-
-_UNIT_SECONDS = {"s": 1, "m": 60, "h": 3_600, "d": 86_400, "w": 604_800}
 
 
 def selector(
@@ -65,9 +65,9 @@ def selector(
 
 def parse_time(text: str) -> str:
     """A record's `time` for an age such as `2h`, or for an ISO 8601 date or time, in UTC unless it has an offset."""
+    with suppress(ValueError):
+        return timestamp(max(0, time.time() - to_seconds(text)))
     try:
-        if age := re.fullmatch(r"([0-9]{1,9})([smhdw])", text):
-            return timestamp(max(0, time.time() - int(age[1]) * _UNIT_SECONDS[age[2]]))
         moment = datetime.fromisoformat(text)
         return timestamp(max(0, moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()))
     except ValueError:

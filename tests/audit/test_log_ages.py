@@ -1,0 +1,10 @@
+"""`--since` reads an age as a policy reads a window."""
+
+import pytest
+
+from guardrails.audit.selection import parse_time
+
+
+@pytest.mark.parametrize("age", ["1h30m", "1.5H", "90 minutes"])
+def test_an_age_can_be_written_as_in_a_policy(age):
+    assert parse_time("91m") < parse_time(age) < parse_time("89m")
