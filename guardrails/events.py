@@ -129,6 +129,8 @@ class Decision:
     answer: Answer | None = None
     """Set on the decision that `Guard.resolve` returns."""
     call_id: str | None = None
+    is_part: bool = False
+    """Whether it is about a `RESULT_PART`. Set only on what is logged."""
     time: float | None = None
     """The guard's clock when it was made. Set only on an `ask`, and on what is logged."""
     _id: str | None = None

@@ -21,6 +21,7 @@ COLUMNS = {
     **dict.fromkeys(("args", "context", "outcome", "failures", "shadow", "answer", "inexact"), "JSON"),
     **dict.fromkeys(("sizes", "model", "tools", "usage", "error", *CONTENT, "response"), "JSON"),
     "substituted": "BOOLEAN",
+    "part": "BOOLEAN",
     **dict.fromkeys(("call_id", "policy", "id", "hash"), "VARCHAR"),
     "seq": "BIGINT",
 }

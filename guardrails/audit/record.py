@@ -55,6 +55,8 @@ def open_fields(decision: Decision, content: bool) -> Record:
     }
     if decision.hook != "before_tool":
         fields.update({name: event[name] for name in _DETAILS if name in event})
+        if decision.is_part:
+            fields["part"] = True
         if sizes := {name: _size(event[name]) for name in CONTENT if name in event}:
             fields["sizes"] = sizes
             if content:

@@ -19,7 +19,7 @@ from guardrails.engine.plans import Plan, RuleIndex
 from guardrails.engine.schemas import ToolSchema
 from guardrails.engine.tallying import tally
 from guardrails.engine.verdict import refuse
-from guardrails.events import HOOKS, Decision, Effect, Event
+from guardrails.events import HOOKS, RESULT_PART, Decision, Effect, Event
 from guardrails.policy.rules import Rule, TrackerSource
 from guardrails.state import Transaction
 from guardrails.state.encoding import decode
@@ -90,7 +90,7 @@ class Rejudge:
         has_tool = HOOKS[hook].has_tool
         if has_tool and not (type(tool) is str and tool):
             return None
-        plan = self._index.plan(hook, tool if has_tool else None)
+        plan = self._index.plan(RESULT_PART if "part" in record else hook, tool if has_tool else None)
         event, gaps = self._event_of(record, plan)
         if ("tool",) in gaps:
             return Unknown((), "`tool`")

@@ -4,6 +4,7 @@ import argparse
 import json
 import os
 import sys
+import time
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -97,8 +98,12 @@ def load(options: argparse.Namespace, sources: Sequence[str], **settings: Any) -
 
 def warn_of_unserved(guard: "Guard", served: Collection[str], host: str) -> None:
     """A line for each rule or tracker that waits at a hook that the host lacks."""
-    policies = guard.index.policies
+    from guardrails.policy.moment import Moment
+
+    policies, moment = guard.index.policies, Moment()
+    moment.clock = time.time
     for trigger in (*policies.rules, *policies.sources):
         for hook in trigger.hooks:
-            if hook not in served:
+            # A condition that is false with no event at all has been switched off by a var.
+            if hook not in served and not (trigger.condition and trigger.condition.evaluate({}, moment) is False):
                 say(f"warning: {trigger.name} will never apply at `{hook}`, which {host} does not have")

@@ -67,7 +67,8 @@ def run(options: argparse.Namespace) -> int:
 def _shortfall(report: Report, sources: list[str], options: argparse.Namespace) -> str | None:
     if not report.results and not report.broken:
         wanted = f"test named like `{options.only}`" if options.only else "`*_test.yaml` file"
-        return f"no tests: there is no {wanted} for {', '.join(f'`{each}`' for each in sources)}"
+        named = ", ".join(f"`{each}`" for each in sources)
+        return f"no tests: there is no {wanted} for {named}; the tests of NAME.yaml go in NAME_test.yaml"
     if report.coverage.percent < (options.coverage or 0):
         return f"rule coverage is below {options.coverage:g}%"
     return None

@@ -50,7 +50,7 @@ class Referee:
             decision.time = moment.time()
         except Exception as error:
             decision = refuse(undecided("after_tool" if hook == RESULT_PART else hook, event), internal_reason(error))
-        decision.call_id = call_id
+        decision.call_id, decision.is_part = call_id, hook == RESULT_PART
         return self.finish(decision) if finish or decision.effect is not ASK else decision
 
     def plan(self, hook: str, tool: Any) -> Plan:

@@ -242,3 +242,17 @@ def test_tools_settle_what_a_rewritten_call_was_converted_to(load, replayed):
     policy = "rules:\n  - {id: cap, when: args.limit > 20, effect: rewrite, set: {args.limit: '20'}}"
     load(policy, tools=[find]).before_tool("find", {"limit": "50"})
     assert (replayed(policy), replayed(policy, "--tools", f"{__name__}:find")) == ((0, 1), (0, 0))
+
+
+def test_a_part_of_a_result_is_not_counted_as_a_result(load, write, home, capsys):
+    policy = """
+        name: p
+        state: {results: {type: count, from: {hook: after_tool}}}
+        rules: [{id: r, when: state.results >= 2, effect: deny}]
+        """
+    guard = load(policy)
+    guard.after_tool("find", {}, "text", session="s")
+    guard.after_tool_part("find", {}, "artifact", session="s")
+    assert guard.before_tool("find", session="s").effect == "allow"
+    assert main(["replay", str(home / "decisions.jsonl"), "--policy", str(write(policy))]) == 0
+    assert "0 would change, 0 unknown" in capsys.readouterr().out
