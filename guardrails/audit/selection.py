@@ -15,7 +15,7 @@ from guardrails.audit.layout import live_name, salt_file
 from guardrails.audit.pseudonyms import SALT_BYTES, tag
 from guardrails.audit.reading import user_of
 from guardrails.audit.record import Record, timestamp
-from guardrails.policy.durations import to_seconds
+from guardrails.durations import to_seconds
 
 Test = Callable[[Record], bool]
 

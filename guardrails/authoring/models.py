@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from guardrails.policy.durations import to_seconds
+from guardrails.durations import to_seconds
 from guardrails.policy.models import HookName, Model
 from guardrails.policy.shapes import OneOrMore, Text
 

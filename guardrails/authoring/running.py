@@ -13,8 +13,8 @@ from guardrails.authoring.sandbox import Application, Sandbox
 from guardrails.authoring.steps import hook_of, send, steps_of
 from guardrails.authoring.suites import Suite, find_test_files
 from guardrails.cel.errors import suggest
+from guardrails.durations import to_seconds
 from guardrails.events import Decision, Effect
-from guardrails.policy.durations import to_seconds
 from guardrails.policy.located import Located
 from guardrails.policy.problems import PolicyError, Problem
 from guardrails.terminal import printable

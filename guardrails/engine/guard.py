@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
+from guardrails.durations import to_seconds
 from guardrails.engine import approvals, decorator
 from guardrails.engine.flow import Approver, in_thread
 from guardrails.engine.hooks import Context, Hooks, Reply, call_event
@@ -21,7 +22,6 @@ from guardrails.engine.watching import Watcher
 from guardrails.errors import GuardrailsError
 from guardrails.events import HOOKS, Decision, Event
 from guardrails.home import home_path
-from guardrails.policy.durations import to_seconds
 from guardrails.policy.problems import Problem
 from guardrails.state import DEFAULT_IDLE, Ledger, Question, open_store
 

@@ -8,9 +8,9 @@ from typing import Any, TypeVar
 from guardrails.cel.checker import PLACEHOLDER
 from guardrails.cel.compiler import Evaluate, Scope
 from guardrails.cel.overloads import Library
+from guardrails.durations import to_seconds
 from guardrails.events import HOOKS, Effect
 from guardrails.policy import models
-from guardrails.policy.durations import to_seconds
 from guardrails.policy.edits import Edit
 from guardrails.policy.expressions import Expression
 from guardrails.policy.includes import VAR_REFERENCE, Document

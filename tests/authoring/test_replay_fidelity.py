@@ -8,6 +8,7 @@ import pytest
 from pydantic import BaseModel
 
 from guardrails import AuditLog, Guard
+from guardrails.cli import main
 
 OPEN = "default: allow"
 ANN, BOB = "ann@example.com", "bob@example.com"

@@ -3,7 +3,7 @@
 import pytest
 
 from guardrails import Guard, PolicyError
-from guardrails.policy.durations import to_seconds
+from guardrails.durations import to_seconds
 
 LIMIT = """
     vars: {limit: 100, tools: [refund]}
