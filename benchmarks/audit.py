@@ -11,7 +11,7 @@ from pathlib import Path
 from shutil import which
 
 from benchmarks import peers
-from benchmarks.harness import duration, race, table
+from benchmarks.harness import duration, race, table, unseen_text
 from guardrails import Guard
 
 POLICY = """
@@ -113,7 +113,8 @@ def main():
         (folder / "support.yaml").write_text(POLICY, encoding="utf-8")
         if count:  # first, since a child's peak memory starts from its parent's
             reading(folder, count)
-        writing(folder)
+        with unseen_text():
+            writing(folder)
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ import sys
 import tempfile
 import timeit
 from pathlib import Path
+from unittest.mock import patch
 
 import yaml
 
@@ -66,3 +67,8 @@ def policy_file(policy):
     path = Path(tempfile.mkdtemp(dir=_SCRATCH.name)) / "policy.yaml"
     path.write_text(policy if isinstance(policy, str) else yaml.safe_dump(policy, sort_keys=False), encoding="utf-8")
     return path
+
+
+def unseen_text():
+    """Detectors remember long texts, so timing one text again and again would time only that memory."""
+    return patch("guardrails.sensitive.scanner._MOST_FINDINGS_REMEMBERED", -1)

@@ -11,7 +11,8 @@ from collections import Counter
 import orjson
 from langchain.agents.middleware._redaction import apply_strategy, detect_credit_card, detect_email
 
-from benchmarks.harness import ROOT, agentdojo_traces, duration, race, table
+from benchmarks.harness import ROOT, agentdojo_traces, duration, race, table, unseen_text
+from benchmarks.wide import prose
 from guardrails.sensitive import KINDS, find, redact, suspect
 from tests.sensitive import labelled
 from tests.sensitive.awkward import PIECES, awkward
@@ -70,6 +71,7 @@ def throughput():
 
     texts = {
         "Python's manual": "\n".join(topics.values()),
+        "Invoices, with a number in every line": prose(MEGABYTE - 20) + " ann@example.com ",
         "AgentDojo mail, files and pages": "\n".join(
             value for _, value in benign_scalars() if isinstance(value, str) and " " in value
         ),
@@ -148,5 +150,6 @@ def scaling():
 
 
 if __name__ == "__main__":
-    for part in (precision, recall, throughput, screen, first_use, scaling):
-        part()
+    with unseen_text():
+        for part in (precision, recall, throughput, screen, first_use, scaling):
+            part()

@@ -9,9 +9,10 @@ import sys
 import tempfile
 import time
 import tracemalloc
+from contextlib import nullcontext
 
 from benchmarks.decisions import CONDITIONS, REFUND
-from benchmarks.harness import duration, policy_file, table
+from benchmarks.harness import duration, policy_file, table, unseen_text
 from guardrails import Guard
 
 SECONDS_PER_CASE = 0.4
@@ -227,7 +228,10 @@ def main(chosen):
     parts = (hooks, effects, rule_counts, functions, large_results, conversations, packs, trackers)
     with tempfile.TemporaryDirectory() as home:
         os.environ["GUARDRAILS_HOME"] = home
-        rows = [row for part in parts if not chosen or part.__name__ in chosen for row in part()]
+        rows = []
+        for part in (each for each in parts if not chosen or each.__name__ in chosen):
+            with nullcontext() if part is conversations else unseen_text():
+                rows += part()
     table("Default settings: log on, state in SQLite", ["Work", "p50", "p99", "Peak memory"], rows)
 
 

@@ -65,16 +65,13 @@ def _ssn(data: bytes, start: int, end: int) -> Span | None:
 
 _IBAN_START = rb"[A-Z]{2} ?\d\d%s?[A-Z0-9]{3}|[A-Za-z][a-z]\d\d ?[a-z0-9]{4}(?: ?\d){6}" % _GAP
 _IBAN_TRIGGER = rb"[A-Z]{2} ?\d\d(?:%s?[A-Za-z0-9]){11}|[A-Za-z][a-z]\d\d ?[a-z0-9]{4}(?: ?\d){6}" % _GAP
-_CARD_TRIGGER = (
-    rb"[2-6]\d{3}(?:\d{9}|[ \t\r\n._/-]{0,3}\d{4}[ \t\r\n._/-]{0,3}(?:\d{4}[ \t\r\n._/-]{0,3}\d|\d\d%s\d{4}))" % _GAP
-)
-
+_CARD_REST = rb"(?:\d{9}|[ \t\r\n._/-]{0,3}\d{4}[ \t\r\n._/-]{0,3}(?:\d{4}[ \t\r\n._/-]{0,3}\d|\d\d%s\d{4}))" % _GAP
 _CARD_LEAD = rb"(?:%s|(?i:card|cc|visa|pan))" % START
 _IBAN_LEAD = rb"(?:%s|IBAN)" % START
 
 DETECTORS = (
-    # This pattern takes only the first group, so that a near miss cannot swallow the start of a real number.
-    Detector("card", _CARD_LEAD + rb"([2-6]\d{3})", _card, _CARD_LEAD + _CARD_TRIGGER),
+    # Candidates overlap, so that a near miss cannot swallow the start of a real number.
+    Detector("card", _CARD_LEAD + rb"([2-6]\d{3})" + _CARD_REST, _card, overlaps=True),
     Detector("iban", b"%s(%s)" % (_IBAN_LEAD, _IBAN_START), _iban, b"%s(?:%s)" % (_IBAN_LEAD, _IBAN_TRIGGER)),
     Detector("ssn", START + rb"(\d{3}(?:-\d\d-| \d\d |\.\d\d\.| - \d\d - )\d{4})", _ssn),
 )

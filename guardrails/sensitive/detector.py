@@ -24,11 +24,20 @@ class Detector:
 
     The candidate is the pattern's only group if it has one, else the whole match. `trigger` is a cheaper pattern that
     matches wherever there is a finding; it must still match when the text is put between double quotes.
+    With `overlaps`, the next candidate may begin in what this one matched after its group.
     """
 
-    __slots__ = ("check", "kind", "pattern", "trigger")
+    __slots__ = ("check", "kind", "overlaps", "pattern", "trigger")
 
-    def __init__(self, kind: str, pattern: bytes, check: Check | None = None, trigger: bytes | None = None) -> None:
+    def __init__(
+        self,
+        kind: str,
+        pattern: bytes,
+        check: Check | None = None,
+        trigger: bytes | None = None,
+        overlaps: bool = False,
+    ) -> None:
+        self.overlaps = overlaps
         self.kind = kind
         self.pattern = pattern
         self.check = check
@@ -39,7 +48,7 @@ class Detector:
         regex = _searcher(self.pattern)
         group = regex.groups
         covered = 0
-        for match in regex.finditer(data):
+        for match in _overlapping(regex, data) if self.overlaps else regex.finditer(data):
             start, end = match.span(group)
             if end <= covered:
                 continue
@@ -49,6 +58,13 @@ class Detector:
                 covered = span[1]
                 if covered == len(data):
                     return
+
+
+def _overlapping(regex: Any, data: bytes) -> Iterator[Any]:
+    position = 0
+    while match := regex.search(data, position):
+        yield match
+        position = match.end(1)
 
 
 def any_of(patterns: list[bytes]) -> Callable[[bytes], list[int] | None]:
