@@ -57,8 +57,7 @@ def detail(value: Any) -> str:
 def event_text(record: Record) -> str:
     """What happened: `refund(amount=500)`, or `after_agent: 120 characters`."""
     if record["kind"] != "decision":
-        fields = {"rules": len(record["rules"])} if record["rules"] else {}
-        fields |= {key: value for key, value in record.items() if key not in _COMMON_KEYS}
+        fields = {key: value for key, value in record.items() if key not in _COMMON_KEYS}
         return f"{record['kind']}: {_pairs(fields)}".removesuffix(": ")
     hook, args = record["hook"], record["args"]
     call = f"{as_text(record['tool'])}({_pairs(args) if isinstance(args, dict) else as_text(args)})"

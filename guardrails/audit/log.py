@@ -19,7 +19,7 @@ from guardrails.audit.record import Record, blank_note, open_fields, timestamp
 from guardrails.audit.shortcut import DecisionMasker
 from guardrails.events import Decision
 from guardrails.home import home_folder
-from guardrails.sensitive import KINDS
+from guardrails.sensitive import KINDS, redact
 
 if TYPE_CHECKING:
     from guardrails.audit.logger import RecordLogger
@@ -76,8 +76,11 @@ class AuditLog:
         for observer in self._observers:
             observer.join(self._masker)
 
-    def write(self, decision: Decision, policy: str, now: float) -> None:
-        """Record a decision made at `now` under the policy set whose digest is `policy`."""
+    def write(self, decision: Decision, policy: str, now: float, loaded: Record | None = None) -> None:
+        """Record a decision made at `now` under the policy set whose digest is `policy`.
+
+        `loaded` has the names of that set's `rules` and `files`, for its first decision.
+        """
         try:
             record = {
                 "v": VERSION,
@@ -91,6 +94,8 @@ class AuditLog:
                 "masked": [],
                 **self._decisions.mask(open_fields(decision, self._content), decision.event),
             }
+            if loaded is not None:
+                record["loaded"] = loaded | {"files": redact(loaded["files"], self._masker.kinds)}
             self._send(record)
         except AuditError as error:
             self._show(_unlogged(decision, policy, now, error), decision)
@@ -102,10 +107,9 @@ class AuditLog:
             self._show(record, decision)
 
     def note(self, kind: str, policy: str, now: float, **fields: Any) -> None:
-        """Record something that is not a decision. `rules` holds names from policies, and is kept whole."""
+        """Record something that is not a decision."""
         try:
-            rules = list(fields.pop("rules", ()))
-            self._send(blank_note(kind, policy, now) | self._masker.mask(fields, {}) | {"rules": rules})
+            self._send(blank_note(kind, policy, now) | self._masker.mask(fields, {}))
         except AuditError:
             raise
         except Exception as error:

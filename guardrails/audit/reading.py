@@ -25,6 +25,7 @@ _SHAPES: dict[str, Any] = {
     "failures": [{"rule": str, "cause": str}],
     "shadow": {"effect": str, "rules": [str], "reason": str, "failures": [{"rule": str, "cause": str}]},
     "answer": {},
+    "loaded": {"rules": [str]},
     "outcome": {},
 }
 

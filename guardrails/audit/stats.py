@@ -23,8 +23,10 @@ def count(records: Iterable[Record]) -> dict[str, Any]:
     policies: set[str] = set()
     first, last = "~", ""
     for record in records:
+        if "loaded" in record:
+            details.policies[record["policy"]] = record["loaded"].get("rules", [])
         if record["kind"] != "decision":
-            details.add_note(record)
+            details.notes[record["kind"]] += 1
             continue
         effect, hook, time = record["effect"], record["hook"], record["time"]
         events[hook, effect] += 1
@@ -60,7 +62,7 @@ def count(records: Iterable[Record]) -> dict[str, Any]:
         "never_matched": sorted(loaded - rules.keys() - details.shadow.keys()),
         "policies": sorted(map(str, policies)),
         "policies_without_rule_list": sorted(map(str, policies - details.policies.keys())),
-        "notes": dict(details.notes),
+        "notes": {kind: number for kind, number in details.notes.items() if kind != "loaded"},
     }
 
 
@@ -84,11 +86,6 @@ class _Details:
             self.errors[rule, cause if (rule, cause) in self.errors or len(self.errors) < MAX_NAMES else OTHERS] += 1
         if "answer" in record and record["tool"] is not None:  # with no tool, there was no such question
             self.answers[record["answer"].get("approved") is True] += 1
-
-    def add_note(self, record: Record) -> None:
-        self.notes[record["kind"]] += 1
-        if record["kind"] == "policy":
-            self.policies[record["policy"]] = record["rules"]
 
 
 def _ranked(groups: dict[str, Counter[str]]) -> list[dict[str, Any]]:

@@ -56,9 +56,12 @@ class _Reading:
         return records(*self.logs, progress=self.progress, on_damage=self.warn)
 
     def with_notes(self) -> Iterator[Record]:
-        if (selects := self.selects) is None:
-            return self.all()
-        return (record for record in self.all() if record["kind"] != "decision" or selects(record))
+        """Of a decision that is filtered out, only what it says of the loaded policies is kept."""
+        for record in self.all():
+            if self.selects is None or record["kind"] != "decision" or self.selects(record):
+                yield record
+            elif "loaded" in record:
+                yield {"kind": "loaded", "policy": record["policy"], "loaded": record["loaded"]}
 
     def decisions(self) -> Iterator[Record]:
         return (record for record in self.with_notes() if record["kind"] == "decision")

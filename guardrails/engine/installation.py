@@ -69,8 +69,6 @@ class Installation:
                     warnings.warn(f"the policies in force were kept:\n{error}", PolicyWarning, stacklevel=3)
                 return error
             self._put_in_force(policies)
-            with suppress(AuditError):
-                self.referee.announce(self._ledger.clock())
             self._review_host_tools()
             return None
 

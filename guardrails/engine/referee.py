@@ -30,7 +30,12 @@ class Referee:
         self._clock = ledger.clock
         self._log = log
         self._question_ttl = question_ttl
-        self._announced = False
+        files = list(dict.fromkeys(policy.document.file.root.source.name for policy in index.policies.policies))
+        self._unlogged_set: dict[str, Any] | None = {
+            "rules": [rule.name for rule in index.policies.rules],
+            "files": files,
+        }
+        """What the digest stands for, until a record has said so. Threads that race here only say it twice."""
 
     def decide(
         self, hook: str, tool: Any, event: Event, call_id: str | None, schema: ToolSchema | None, finish: bool = True
@@ -124,19 +129,11 @@ class Referee:
         assert self._log is not None
         try:
             now = self._clock() if decision.time is None else decision.time
-            if not self._announced:
-                self.announce(now)
-            self._log.write(decision, self.index.policies.digest, now)
+            self._log.write(decision, self.index.policies.digest, now, self._unlogged_set)
+            self._unlogged_set = None
         except Exception as error:
             refuse(decision, internal_reason(error))
         return decision
-
-    def announce(self, now: float) -> None:
-        """Say in the log which rules the digest stands for. Threads that race here only say it twice."""
-        policies = self.index.policies
-        files = list(dict.fromkeys(policy.document.file.root.source.name for policy in policies.policies))
-        self.note("policy", now, rules=[rule.name for rule in policies.rules], files=files)
-        self._announced = True
 
     def note(self, kind: str, now: float, **fields: Any) -> None:
         """Raises `AuditError`."""

@@ -45,8 +45,9 @@ def test_the_table_says_what_was_tried_what_stopped_it_and_who_approved(log, aud
     table = audit()
     for text in ("amount=500)", "support/big-refund: refunds over 100", "args.limit: 500 -> 50", "approved by dana"):
         assert text in table
-    assert "policy: rules=5" in audit("--notes")
-    assert "policy: rules=5" not in table
+    AuditLog(log).note("warning", POLICY, NOW, message="odd")
+    assert 'warning: message="odd"' in audit("--notes")
+    assert "warning" not in audit()
 
 
 @pytest.mark.parametrize(
@@ -130,9 +131,9 @@ def test_stats_count_rules_errors_shadow_hits_and_unused_rules(log, audit):
 
 def test_verify_gives_a_head_and_exits_1_on_tampering(log, audit):
     head = json.loads(audit("verify", "--json"))["head"]
-    assert "intact: 8 records" in audit("verify", log, "--head", head)
+    assert "intact: 7 records" in audit("verify", log, "--head", head)
     log.write_bytes(log.read_bytes().replace(b'"amount":500', b'"amount":5'))
-    assert f"{log}:4: record 4 was edited" in audit("verify", code=1)
+    assert f"{log}:3: record 3 was edited" in audit("verify", code=1)
     assert "is not a head" in audit("verify", "--head", "4", code=2)
 
 
@@ -255,6 +256,6 @@ def test_a_damaged_record_is_reported_and_the_rest_are_read(log, audit, fields):
     AuditLog(log).write(decision(), POLICY, NOW)
     shown = audit("stats", code=1)
     assert "8 decisions" in shown
-    assert f"{log}:9: the line is not a decision record" in shown
-    with pytest.raises(AuditError, match=":9: "):
+    assert f"{log}:8: the line is not a decision record" in shown
+    with pytest.raises(AuditError, match=":8: "):
         list(records(log))

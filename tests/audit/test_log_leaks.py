@@ -69,6 +69,6 @@ def test_a_whole_unsealed_last_line_is_not_taken_for_a_torn_write(log):
     guard.before_tool("t", {})
     forged = json.loads(log.read_text().splitlines()[-1]) | {"hash": "none"}
     log.write_text(log.read_text() + json.dumps(forged, separators=(",", ":")))
-    assert [(problem.kind, problem.line) for problem in verify(log).problems] == [("damaged", 3)]
+    assert [(problem.kind, problem.line) for problem in verify(log).problems] == [("damaged", 2)]
     assert guard.before_tool("t", {}).effect == "allow"
-    assert [(problem.kind, problem.line) for problem in verify(log).problems] == [("damaged", 3)]
+    assert [(problem.kind, problem.line) for problem in verify(log).problems] == [("damaged", 2)]

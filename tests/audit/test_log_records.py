@@ -74,7 +74,7 @@ def test_every_kind_of_record_fits_the_schema(tmp_path):
     first = list(records(path))
     fill(path, numbered(1), retention=timedelta(microseconds=1))
     seen = first + list(records(path))
-    assert {record["kind"] for record in seen} == {"decision", "policy", "continued", "repaired", "pruned"}
+    assert {record["kind"] for record in seen} == {"decision", "continued", "repaired", "pruned"}
     for record in seen:
         SCHEMA.validate(record)
 
@@ -314,7 +314,7 @@ def test_a_guards_reasons_and_errors_do_not_leak_a_masked_path(load, home):
     question = guard.before_tool("book", args, session="s1")
     guard.resolve(question, approved=True, by="dana")
     guard.on_tool_error("book", args, ValueError(f"no room for {args!r}"))
-    _, asked, answered, failed = records()
+    asked, answered, failed = records()
     assert (asked["reason"], answered["answer"]["question"]) == ("why [REDACTED:path]?", question.id)
     assert failed["error"]["type"] == "ValueError"
     assert "gout" not in (home / "decisions.jsonl").read_text(encoding="utf-8")

@@ -42,13 +42,14 @@ def support_desk(path, sessions=40):
     """A log of a support agent's day, with every effect, a shadow rule, a failing rule and approvals."""
     chance, now, log = random.Random(1), NOW, AuditLog(path)
     names = ("big-refund", "cap-results", "outside-mail", "weekend-refund", "no-delete")
-    log.note("policy", POLICY, now, rules=[f"support/{name}" for name in names], files=["support.yaml"])
+    loaded = {"rules": [f"support/{name}" for name in names], "files": ["support.yaml"]}
     for number in range(sessions):
         now += chance.expovariate(sessions / 28_800)
         who = {"session": f"chat-{1000 + number}", "context": {"user": {"id": f"u{number % 7}"}}}
         for each in _conversation(chance, who, everything=number == sessions - 1):
             now += chance.uniform(0.5, 9)
-            log.write(each, POLICY, now)
+            log.write(each, POLICY, now, loaded)
+            loaded = None
     return path
 
 
