@@ -1,6 +1,7 @@
 """Each command as a whole process, against Python doing nothing."""
 
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -17,6 +18,7 @@ def best_time(command, folder):
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
     times = []
     for _ in range(ROUNDS):
+        shutil.rmtree(folder / "policies", ignore_errors=True)  # `init` and `learn` never overwrite
         start = time.perf_counter()
         done = subprocess.run([sys.executable, *map(str, command)], cwd=folder, env=environment, capture_output=True)
         times.append(time.perf_counter() - start)
@@ -41,6 +43,13 @@ def main(folder):
         "`test`, every shipped policy": ["test", ROOT / "policies"],
         "`audit verify`, 1,649 records": ["audit", "verify", log],
         "`audit stats`": ["audit", "stats", log],
+        "`audit`": ["audit", log],
+        "`audit export`": ["audit", "export", log],
+        "`audit query`": ["audit", "query", "select count(*) from decisions", log],
+        "`audit report`": ["audit", "report", log, "-o", "report.html"],
+        "`state show`": ["state", "show", "--state", "memory"],
+        "`init`": ["init"],
+        "`learn`": ["learn", log],
         "`replay`": ["replay", log, "--policy", office],
     }
     floor = best_time(["-c", "pass"], folder)
