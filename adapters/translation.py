@@ -12,6 +12,18 @@ from guardrails.policy.rules import Rule, TrackerSource
 
 Message = Mapping[str, Any]
 
+CALLBACK_PARAMETERS = {
+    "before_agent": ("callback_context",),
+    "after_agent": ("callback_context",),
+    "before_model": ("callback_context", "llm_request"),
+    "after_model": ("callback_context", "llm_response"),
+    "on_model_error": ("callback_context", "llm_request", "error"),
+    "before_tool": ("tool", "args", "tool_context"),
+    "after_tool": ("tool", "args", "tool_context", "tool_response"),
+    "on_tool_error": ("tool", "args", "tool_context", "error"),
+}
+"""By hook, as ADK names them. The native loop follows it."""
+
 
 def session_id(*parts: object) -> str:
     """One id from several, such as an app, a user and a conversation. Different parts never give the same id."""

@@ -18,6 +18,13 @@ class Effect(StrEnum):
     DENY = "deny"
 
 
+STRENGTH = {effect: rank for rank, effect in enumerate(Effect)}
+
+
+def strongest(*effects: Effect) -> Effect:
+    return max(effects, key=STRENGTH.__getitem__, default=Effect.ALLOW)
+
+
 class Hook(NamedTuple):
     """A place in the agent loop where a guard stands."""
 

@@ -17,6 +17,7 @@ from guardrails.engine.flow import Approver
 from guardrails.engine.guard import Guard
 from guardrails.engine.judging import internal_reason
 
+from ..translation import CALLBACK_PARAMETERS
 from . import order, outgoing, replies, side_calls, tool_calls, user_messages
 from .contents import spoken, text_of
 from .requests import judge_request, keep_placeholder
@@ -243,13 +244,7 @@ class GuardPlugin(_Hooks):
 
 
 _CALLBACK_PARAMETERS = {
-    "before_agent_callback": ("callback_context",),
-    "before_model_callback": ("callback_context", "llm_request"),
-    "after_model_callback": ("callback_context", "llm_response"),
-    "on_model_error_callback": ("callback_context", "llm_request", "error"),
-    "before_tool_callback": ("tool", "args", "tool_context"),
-    "after_tool_callback": ("tool", "args", "tool_context", "tool_response"),
-    "on_tool_error_callback": ("tool", "args", "tool_context", "error"),
+    f"{hook}_callback": names for hook, names in CALLBACK_PARAMETERS.items() if hook != "after_agent"
 }
 _PLUGIN_NAMES = {"args": "tool_args", "tool_response": "result"}
 

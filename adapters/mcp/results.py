@@ -2,7 +2,11 @@
 
 import json
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
+
+from guardrails.cel.errors import CelError
+from guardrails.functions.table import read_json
 
 from ..translation import as_text
 
@@ -128,18 +132,9 @@ def _saying(block: Any, value: Any) -> Block:
 def _parsed(text: str) -> Any:
     """Servers send a map or a list as JSON text."""
     if text.startswith(("{", "[")):
-        try:
-            return json.loads(text, object_pairs_hook=_without_repeats)
-        except (ValueError, RecursionError):
-            pass
+        with suppress(CelError):  # as for a repeated key, which would hide a value from the rules but not the model
+            return read_json(text)
     return text
-
-
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """A repeated key would hide its first value from the rules, but not from the model."""
-    if len(found := dict(pairs)) < len(pairs):
-        raise ValueError
-    return found
 
 
 def _repeats(said: Any, value: Any) -> bool:

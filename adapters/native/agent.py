@@ -6,7 +6,7 @@ from collections.abc import AsyncGenerator, Callable, Generator, Iterable, Mappi
 from queue import SimpleQueue
 from typing import Any
 
-from guardrails.engine.flow import Approver
+from guardrails.engine.flow import Approver, settled
 from guardrails.engine.guard import Guard
 from guardrails.engine.hooks import Context
 from guardrails.policy.problems import raise_errors
@@ -21,7 +21,7 @@ from .run import Run
 from .sessions import Conversations, history_key
 from .steps import CallStep
 from .stored_callbacks import STEP_LISTS, StepEntry, StepOption, step_functions
-from .threads import in_background, run_to_end, settled
+from .threads import in_background, run_to_end
 from .tools import Tool, tools_by_name
 from .unguarded import Unguarded
 

@@ -5,22 +5,13 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
+from guardrails.engine.flow import settled
+
+from ..translation import CALLBACK_PARAMETERS
 from .errors import AgentError
-from .threads import settled
 
 Callback: TypeAlias = Callable[..., Any]
 CallbackOption: TypeAlias = Callback | Sequence[Callback] | None
-
-_PARAMETERS = {
-    "before_agent": ("callback_context",),
-    "after_agent": ("callback_context",),
-    "before_model": ("callback_context", "llm_request"),
-    "after_model": ("callback_context", "llm_response"),
-    "on_model_error": ("callback_context", "llm_request", "error"),
-    "before_tool": ("tool", "args", "tool_context"),
-    "after_tool": ("tool", "args", "tool_context", "tool_response"),
-    "on_tool_error": ("tool", "args", "tool_context", "error"),
-}
 
 
 @dataclass(frozen=True)
@@ -55,7 +46,7 @@ class Callbacks:
     async def first_answer(self, hook: str, *arguments: Any) -> Any:
         """Call them in order, until one returns something other than `None`."""
         for callback, by_keyword in self._chains[hook]:
-            named = dict(zip(_PARAMETERS[hook], arguments, strict=True))
+            named = dict(zip(CALLBACK_PARAMETERS[hook], arguments, strict=True))
             if (value := await settled(callback(**named) if by_keyword else callback(*arguments))) is not None:
                 return value
         return None
@@ -76,7 +67,7 @@ def accepts(function: Any, /, *positional: Any, **keywords: Any) -> bool:
 
 
 def _takes_keywords(hook: str, callback: Any) -> bool:
-    names = _PARAMETERS[hook]
+    names = CALLBACK_PARAMETERS[hook]
     if accepts(callback, **dict.fromkeys(names)):
         return True
     if accepts(callback, *names):

@@ -54,7 +54,3 @@ class RunResult(Answer):
 
     def __str__(self) -> str:
         return self.text
-
-
-def strongest(*effects: Effect) -> Effect:
-    return max(effects, key=list(Effect).index)

@@ -1,11 +1,11 @@
 """One query, from the user's message to the answer."""
 
-from guardrails.events import Effect
+from guardrails.events import Effect, strongest
 
 from ..callers import session_of_message
 from ..translation import as_text
 from .errors import AgentError
-from .events import Answer, Text, strongest
+from .events import Answer, Text
 from .model_step import ModelTurn
 from .models import Message, as_response
 from .run import Run

@@ -4,10 +4,10 @@ import os
 from copy import deepcopy
 from typing import Any
 
-from guardrails.events import HOOKS, Decision, Effect
+from guardrails.events import HOOKS, Decision, Effect, strongest
 
 from ..translation import as_text, must_hold_output, origins
-from .events import Text, strongest
+from .events import Text
 from .models import FunctionCall, Message, ModelRequest, ModelResponse, as_response
 from .run import Run
 from .steps import ModelStep

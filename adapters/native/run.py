@@ -4,6 +4,7 @@ from collections.abc import Callable, Coroutine, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+from guardrails.engine.flow import settled
 from guardrails.engine.hooks import Hooks
 from guardrails.events import Decision
 
@@ -14,7 +15,6 @@ from .events import Event
 from .models import Message
 from .sessions import Conversation
 from .steps import CallStep, Step
-from .threads import settled
 
 if TYPE_CHECKING:
     from .agent import Agent

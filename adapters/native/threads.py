@@ -8,11 +8,9 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
+from guardrails.engine.flow import settled
+
 _Value = TypeVar("_Value")
-
-
-async def settled(value: Any) -> Any:
-    return await value if inspect.isawaitable(value) else value
 
 
 def _start(function: Callable[..., _Value], *arguments: Any) -> Future[_Value]:

@@ -8,12 +8,12 @@ from typing import Any, NoReturn
 
 from guardrails.engine.flow import ToolCall, rewrite_notice, with_notice
 from guardrails.engine.schemas import ArgumentError, ToolSchema
-from guardrails.events import HOOKS, Decision, Effect
+from guardrails.events import HOOKS, Decision, Effect, strongest
 
 from ..callers import inside_tool
 from ..translation import as_text
 from .callbacks import ToolContext
-from .events import ToolCalled, ToolReturned, strongest
+from .events import ToolCalled, ToolReturned
 from .models import FunctionCall, Message
 from .run import Run
 from .steps import ToolStep

@@ -7,13 +7,14 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from guardrails.engine.decorator import Binding
+from guardrails.engine.flow import settled
 from guardrails.engine.guard import Guard
 from guardrails.engine.schemas import ToolDefinitionError, ToolSchema, schemas_by_name
 
 from ..callers import undecorated
 from .callbacks import ToolContext
 from .errors import AgentError
-from .threads import in_own_thread, settled
+from .threads import in_own_thread
 
 _INJECTED = "tool_context"
 

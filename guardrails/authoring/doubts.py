@@ -9,12 +9,11 @@ from guardrails.authoring.recorded import Gap, Unrecorded
 from guardrails.cel.errors import CelError, Failure
 from guardrails.cel.interop import as_data
 from guardrails.engine.plans import Plan
-from guardrails.events import Decision, Effect, Event
+from guardrails.events import Decision, Effect, Event, strongest
 from guardrails.policy.moment import Moment
 from guardrails.policy.rules import Rule, TrackerSource, Trigger
 from guardrails.state import Tracker
 
-_STRENGTH = list(Effect).index
 PSEUDONYM = "(pseudonym)"
 _IN_DOUBT = "was fed by what the log does not hold"
 _AFTERTHOUGHTS = ("in its reason", "in its `respond`")
@@ -94,5 +93,5 @@ def unsure_rules(
     sure = [rules[name] for name in decision.rules if name in rules and rules[name] not in unsure]
     may_allow = any(rule.effect is Effect.ALLOW for rule in (*unsure, *(r for r in sure if r.name not in failed)))
     effects = [Effect.DENY if rule.effect is Effect.REWRITE and rule.name in failed else rule.effect for rule in sure]
-    weakest = max([Effect.ALLOW if may_allow else plan.default, *effects], key=_STRENGTH)
+    weakest = strongest(Effect.ALLOW if may_allow else plan.default, *effects)
     return [] if weakest is decision.effect else unsure

@@ -9,6 +9,7 @@ from guardrails.authoring.yaml_writer import flow
 from guardrails.cel.errors import CelError, suggest
 from guardrails.cel.frame import Frame
 from guardrails.cel.interop import as_data
+from guardrails.engine.verdict import BY_DEFAULT
 from guardrails.events import Decision, Effect
 from guardrails.policy.loading import PolicySet
 from guardrails.policy.located import Located
@@ -16,7 +17,6 @@ from guardrails.policy.problems import PolicyError, Problem
 
 _VALUES = ("response", "args", "result", "text", "messages", "system", "tools")
 _SHOWN = 400
-_BY_DEFAULT = "no rule allows this call"
 
 
 def is_unjudged(decision: Decision) -> bool:
@@ -25,7 +25,7 @@ def is_unjudged(decision: Decision) -> bool:
 
 
 def is_bare_denial(effect: str, rules: list[str], reason: str) -> bool:
-    return effect == Effect.DENY and not rules and not reason.startswith(_BY_DEFAULT)
+    return effect == Effect.DENY and not rules and not reason.startswith(BY_DEFAULT)
 
 
 def says_something(expected: Outcome | None) -> bool:

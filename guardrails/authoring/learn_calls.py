@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from guardrails.audit.reading import Record
 from guardrails.authoring.recorded import Unrecorded, event_of, filled
 from guardrails.authoring.starter_samples import sample_argument
+from guardrails.engine.judging import MISFIT
 from guardrails.engine.schemas import ArgumentError, ToolSchema
 
 _STAND_IN = "example"
@@ -42,7 +43,7 @@ def calls_in(
         if schema is None and type(args) is dict:  # a rewrite may have replaced a default that the host filled in
             args = {str(gap[1]): Unrecorded() for gap in gaps if gap[0] == "args" and gap[1:]} | args
         if (call := _call(name, args, schema)) is None:
-            left_out["the arguments do not fit the tool"] += 1
+            left_out[MISFIT] += 1
             continue
         yield call
         # Beside the policy that rewrote it, an `allow` rule is judged on the outcome.

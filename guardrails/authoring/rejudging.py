@@ -14,7 +14,8 @@ from guardrails.authoring.doubts import PSEUDONYM, DoubtfulMoment, gaps_read, un
 from guardrails.authoring.expectations import is_bare_denial, is_unjudged
 from guardrails.authoring.recorded import Gap, Unrecorded, event_of, filled, null_defaults_in, with_gaps_of
 from guardrails.authoring.sandbox import Sandbox
-from guardrails.engine.judging import internal_reason, judge, undecided
+from guardrails.engine.approvals import ASKED_AGAIN
+from guardrails.engine.judging import MISFIT, internal_reason, judge, undecided
 from guardrails.engine.plans import Plan, RuleIndex
 from guardrails.engine.schemas import ToolSchema
 from guardrails.engine.tallying import tally
@@ -29,9 +30,7 @@ MAX_OPEN_CALLS = 100_000
 _MAX_NULL_DEFAULTS = 1000
 _NO_NAMES = frozenset[str]()
 _ENDINGS = ("after_tool", "on_tool_error")
-_MISFIT = "the arguments do not fit"
 _OBJECTIONS = ("the answer was given for another call", "these arguments could not be stored")
-_ASKED_AGAIN = "have changed since it was approved)"
 _OWN_CALL = "whether the call would have gone ahead"
 
 
@@ -95,7 +94,7 @@ class Rejudge:
         if ("tool",) in gaps:
             return Unknown((), "`tool`")
         if not record["rules"] and is_bare_denial(record["effect"], [], record["reason"]):
-            if not record["reason"].startswith(_MISFIT):
+            if not record["reason"].startswith(MISFIT):
                 return None  # the host or the store refused it, and no policy had a say
             if not plan.schema:
                 asked = refuse(undecided(hook, event), record["reason"])  # it stands, and counts as a denial
@@ -149,7 +148,7 @@ class Rejudge:
         elif asked is not None and not _is_approval(record):
             verdict = refuse(undecided(plan.hook, asked.outcome), asked.reason)
             verdict.rules = asked.rules
-        elif asked is not None and record["reason"].endswith(_ASKED_AGAIN):
+        elif asked is not None and record["reason"].endswith(ASKED_AGAIN):
             verdict = asked
         else:
             moment.asked = asked.time if asked else None
@@ -196,7 +195,7 @@ class Rejudge:
             decision = judge(_counting(plan, ()), event, moment, schema, approved)
         except Exception as error:
             decision = refuse(undecided(plan.hook, event), internal_reason(error))
-        if gaps and is_unjudged(decision) and (lacks_args or not decision.reason.startswith(_MISFIT)):
+        if gaps and is_unjudged(decision) and (lacks_args or not decision.reason.startswith(MISFIT)):
             return Unknown((), _named(gaps))
         if decision.failures and (unsure := unsure_rules(plan, decision, self._rules, gaps, moment)):
             read = [gap for rule in unsure for gap in gaps_read(rule, gaps)]

@@ -11,11 +11,10 @@ from guardrails.authoring.rejudging import Rejudge, Unknown
 from guardrails.authoring.replay_rewrites import rewrites_alike
 from guardrails.engine.plans import RuleIndex
 from guardrails.errors import GuardrailsError
-from guardrails.events import Decision, Effect
+from guardrails.events import STRENGTH, Decision, Effect
 
 MAX_GROUPS = 1000
 UNKNOWN = "unknown"
-_STRENGTH = list(Effect).index
 
 
 @dataclass
@@ -92,7 +91,7 @@ def _difference(record: Record, verdict: Decision | Unknown, digest: str, allows
         if alike is None:
             return Group(tuple(verdict.rules), before, UNKNOWN, "all that the rewrite gave")
         return Group(tuple(verdict.rules), before, "another rewrite")
-    is_stricter = _STRENGTH(verdict.effect) > _STRENGTH(Effect(before))
+    is_stricter = STRENGTH[verdict.effect] > STRENGTH[Effect(before)]
     rules, others = (verdict.rules, record["rules"]) if is_stricter else (record["rules"], verdict.rules)
     rules = [name for name in rules if name not in allows] or rules  # beside others, an `allow` rule is no cause
     named = [name for name in rules if name not in others] or rules or ([] if is_stricter else others)

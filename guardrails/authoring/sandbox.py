@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from guardrails.engine.approvals import DEFAULT_QUESTION_TTL
 from guardrails.engine.explaining import Explanation, explain
 from guardrails.engine.hooks import Hooks, Reply
 from guardrails.engine.plans import RuleIndex
@@ -14,8 +15,6 @@ from guardrails.policy.loading import load_policies
 from guardrails.policy.moment import Moment
 from guardrails.policy.rules import Rule
 from guardrails.state import Ledger, open_store
-
-QUESTION_SECONDS = 24 * 3600.0
 
 
 class Application(NamedTuple):
@@ -45,7 +44,7 @@ class Sandbox(Hooks[Decision]):
     def __init__(self, index: RuleIndex, now: float) -> None:
         self.now = now
         self.ledger = Ledger(open_store("memory"), lambda: self.now)
-        self.referee = Referee(index, self.ledger, None, QUESTION_SECONDS)
+        self.referee = Referee(index, self.ledger, None, DEFAULT_QUESTION_TTL)
 
     def _decide(self, hook: str, tool: Any, event: Event, call_id: str | None, schema: ToolSchema | None) -> Decision:
         return self.referee.decide(hook, tool, event, call_id, schema)

@@ -27,7 +27,7 @@ from guardrails.audit.verifying import Verdict
 from guardrails.audit.verifying import verify as verify_chain
 from guardrails.cli import FINE, FOUND_PROBLEM, CommandError
 from guardrails.cli.progress import ProgressLine
-from guardrails.terminal import printable
+from guardrails.terminal import counted, printable
 
 MAX_WARNINGS = 10
 MAX_TABLE_ROWS = 1_000
@@ -137,10 +137,13 @@ def _print_verdict(verdict: Verdict, options: Namespace) -> None:
         print(printable(f"{problem.file}{f':{problem.line}' if problem.line else ''}: {problem.message}"))
     if verdict.problems:
         total = len(verdict.problems) + verdict.unlisted_problems
-        print(styled("failed:", "deny", sys.stdout), f"{_some(total, 'problem')} in {_some(verdict.records, 'record')}")
+        print(
+            styled("failed:", "deny", sys.stdout),
+            f"{counted(total, 'problem')} in {counted(verdict.records, 'record')}",
+        )
         return
     under = "under the key" if verdict.keyed else "without a key"
-    print(styled("intact:", "allow", sys.stdout), f"{_some(verdict.records, 'record')}, chained {under}")
+    print(styled("intact:", "allow", sys.stdout), f"{counted(verdict.records, 'record')}, chained {under}")
     print(f"head: {verdict.head}")
     if verdict.first > 1:
         print(f"note: checked from record {verdict.first} on")
@@ -165,7 +168,7 @@ def stats(options: Namespace) -> int:
 
 def _print_stats(figures: dict[str, Any]) -> None:
     first, last = (figures[end][:19].replace("T", " ") for end in ("first", "last"))
-    print(f"{_some(figures['decisions'], 'decision')} from {first} to {last} UTC")
+    print(f"{counted(figures['decisions'], 'decision')} from {first} to {last} UTC")
     print(", ".join(f"{number:,} {effect}" for effect, number in figures["effects"].items()))
     if any(figures["answers"].values()):
         print("questions: {approved:,} approved, {declined:,} declined".format(**figures["answers"]))
@@ -177,7 +180,8 @@ def _print_stats(figures: dict[str, Any]) -> None:
     _print_section(["EVALUATION ERRORS", "TOTAL", "CAUSE"], errors)
     _print_section(["NEVER MATCHED"], [[rule] for rule in figures["never_matched"]])
     if unknown := figures["policies_without_rule_list"]:
-        print(f"\nnote: the log has no rule list for {_some(len(unknown), 'policy set')}; unused rules may be missing")
+        sets = counted(len(unknown), "policy set")
+        print(f"\nnote: the log has no rule list for {sets}; unused rules may be missing")
 
 
 def _print_section(header: list[str], rows: list[list[Any]]) -> None:
@@ -207,7 +211,7 @@ def export(options: Namespace) -> int:
             return reading.exit_code
         with _output(options.output) as out:
             number = csv_export.export(reading.decisions(), out)
-    print(f"wrote {_some(number, 'decision')} to {printable(options.output)}")
+    print(f"wrote {counted(number, 'decision')} to {printable(options.output)}")
     return reading.exit_code
 
 
@@ -216,7 +220,7 @@ def report(options: Namespace) -> int:
         traces = read_traces(options.traces, reading.warn)
         with ProgressLine("verifying") as progress:
             number = write_report(out, reading.logs, reading.with_notes(), reading.filters, traces, progress)
-    print(f"wrote a report on {_some(number, 'decision')} to {printable(options.output)}")
+    print(f"wrote a report on {counted(number, 'decision')} to {printable(options.output)}")
     return reading.exit_code
 
 
@@ -238,7 +242,3 @@ def _output(name: str, inputs: Iterable[str] = ()) -> Iterator[TextIO]:
             os.unlink(out.name)
             raise
     os.replace(out.name, path)
-
-
-def _some(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

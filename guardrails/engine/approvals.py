@@ -16,7 +16,8 @@ from guardrails.events import HOOKS, Decision, Effect, Event
 from guardrails.policy.moment import Moment
 from guardrails.state import Question, StateError, Transaction, fingerprint
 
-_CHANGED = " (the arguments have changed since it was approved)"
+DEFAULT_QUESTION_TTL = 24 * 3600.0
+ASKED_AGAIN = " (the arguments have changed since it was approved)"
 
 
 def ticket_for(session: Any, tool: Any, call_id: Any) -> list[Any]:
@@ -102,7 +103,7 @@ def _judge_again(plan: Plan, question: Question, reply: Reply, moment: Moment) -
     if decision.response is None:
         moment.transaction.rollback(mark)
         decision.effect, decision.asking = Effect.ASK, tuple(question.rules)
-        decision.reason = question.reason.removesuffix(_CHANGED) + _CHANGED
+        decision.reason = question.reason.removesuffix(ASKED_AGAIN) + ASKED_AGAIN
         decision.response = HOOKS[decision.hook].refusal(decision.reason)
     return decision
 

@@ -85,12 +85,12 @@ class ToolCall(Generic[Result]):
 
     async def admit(self, approver: Approver | None, wait: bool = True) -> Decision:
         """`before`, with any question put to `approver`. The result is never an `ask`."""
-        decision: Decision = await _settled(self.before())
+        decision: Decision = await settled(self.before())
         for asked in range(MAX_QUESTIONS_PER_CALL + 1):
             if decision.effect is not Effect.ASK:
                 break
             approved, by, why_not = await _ask(approver if asked < MAX_QUESTIONS_PER_CALL else None, decision, wait)
-            decision = await _settled(self.answer(decision.id, approved, by, why_not=why_not))
+            decision = await settled(self.answer(decision.id, approved, by, why_not=why_not))
         return decision
 
     async def run(self, execute: Callable[[Any], Any], approver: Approver | None = None, wait: bool = True) -> Outcome:
@@ -99,13 +99,13 @@ class ToolCall(Generic[Result]):
         if before.response is not None:
             return Outcome(before.response, before)
         try:
-            result = await _settled(execute(before.args)) if wait else execute(before.args)
+            result = await settled(execute(before.args)) if wait else execute(before.args)
         except Exception as error:
-            recovery: Decision = await _settled(self.failed(before.args, error))
+            recovery: Decision = await settled(self.failed(before.args, error))
             if recovery.response is None:
                 raise
             return Outcome(recovery.response, before, recovery)
-        after: Decision = await _settled(self.after(before.args, result))
+        after: Decision = await settled(self.after(before.args, result))
         return Outcome(after.result, before, after)
 
     def run_sync(self, execute: Callable[[Any], Any], approver: Approver | None = None) -> Outcome:
@@ -123,14 +123,14 @@ async def _ask(approver: Approver | None, decision: Decision, wait: bool) -> tup
         if inspect.iscoroutine(reply) and not wait:
             reply.close()
             return False, None, "the approver is async, and the tool is not"
-        reply = await _settled(reply)
+        reply = await settled(reply)
         approved, by = reply if isinstance(reply, tuple) else (reply, None)
     except Exception as error:
         return False, None, f"the approver raised {type(error).__name__}"
     return approved is True, by, "it was not approved"
 
 
-async def _settled(value: Any) -> Any:
+async def settled(value: Any) -> Any:
     return await value if type(value) is not Decision and inspect.isawaitable(value) else value
 
 

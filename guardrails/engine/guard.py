@@ -59,7 +59,7 @@ class Guard(Hooks[Decision]):
         watch: bool = False,
         clock: Callable[[], float] = time.time,
         state_idle: _Length = DEFAULT_IDLE,
-        question_ttl: _Length = "24h",
+        question_ttl: _Length = approvals.DEFAULT_QUESTION_TTL,
     ) -> "Guard":
         """Load files, folders and `pack:NAME`. Raises `PolicyError` with every mistake in them.
 

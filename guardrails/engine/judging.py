@@ -15,6 +15,8 @@ from guardrails.events import Decision, Event
 from guardrails.policy.moment import Moment
 from guardrails.policy.rules import Rule
 
+MISFIT = "the arguments do not fit the tool"
+
 
 def undecided(hook: str, event: Event) -> Decision:
     """An allow, as every decision starts out."""
@@ -44,7 +46,7 @@ def judge(
             if plan.shadow is not None:
                 _weigh_shadow(plan.shadow, decision, event, moment.again(), schema, approved)
     except ArgumentError as error:
-        refuse(decision, f"the arguments do not fit the tool: {error}")
+        refuse(decision, f"{MISFIT}: {error}")
     if plan.sources:
         tally(plan, decision, moment, first_time=not approved)
     return decision

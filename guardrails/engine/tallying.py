@@ -9,7 +9,7 @@ from guardrails.cel.runtime import as_bool
 from guardrails.engine.plans import Plan
 from guardrails.engine.verdict import DENY, refuse
 from guardrails.events import Decision, Event, RuleFailure
-from guardrails.policy.moment import Moment
+from guardrails.policy.moment import NO_STORE, Moment
 from guardrails.policy.rules import TrackerSource
 
 
@@ -55,6 +55,6 @@ def _add(source: TrackerSource, event: Event, moment: Moment) -> None:
     if isinstance(key, Failure):
         raise CelError(key.message)
     if moment.transaction is None:
-        raise CelError("the state store is not available")
+        raise CelError(NO_STORE.message)
     value: Any = source.value.evaluate(event, moment) if source.value else None
     moment.transaction.add(tracker.stored, key, value if type(value) in SCALARS else as_data(moment, value))

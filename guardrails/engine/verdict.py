@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 from guardrails.cel.errors import CelError, Failure
 from guardrails.cel.runtime import as_bool
-from guardrails.events import HOOKS, Decision, Effect, Event, RuleFailure
+from guardrails.events import HOOKS, STRENGTH, Decision, Effect, Event, RuleFailure
 from guardrails.policy.moment import Moment
 from guardrails.policy.rules import Rule
 
@@ -16,10 +16,10 @@ MAX_REASON_LENGTH = 20_000
 
 # Reading a member from its enum costs as much as evaluating a rule.
 ALLOW, REWRITE, ASK, DENY = Effect.ALLOW, Effect.REWRITE, Effect.ASK, Effect.DENY
-_STRENGTH = {ALLOW: 0, REWRITE: 1, ASK: 2, DENY: 3}
 _ORDER = attrgetter("order")
 _STANDARD_REASONS = {DENY: "denied by rule {}", ASK: "rule {} needs a person's approval", REWRITE: "changed by rule {}"}
-_DEFAULT_REASONS = {DENY: "no rule allows this call", ASK: "no rule allows this call without a person's approval"}
+BY_DEFAULT = "no rule allows this call"
+_DEFAULT_REASONS = {DENY: BY_DEFAULT, ASK: f"{BY_DEFAULT} without a person's approval"}
 
 Matches: TypeAlias = dict[Rule, Event | Failure]
 """For each rule that matched, the event as it saw it; for each that could not be evaluated, why not."""
@@ -57,9 +57,9 @@ def conclude(decision: Decision, matches: Matches, default: Effect, approved: Co
             default = ALLOW
         if own is effect:
             deciding.append(rule)
-        elif _STRENGTH[own] > _STRENGTH[effect]:
+        elif STRENGTH[own] > STRENGTH[effect]:
             effect, deciding = own, [rule]
-    if default is not ALLOW and _STRENGTH[default] > _STRENGTH[effect]:
+    if default is not ALLOW and STRENGTH[default] > STRENGTH[effect]:
         effect, deciding = default, []
     if effect is ASK:
         asking = (*(rule.name for rule in deciding), *([DEFAULT] if default is ASK else []))

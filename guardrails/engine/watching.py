@@ -42,7 +42,6 @@ class Watcher:
         self.paths = paths
         # A file that changed while it was being loaded counts as not seen.
         self._seen = [each for each in stamp(paths) if each[-1] < loaded_after - _CLOCK_SLACK_NANOSECONDS]
-        self._stopped = threading.Event()
         _watchers.add(self)
         self._start()
 

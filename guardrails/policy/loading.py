@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from guardrails.cel.schemas import type_of_schema
-from guardrails.events import Effect
+from guardrails.events import Effect, strongest
 from guardrails.functions.table import policy_library
 from guardrails.policy.building import PolicyBuilder
 from guardrails.policy.checking import PolicyChecker, unreachable_asks
@@ -36,7 +36,7 @@ class PolicySet:
     def default(self, with_shadow: bool = False) -> Effect:
         """The strictest `default`."""
         defaults = [policy.default for policy in self.policies if with_shadow or not policy.document.shadow]
-        return max(defaults, key=list(Effect).index, default=Effect.ALLOW)
+        return strongest(*defaults)
 
     def check(self, tools: Mapping[str, Any], complete: bool) -> list[Problem]:
         """Every error and warning, given each tool's JSON Schema. `complete` says that there are no other tools."""

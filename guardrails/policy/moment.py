@@ -10,7 +10,7 @@ from guardrails.cel.values import Exact, Timestamp
 from guardrails.functions.table import RememberedSet, RememberedText
 from guardrails.state import Tracker, Transaction
 
-_NO_STORE = Failure("the state store is not available")
+NO_STORE = Failure("the state store is not available")
 _READERS: dict[str, Callable[[Any], Any]] = {
     "sum": lambda total: total if type(total) is int else Exact(total),
     "set": RememberedSet,
@@ -67,7 +67,7 @@ class Moment(StrictFrame):
         if isinstance(key, Failure):
             return key
         if self.transaction is None:
-            return _NO_STORE
+            return NO_STORE
         value = self.transaction.read(tracker, key)
         return _READERS[tracker.type](value) if tracker.type in _READERS else value
 
