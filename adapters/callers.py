@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, NamedTuple
 
-from guardrails.cel.interop import plain
+from guardrails.cel.runtime.interop import plain
 from guardrails.engine.decorator import caller, calling_as
 from guardrails.engine.flow import Approver
 from guardrails.engine.guard import Guard

@@ -7,10 +7,10 @@ from tempfile import TemporaryDirectory
 
 from benchmarks import harness
 from guardrails import AuditLog, Guard
-from guardrails.authoring.drafts import try_out
-from guardrails.authoring.learning import learn
-from guardrails.authoring.replaying import replay
+from guardrails.authoring.learn.policy_draft import learn
+from guardrails.authoring.replay.summary import replay
 from guardrails.authoring.sandbox import Application, load_index
+from guardrails.authoring.scaffold.drafts import try_out
 
 
 def record(policy, log, count):

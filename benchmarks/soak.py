@@ -15,8 +15,8 @@ from pathlib import Path
 
 from benchmarks.harness import policy_file, table
 from guardrails import AuditLog, Guard
+from guardrails.audit.read.verify import verify
 from guardrails.audit.reading import decisions
-from guardrails.audit.verifying import verify
 
 PROCESSES, USERS, BUDGET = 4, 200, 1000
 POLICY = f"""

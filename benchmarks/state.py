@@ -12,7 +12,7 @@ from pathlib import Path
 from benchmarks import peers
 from benchmarks.harness import ROOT, duration, race, table
 from guardrails import Guard
-from guardrails.state import Ledger, Tracker, Transaction, open_store
+from guardrails.state import StateManager, Tracker, Transaction, open_store
 
 sys.path.insert(0, str(ROOT / "tests"))
 from support.redis_server import RedisServer, missing
@@ -80,11 +80,11 @@ def round_trips(policy, server, decisions=200):
 
 def filled(tracker, sessions):
     """A memory store after one event for each of `sessions`, spread over a day."""
-    ledger = Ledger(open_store("memory"), clock=itertools.count(time.time(), DAY / len(sessions)).__next__)
+    manager = StateManager(open_store("memory"), clock=itertools.count(time.time(), DAY / len(sessions)).__next__)
     value = 5 if tracker.type == "sum" else None
     for key in map(tracker.key, sessions):
-        ledger.transact(partial(Transaction.add, tracker=tracker, key=key, value=value))
-    return ledger.store
+        manager.transact(partial(Transaction.add, tracker=tracker, key=key, value=value))
+    return manager.store
 
 
 def session_bytes(tracker):
@@ -98,12 +98,12 @@ def record_size(tracker, events):
 
 
 def mention_row(words):
-    ledger, tracker = Ledger(open_store("memory")), Tracker("bench/seen", "text")
+    manager, tracker = StateManager(open_store("memory")), Tracker("bench/seen", "text")
     key, text = tracker.key("s"), " ".join(f"word{number:05}" for number in range(words))
-    ledger.transact(lambda transaction: transaction.add(tracker, key, text))
+    manager.transact(lambda transaction: transaction.add(tracker, key, text))
 
     def look():
-        return ledger.transact(lambda transaction: transaction.read(tracker, key).mentions("bob@example.org"))
+        return manager.transact(lambda transaction: transaction.read(tracker, key).mentions("bob@example.org"))
 
     return f"{len(text) / 1000:,.0f} KB", duration(race({"look": look}, rounds=5)["look"])
 

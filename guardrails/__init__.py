@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from guardrails.audit import AuditLog
-    from guardrails.engine.approvers import terminal_approver
+    from guardrails.engine.approvals.approvers import terminal_approver
     from guardrails.engine.guard import Guard
-    from guardrails.engine.schemas import ToolSchema
+    from guardrails.engine.tools.schemas import ToolSchema
     from guardrails.errors import GuardrailsError
     from guardrails.events import Decision, Effect
     from guardrails.policy.problems import PolicyError, PolicyWarning
@@ -35,8 +35,8 @@ _MODULES = {
     "GuardrailsError": "errors",
     "PolicyError": "policy.problems",
     "PolicyWarning": "policy.problems",
-    "ToolSchema": "engine.schemas",
-    "terminal_approver": "engine.approvers",
+    "ToolSchema": "engine.tools.schemas",
+    "terminal_approver": "engine.approvals.approvers",
 }
 
 if not TYPE_CHECKING:

@@ -13,9 +13,9 @@ from google.adk.models.llm_response import LlmResponse
 from google.adk.tools.base_tool import BaseTool
 from google.genai import types
 
+from guardrails.engine.decide.judge import internal_reason
 from guardrails.engine.flow import Approver
 from guardrails.engine.guard import Guard
-from guardrails.engine.judging import internal_reason
 
 from ..translation import CALLBACK_PARAMETERS
 from . import order, outgoing, replies, side_calls, tool_calls, user_messages

@@ -13,7 +13,7 @@ from google.adk.tools.base_tool import BaseTool
 from google.adk.tools.function_tool import FunctionTool
 from google.adk.tools.transfer_to_agent_tool import TransferToAgentTool
 
-from guardrails.engine.schemas import ToolDefinitionError, ToolSchema
+from guardrails.engine.tools.schemas import ToolDefinitionError, ToolSchema
 
 from .runs import Post, agent_name
 

@@ -17,7 +17,7 @@ from google.adk.tools.agent_tool import _TaskAgentTool
 from google.genai import types
 
 from guardrails.engine.flow import ToolCall
-from guardrails.engine.schemas import ToolSchema
+from guardrails.engine.tools.schemas import ToolSchema
 from guardrails.errors import GuardrailsError
 from guardrails.events import Decision, Effect
 

@@ -13,7 +13,7 @@ from google.adk.tools.base_tool import BaseTool
 from google.adk.tools.function_tool import FunctionTool
 
 from guardrails.engine.flow import ToolCall, in_thread, with_notice
-from guardrails.engine.schemas import ArgumentError
+from guardrails.engine.tools.schemas import ArgumentError
 from guardrails.errors import GuardrailsError
 from guardrails.events import Decision, Effect
 

@@ -7,7 +7,7 @@ from google.adk.events import Event
 from google.genai import types
 from pydantic_core import to_jsonable_python
 
-from guardrails.engine.judging import internal_reason
+from guardrails.engine.decide.judge import internal_reason
 from guardrails.events import Decision
 
 from ..callers import session_of_message

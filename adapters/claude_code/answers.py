@@ -8,10 +8,10 @@ from typing import Any
 
 from guardrails.engine.flow import NOBODY_TO_ASK, ToolCall, rewrite_notice
 from guardrails.engine.guard import Guard
-from guardrails.engine.schemas import ToolSchema
+from guardrails.engine.tools.schemas import ToolSchema
 from guardrails.events import Decision, Effect
+from guardrails.policy.lint.tool_names import misspelt_tools
 from guardrails.policy.rules import Rule
-from guardrails.policy.tool_names import misspelt_tools
 from guardrails.terminal import printable
 
 from ..mcp.results import ToolError, ToolResult, text_block

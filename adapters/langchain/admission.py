@@ -8,10 +8,10 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from guardrails.cel.frame import Frame
+from guardrails.cel.runtime.frame import Frame
+from guardrails.engine.approvals.snapshots import snapshot
+from guardrails.engine.decide.judge import internal_reason
 from guardrails.engine.flow import NOBODY_TO_ASK, ToolCall, rewrite_notice
-from guardrails.engine.judging import internal_reason
-from guardrails.engine.snapshots import snapshot
 from guardrails.errors import GuardrailsError
 from guardrails.events import Decision, Effect
 

@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
-from guardrails.cel.interop import plain
+from guardrails.cel.runtime.interop import plain
 from guardrails.engine.decorator import caller as outer
 from guardrails.engine.guard import Guard
 from guardrails.errors import GuardrailsError

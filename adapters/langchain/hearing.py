@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 from langchain_core.messages import BaseMessage
 
-from guardrails.engine import judging
-from guardrails.engine.plans import Plan, RuleIndex
+from guardrails.engine.decide import judge as judging
+from guardrails.engine.decide.plans import Plan, RuleIndex
 from guardrails.events import Decision
-from guardrails.policy.moment import Moment
+from guardrails.policy.eval_context import EvalContext
 
 from ..callers import session_of_message
 from . import messages
@@ -65,10 +65,10 @@ def _passed_in(history: Sequence[BaseMessage], count: int, new: list[BaseMessage
 
 def _again(text: str, caller: Caller, index: RuleIndex) -> Decision:
     """The message was counted and logged on its own turn. State has moved on since, so rules that read it stay out."""
-    moment = Moment()
-    moment.clock = time.time
+    evaluation = EvalContext()
+    evaluation.clock = time.time
     return judging.judge(
-        _stateless(index), {"text": text, "session": caller.session, "context": caller.context}, moment
+        _stateless(index), {"text": text, "session": caller.session, "context": caller.context}, evaluation
     )
 
 

@@ -8,7 +8,7 @@ from langgraph.prebuilt.tool_node import _get_all_injected_args
 from pydantic import BaseModel, create_model
 
 from guardrails.engine.guard import Guard
-from guardrails.engine.schemas import ArgumentError, Arguments, LenientSchema, ToolSchema
+from guardrails.engine.tools.schemas import ArgumentError, Arguments, LenientSchema, ToolSchema
 
 MAX_CACHED_TOOLS = 4096
 _SINGLE_INPUT = "tool_input"

@@ -10,10 +10,10 @@ from typing import Any
 import anyio
 from mcp.shared.inbound import x_mcp_header_map
 
-from guardrails.cel.schemas import keyword, with_parts_merged
+from guardrails.cel.check.json_schemas import keyword, with_parts_merged
+from guardrails.engine.decide.plans import RuleIndex
 from guardrails.engine.guard import Guard
-from guardrails.engine.plans import RuleIndex
-from guardrails.engine.schemas import ArgumentError, Arguments, ToolDefinitionError, ToolSchema
+from guardrails.engine.tools.schemas import ArgumentError, Arguments, ToolDefinitionError, ToolSchema
 from guardrails.events import HOOKS, Effect
 from guardrails.policy.rules import Rule
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from guardrails.cel.errors import CelError
-from guardrails.functions.table import read_json
+from guardrails.functions.registry import read_json
 
 from ..translation import as_text
 

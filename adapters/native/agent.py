@@ -6,7 +6,7 @@ from collections.abc import AsyncGenerator, Callable, Generator, Iterable, Mappi
 from queue import SimpleQueue
 from typing import Any
 
-from guardrails.engine.flow import Approver, settled
+from guardrails.engine.flow import Approver, maybe_await
 from guardrails.engine.guard import Guard
 from guardrails.engine.hooks import Context
 from guardrails.policy.problems import raise_errors
@@ -182,7 +182,7 @@ class Agent:
         if not isinstance(given, Mapping):
             raise AgentError(f"`context` must be a map, not `{type(given).__name__}`")
         context = with_inherited(dict(given))
-        more = await settled(self._context(context)) if callable(self._context) else self._context
+        more = await maybe_await(self._context(context)) if callable(self._context) else self._context
         if not (more is None or isinstance(more, Mapping)):
             raise AgentError(f"the `context` function must give a map, not `{type(more).__name__}`")
         return merged(context, more or {})

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from guardrails.engine.flow import settled
+from guardrails.engine.flow import maybe_await
 
 from ..translation import CALLBACK_PARAMETERS
 from .errors import AgentError
@@ -47,7 +47,7 @@ class Callbacks:
         """Call them in order, until one returns something other than `None`."""
         for callback, by_keyword in self._chains[hook]:
             named = dict(zip(CALLBACK_PARAMETERS[hook], arguments, strict=True))
-            if (value := await settled(callback(**named) if by_keyword else callback(*arguments))) is not None:
+            if (value := await maybe_await(callback(**named) if by_keyword else callback(*arguments))) is not None:
                 return value
         return None
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic_core import from_json
 
-from guardrails.engine.schemas import ToolSchema
+from guardrails.engine.tools.schemas import ToolSchema
 from guardrails.extras import require
 
 from ..translation import as_text

@@ -4,7 +4,7 @@ from collections.abc import Callable, Coroutine, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from guardrails.engine.flow import settled
+from guardrails.engine.flow import maybe_await
 from guardrails.engine.hooks import Hooks
 from guardrails.events import Decision
 
@@ -51,4 +51,4 @@ class Run:
 
     async def notify(self, name: str, step: CallStep | Step) -> None:
         for callback in self.step_callbacks[name]:
-            await settled(callback(self.agent, step))
+            await maybe_await(callback(self.agent, step))

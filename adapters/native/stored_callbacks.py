@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
 from guardrails.cel.errors import suggest
-from guardrails.engine.schemas import ArgumentError, ToolSchema
+from guardrails.engine.tools.schemas import ArgumentError, ToolSchema
 
 from .callbacks import Callback, accepts, as_list
 from .errors import AgentError

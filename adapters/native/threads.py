@@ -8,7 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
-from guardrails.engine.flow import settled
+from guardrails.engine.flow import maybe_await
 
 _Value = TypeVar("_Value")
 
@@ -35,7 +35,7 @@ async def in_own_thread(function: Callable[..., _Value], *arguments: Any) -> _Va
 async def without_blocking(function: Callable[..., Any], *arguments: Any) -> Any:
     """Call a function that is async, or may block."""
     is_async = inspect.iscoroutinefunction(function)
-    return await settled(function(*arguments) if is_async else await in_own_thread(function, *arguments))
+    return await maybe_await(function(*arguments) if is_async else await in_own_thread(function, *arguments))
 
 
 @contextmanager

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any, NoReturn
 
 from guardrails.engine.flow import ToolCall, rewrite_notice, with_notice
-from guardrails.engine.schemas import ArgumentError, ToolSchema
+from guardrails.engine.tools.schemas import ArgumentError, ToolSchema
 from guardrails.events import HOOKS, Decision, Effect, strongest
 
 from ..callers import inside_tool

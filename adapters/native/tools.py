@@ -7,9 +7,9 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from guardrails.engine.decorator import Binding
-from guardrails.engine.flow import settled
+from guardrails.engine.flow import maybe_await
 from guardrails.engine.guard import Guard
-from guardrails.engine.schemas import ToolDefinitionError, ToolSchema, schemas_by_name
+from guardrails.engine.tools.schemas import ToolDefinitionError, ToolSchema, schemas_by_name
 
 from ..callers import undecorated
 from .callbacks import ToolContext
@@ -41,7 +41,7 @@ class Tool:
             args = args | {_INJECTED: tool_context}
         function = undecorated(self.function, guard)
         is_async = inspect.iscoroutinefunction(function)
-        result = await settled(
+        result = await maybe_await(
             self._call(function, args) if is_async else await in_own_thread(self._call, function, args)
         )
         if isinstance(result, AsyncIterator):

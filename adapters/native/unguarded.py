@@ -3,12 +3,12 @@
 from collections.abc import Coroutine
 from typing import Any
 
+from guardrails.engine.decide.judge import judge
+from guardrails.engine.decide.plans import Plan
 from guardrails.engine.hooks import Hooks, Reply
-from guardrails.engine.judging import judge
-from guardrails.engine.plans import Plan
-from guardrails.engine.schemas import ToolSchema
+from guardrails.engine.tools.schemas import ToolSchema
 from guardrails.events import Decision, Event
-from guardrails.policy.moment import Moment
+from guardrails.policy.eval_context import EvalContext
 
 from .errors import AgentError
 
@@ -20,8 +20,8 @@ class Unguarded(Hooks[Coroutine[Any, Any, Decision]]):
         self, hook: str, tool: Any, event: Event, call_id: str | None, schema: ToolSchema | None
     ) -> Decision:
         plan = Plan()
-        plan.hook, plan.only_gates, plan.gates = hook, True, lambda event, moment: []
-        return judge(plan, event, Moment(), schema)
+        plan.hook, plan.only_blocking_rules, plan.blocking_rules = hook, True, lambda event, evaluation: []
+        return judge(plan, event, EvalContext(), schema)
 
     async def take_reply(self, reply: Reply) -> Decision:
         raise AgentError("an agent with no guard asks no questions")

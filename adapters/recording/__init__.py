@@ -1,7 +1,7 @@
 """The flight recorder in each host: `langchain.FlightHandler`, `adk.FlightPlugin` and `native.RecordedAgent`."""
 
-from guardrails.audit.flight import FlightRecorder
 from guardrails.errors import GuardrailsError
+from guardrails.tracing import FlightRecorder
 
 __all__ = ["FlightRecorder"]
 

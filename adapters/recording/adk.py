@@ -17,8 +17,8 @@ from google.adk.plugins import BasePlugin
 from google.adk.tools.base_tool import BaseTool
 from google.genai import types
 
-from guardrails.audit.flight import FlightRecorder
-from guardrails.audit.flight.spans import ModelSpan, Span, StepSpan, ToolSpan
+from guardrails.tracing import FlightRecorder
+from guardrails.tracing.spans import ModelSpan, Span, StepSpan, ToolSpan
 
 from ..adk.contents import Transcript, parts_of, text_of
 from ..adk.replies import usage_of

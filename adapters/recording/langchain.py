@@ -19,9 +19,9 @@ from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import BaseMessage, ToolMessage
 from langchain_core.runnables.config import var_child_runnable_config
 
-from guardrails.audit.flight import FlightRecorder
-from guardrails.audit.flight.spans import ModelSpan, RetrieverSpan, Span, StepSpan, ToolSpan
-from guardrails.audit.flight.trace import Gate
+from guardrails.tracing import FlightRecorder
+from guardrails.tracing.spans import ModelSpan, RetrieverSpan, Span, StepSpan, ToolSpan
+from guardrails.tracing.trace import Gate
 
 from . import checked
 from .langchain_values import message_of, result_of, state_of, usage_of

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from guardrails.audit.flight import FlightRecorder
-from guardrails.audit.flight.spans import ModelSpan, StepSpan, ToolSpan
 from guardrails.engine.hooks import Context
+from guardrails.tracing import FlightRecorder
+from guardrails.tracing.spans import ModelSpan, StepSpan, ToolSpan
 
 from ..callers import session_for
 from ..native import (

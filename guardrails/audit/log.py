@@ -12,11 +12,11 @@ import orjson
 from guardrails.audit.chain import Chain, key_from_environment
 from guardrails.audit.errors import AuditError
 from guardrails.audit.layout import DEFAULT_NAME, VERSION
-from guardrails.audit.masking import Masker
+from guardrails.audit.masking.fast_path import DecisionMasker
+from guardrails.audit.masking.masker import Masker
+from guardrails.audit.masking.pseudonyms import Pseudonyms
 from guardrails.audit.observer import Observer
-from guardrails.audit.pseudonyms import Pseudonyms
 from guardrails.audit.record import Record, blank_note, open_fields, timestamp
-from guardrails.audit.shortcut import DecisionMasker
 from guardrails.events import Decision
 from guardrails.home import home_folder
 from guardrails.sensitive import KINDS, redact
@@ -167,7 +167,7 @@ def _receiver(destination: Any) -> Callable[[Record], object]:
 
 def _open(path: Path, chain: Chain, rotate_bytes: int | None, retention: timedelta | None) -> "RecordLogger":
     # structlog is slow to import, and a guard with no log file has no use for it.
-    from guardrails.audit.file import LogFile
+    from guardrails.audit.log_file import LogFile
     from guardrails.audit.logger import RecordLogger
 
     return RecordLogger(LogFile(path, chain, rotate_bytes, retention))

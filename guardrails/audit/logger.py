@@ -5,7 +5,7 @@ from typing import Any
 import orjson
 from structlog import BoundLoggerBase
 
-from guardrails.audit.file import LogFile
+from guardrails.audit.log_file import LogFile
 
 
 def _render(_file: LogFile, _method: str, record: Any) -> bytes:

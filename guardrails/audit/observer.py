@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 
-from guardrails.audit.masking import Masker
+from guardrails.audit.masking.masker import Masker
 from guardrails.audit.record import Record
 from guardrails.events import Decision
 

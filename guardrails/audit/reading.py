@@ -8,7 +8,7 @@ import orjson
 
 from guardrails.audit.errors import AuditError
 from guardrails.audit.layout import VERSION
-from guardrails.audit.lines import Block, Progress, Source, blocks
+from guardrails.audit.read.blocks import Block, Progress, Source, blocks
 from guardrails.audit.record import Record, blank_note
 from guardrails.events import HOOKS, Effect
 
@@ -36,7 +36,7 @@ def records(
     """The records of each log, oldest first, rotated files included. With no source, the default log is read.
 
     A line that is no record raises `AuditError`, unless `on_damage` is given to be told of it. An unfinished last line
-    is passed over. Hashes are not checked here; `guardrails.audit.verifying.verify` does that.
+    is passed over. Hashes are not checked here; `guardrails.audit.read.verify.verify` does that.
     """
     for block in blocks(sources, progress):
         yield from parse_block(block, on_damage)

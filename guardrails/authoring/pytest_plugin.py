@@ -23,6 +23,6 @@ def pytest_collect_file(file_path: Path, parent: "pytest.Collector") -> "pytest.
     is_asked = parent.config.getoption("guardrails") or parent.config.getini("guardrails")
     if not is_asked or not file_path.name.lower().endswith(("_test.yaml", "_test.yml")):
         return None
-    files = import_module("guardrails.authoring.pytest_items").PolicyTestFile
+    files = import_module("guardrails.authoring.testing.pytest_items").PolicyTestFile
     collector: pytest.Collector = files.from_parent(parent, path=file_path)
     return collector

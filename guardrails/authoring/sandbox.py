@@ -4,17 +4,17 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from guardrails.engine.approvals import DEFAULT_QUESTION_TTL
-from guardrails.engine.explaining import Explanation, explain
+from guardrails.engine.approvals.questions import DEFAULT_QUESTION_TTL
+from guardrails.engine.decide.plans import RuleIndex
+from guardrails.engine.decide.runner import DecisionRunner
+from guardrails.engine.explain import Explanation, explain
 from guardrails.engine.hooks import Hooks, Reply
-from guardrails.engine.plans import RuleIndex
-from guardrails.engine.referee import Referee
-from guardrails.engine.schemas import ToolSchema, schemas_by_name
+from guardrails.engine.tools.schemas import ToolSchema, schemas_by_name
 from guardrails.events import Decision, Event
-from guardrails.policy.loading import load_policies
-from guardrails.policy.moment import Moment
+from guardrails.policy.eval_context import EvalContext
+from guardrails.policy.loader import load_policies
 from guardrails.policy.rules import Rule
-from guardrails.state import Ledger, open_store
+from guardrails.state import StateManager, open_store
 
 
 class Application(NamedTuple):
@@ -43,19 +43,21 @@ class Sandbox(Hooks[Decision]):
 
     def __init__(self, index: RuleIndex, now: float) -> None:
         self.now = now
-        self.ledger = Ledger(open_store("memory"), lambda: self.now)
-        self.referee = Referee(index, self.ledger, None, DEFAULT_QUESTION_TTL)
+        self.manager = StateManager(open_store("memory"), lambda: self.now)
+        self.runner = DecisionRunner(index, self.manager, None, DEFAULT_QUESTION_TTL)
 
     def _decide(self, hook: str, tool: Any, event: Event, call_id: str | None, schema: ToolSchema | None) -> Decision:
-        return self.referee.decide(hook, tool, event, call_id, schema)
+        return self.runner.decide(hook, tool, event, call_id, schema)
 
     def take_reply(self, reply: Reply) -> Decision:
-        return self.referee.take_reply(reply)
+        return self.runner.take_reply(reply)
 
     def explain(self, decision: Decision) -> Explanation:
         """Decide the event of `decision` on the present state, and say how."""
-        plan, moment = self.referee.plan(decision.hook, decision.tool), Moment()
-        moment.clock = self.ledger.clock
-        rules = [each for each in self.referee.index.triggers(decision.hook, plan.tool) if isinstance(each, Rule)]
+        plan, evaluation = self.runner.plan(decision.hook, decision.tool), EvalContext()
+        evaluation.clock = self.manager.clock
+        rules = [each for each in self.runner.index.triggers(decision.hook, plan.tool) if isinstance(each, Rule)]
         rules.sort(key=lambda rule: rule.order)
-        return self.ledger.transact(lambda step: explain(plan, rules, decision.event, moment.begin(step), plan.schema))
+        return self.manager.transact(
+            lambda step: explain(plan, rules, decision.event, evaluation.begin(step), plan.schema)
+        )

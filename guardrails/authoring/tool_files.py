@@ -5,9 +5,9 @@ import os
 from pathlib import Path
 from typing import Any
 
-from guardrails.engine.schemas import ToolDefinitionError, ToolSchema, schemas_by_name
-from guardrails.policy.located import Source
+from guardrails.engine.tools.schemas import ToolDefinitionError, ToolSchema, schemas_by_name
 from guardrails.policy.problems import PolicyError
+from guardrails.policy.source.located import Source
 
 
 def read_tool_file(source: str) -> list[ToolSchema]:

@@ -7,13 +7,13 @@ True
 from collections.abc import Mapping
 from typing import Any
 
-from guardrails.cel.compiler import Scope, compile_value
+from guardrails.cel.codegen.compiler import Scope, compile_value
 from guardrails.cel.errors import CelError, CelSyntaxError
-from guardrails.cel.frame import Frame
-from guardrails.cel.interop import SCALARS, export
 from guardrails.cel.library import STANDARD
-from guardrails.cel.parser import parse
-from guardrails.cel.values import TypeValue, UInt
+from guardrails.cel.runtime.frame import Frame
+from guardrails.cel.runtime.interop import SCALARS, export
+from guardrails.cel.runtime.values import TypeValue, UInt
+from guardrails.cel.syntax.parser import parse
 
 __all__ = ["CelError", "CelSyntaxError", "Program", "TypeValue", "UInt", "compile"]
 

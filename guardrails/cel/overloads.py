@@ -4,9 +4,9 @@ from collections.abc import Callable, Mapping, Sequence
 from itertools import product, zip_longest
 from typing import Any, NamedTuple, TypeVar
 
-from guardrails.cel.nodes import Call, Ident, Node
-from guardrails.cel.types import Type, parse_type
-from guardrails.cel.values import NUMBERS
+from guardrails.cel.check.types import Type, parse_type
+from guardrails.cel.runtime.values import NUMBERS
+from guardrails.cel.syntax.nodes import Call, Ident, Node
 
 _Implementation = TypeVar("_Implementation", bound=Callable[..., Any])
 

@@ -68,7 +68,7 @@ def _parser(chosen: str) -> argparse.ArgumentParser:
     for name, summary in COMMANDS.items():
         command = commands.add_parser(name, help=summary, formatter_class=argparse.RawDescriptionHelpFormatter)
         if name == chosen:
-            module = import_module(f"{__name__}.{name}")
+            module = import_module(f"{__name__}.commands.{name}")
             command.description = module.__doc__
             command.set_defaults(run=module.run)
             module.configure(command)

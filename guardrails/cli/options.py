@@ -9,7 +9,7 @@ from typing import Any
 
 from guardrails.authoring.tool_files import read_tool_file
 from guardrails.cli import CommandError
-from guardrails.engine.schemas import ToolSchema, schemas_by_name
+from guardrails.engine.tools.schemas import ToolSchema, schemas_by_name
 from guardrails.policy.files import PACK_PREFIX
 
 

@@ -98,12 +98,12 @@ def load(options: argparse.Namespace, sources: Sequence[str], **settings: Any) -
 
 def warn_of_unserved(guard: "Guard", served: Collection[str], host: str) -> None:
     """A line for each rule or tracker that waits at a hook that the host lacks."""
-    from guardrails.policy.moment import Moment
+    from guardrails.policy.eval_context import EvalContext
 
-    policies, moment = guard.index.policies, Moment()
-    moment.clock = time.time
+    policies, evaluation = guard.index.policies, EvalContext()
+    evaluation.clock = time.time
     for trigger in (*policies.rules, *policies.sources):
         for hook in trigger.hooks:
             # A condition that is false with no event at all has been switched off by a var.
-            if hook not in served and not (trigger.condition and trigger.condition.evaluate({}, moment) is False):
+            if hook not in served and not (trigger.condition and trigger.condition.evaluate({}, evaluation) is False):
                 say(f"warning: {trigger.name} will never apply at `{hook}`, which {host} does not have")

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from guardrails.engine.flow import Approver, ToolCall
 from guardrails.engine.hooks import Context, Hooks
-from guardrails.engine.schemas import ToolDefinitionError, ToolSchema
+from guardrails.engine.tools.schemas import ToolDefinitionError, ToolSchema
 
 if TYPE_CHECKING:
     from guardrails.engine.guard import Guard

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Coroutine, Mapping
 from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 
 from guardrails.engine.hooks import Context, Hooks, Reply, Result, call_event
-from guardrails.engine.schemas import ToolSchema
+from guardrails.engine.tools.schemas import ToolSchema
 from guardrails.events import Answer, Decision, Effect
 
 Approval: TypeAlias = bool | tuple[bool, str]
@@ -85,12 +85,12 @@ class ToolCall(Generic[Result]):
 
     async def admit(self, approver: Approver | None, wait: bool = True) -> Decision:
         """`before`, with any question put to `approver`. The result is never an `ask`."""
-        decision: Decision = await settled(self.before())
+        decision: Decision = await maybe_await(self.before())
         for asked in range(MAX_QUESTIONS_PER_CALL + 1):
             if decision.effect is not Effect.ASK:
                 break
             approved, by, why_not = await _ask(approver if asked < MAX_QUESTIONS_PER_CALL else None, decision, wait)
-            decision = await settled(self.answer(decision.id, approved, by, why_not=why_not))
+            decision = await maybe_await(self.answer(decision.id, approved, by, why_not=why_not))
         return decision
 
     async def run(self, execute: Callable[[Any], Any], approver: Approver | None = None, wait: bool = True) -> Outcome:
@@ -99,13 +99,13 @@ class ToolCall(Generic[Result]):
         if before.response is not None:
             return Outcome(before.response, before)
         try:
-            result = await settled(execute(before.args)) if wait else execute(before.args)
+            result = await maybe_await(execute(before.args)) if wait else execute(before.args)
         except Exception as error:
-            recovery: Decision = await settled(self.failed(before.args, error))
+            recovery: Decision = await maybe_await(self.failed(before.args, error))
             if recovery.response is None:
                 raise
             return Outcome(recovery.response, before, recovery)
-        after: Decision = await settled(self.after(before.args, result))
+        after: Decision = await maybe_await(self.after(before.args, result))
         return Outcome(after.result, before, after)
 
     def run_sync(self, execute: Callable[[Any], Any], approver: Approver | None = None) -> Outcome:
@@ -123,14 +123,14 @@ async def _ask(approver: Approver | None, decision: Decision, wait: bool) -> tup
         if inspect.iscoroutine(reply) and not wait:
             reply.close()
             return False, None, "the approver is async, and the tool is not"
-        reply = await settled(reply)
+        reply = await maybe_await(reply)
         approved, by = reply if isinstance(reply, tuple) else (reply, None)
     except Exception as error:
         return False, None, f"the approver raised {type(error).__name__}"
     return approved is True, by, "it was not approved"
 
 
-async def settled(value: Any) -> Any:
+async def maybe_await(value: Any) -> Any:
     return await value if type(value) is not Decision and inspect.isawaitable(value) else value
 
 

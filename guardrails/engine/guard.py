@@ -8,25 +8,26 @@ from datetime import timedelta
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 from guardrails.durations import to_seconds
-from guardrails.engine import approvals, decorator
+from guardrails.engine import decorator
+from guardrails.engine.active_policies import ActivePolicies
+from guardrails.engine.approvals import questions as approvals
+from guardrails.engine.approvals.notes import Notes
+from guardrails.engine.decide.judge import undecided
+from guardrails.engine.decide.plans import RuleIndex
+from guardrails.engine.decide.verdict import refuse
 from guardrails.engine.flow import Approver, in_thread
 from guardrails.engine.hooks import Context, Hooks, Reply, call_event
-from guardrails.engine.installation import Installation
-from guardrails.engine.judging import undecided
-from guardrails.engine.notes import Notes
-from guardrails.engine.plans import RuleIndex
-from guardrails.engine.schemas import ToolSchema, schemas_by_name
 from guardrails.engine.storage import STATE_FILE, AuditOption, Default, StateOption, StateView, open_log
-from guardrails.engine.verdict import refuse
-from guardrails.engine.watching import Watcher
+from guardrails.engine.tools.schemas import ToolSchema, schemas_by_name
+from guardrails.engine.watcher import Watcher
 from guardrails.errors import GuardrailsError
 from guardrails.events import HOOKS, Decision, Event
 from guardrails.home import home_path
 from guardrails.policy.problems import Problem
-from guardrails.state import DEFAULT_IDLE, Ledger, Question, open_store
+from guardrails.state import DEFAULT_IDLE, Question, StateManager, open_store
 
 if TYPE_CHECKING:
-    from guardrails.engine.explaining import Explainer
+    from guardrails.engine.explain import Explainer
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _Length = str | float | timedelta
@@ -35,14 +36,14 @@ _Length = str | float | timedelta
 class Guard(Hooks[Decision]):
     """Judges the events of an agent loop against policies. Safe under threads and after a fork."""
 
-    def __init__(self, installation: Installation, ledger: Ledger) -> None:
+    def __init__(self, active: ActivePolicies, manager: StateManager) -> None:
         """Use `Guard.load`."""
-        self._installation = installation
-        self._ledger = ledger
+        self._active = active
+        self._manager = manager
         self._watcher: Watcher | None = None
-        self.aio = AsyncGuard(installation, ledger)
+        self.aio = AsyncGuard(active, manager)
         """The same hooks, for async code."""
-        self.notes = Notes(ledger)
+        self.notes = Notes(manager)
         self.decorated: list[ToolSchema] = []
         """The functions under `@guard.tool`."""
         self.reload_error: GuardrailsError | None = None
@@ -69,28 +70,28 @@ class Guard(Hooks[Decision]):
         are reloaded when their files change. `clock` gives seconds since 1970.
         """
         started = time.time_ns()
-        installation = Installation(sources, None if tools is None else schemas_by_name(tools), functions)
+        active = ActivePolicies(sources, None if tools is None else schemas_by_name(tools), functions)
         if state is None:
             raise GuardrailsError('`state` is a path, a `redis://` URL or "memory"')
         home = home_path() if state is Default.IN_HOME else None
         store = open_store(home_path() / STATE_FILE if isinstance(state, Default) else state)
-        ledger = Ledger(store, clock, _seconds("state_idle", state_idle))
-        installation.start(ledger, home, open_log(audit), _seconds("question_ttl", question_ttl))
-        guard = cls(installation, ledger)
+        manager = StateManager(store, clock, _seconds("state_idle", state_idle))
+        active.start(manager, home, open_log(audit), _seconds("question_ttl", question_ttl))
+        guard = cls(active, manager)
         if watch:
-            guard._watcher = Watcher(guard, installation.paths, started)
+            guard._watcher = Watcher(guard, active.paths, started)
         return guard
 
     def _decide(self, hook: str, tool: Any, event: Event, call_id: str | None, schema: ToolSchema | None) -> Decision:
-        return self._installation.referee.decide(hook, tool, event, call_id, schema)
+        return self._active.runner.decide(hook, tool, event, call_id, schema)
 
     def take_reply(self, reply: Reply) -> Decision:
-        return self._installation.referee.take_reply(reply)
+        return self._active.runner.take_reply(reply)
 
     def questions(self) -> list[Question]:
         """The open questions that this guard can resolve, oldest first. Raises `StateError`."""
-        names = self._installation.referee.names
-        return [question for question in self._ledger.questions() if approvals.is_ours(question, names)]
+        names = self._active.runner.names
+        return [question for question in self._manager.questions() if approvals.is_ours(question, names)]
 
     def question_id(self, name: str, *, session: Any, call_id: str) -> str | None:
         """The id of the latest question about a call, whether or not it is still open. Raises `StateError`."""
@@ -100,34 +101,34 @@ class Guard(Hooks[Decision]):
     @property
     def explain(self) -> "Explainer":
         """Called like `before_tool`, it shows each rule's values and how the effect is reached, and changes nothing."""
-        from guardrails.engine.explaining import Explainer
+        from guardrails.engine.explain import Explainer
 
-        return Explainer(self._installation, self._ledger)
+        return Explainer(self._active, self._manager)
 
     @property
     def state(self) -> StateView:
-        return StateView(self._ledger, self._installation.referee)
+        return StateView(self._manager, self._active.runner)
 
     @property
     def index(self) -> RuleIndex:
         """The policies in force, and what applies at each hook."""
-        return self._installation.referee.index
+        return self._active.runner.index
 
     def reload(self, *, allow_removed: bool = False) -> bool:
         """Load the same sources again, keeping state. False if that failed and the policies in force were kept.
 
         A file that has gone from a folder is a failure too, unless `allow_removed` says that it is meant.
         """
-        self.reload_error = self._installation.reload(allow_removed, self.reload_error)
+        self.reload_error = self._active.reload(allow_removed, self.reload_error)
         if self._watcher is not None:
-            self._watcher.paths = self._installation.paths
+            self._watcher.paths = self._active.paths
         return self.reload_error is None
 
     def close(self) -> None:
         """Stop watching the policy files, and let go of the store. Nothing is buffered, so this is optional."""
         if self._watcher is not None:
             self._watcher.stop()
-        self._ledger.store.close()
+        self._manager.store.close()
 
     def refuse(
         self,
@@ -146,7 +147,7 @@ class Guard(Hooks[Decision]):
             del event["tool"], event["args"]
         decision = refuse(undecided(hook, event), reason)
         decision.call_id = call_id
-        return self._installation.referee.finish(decision)
+        return self._active.runner.finish(decision)
 
     def meet_tools(self, schemas: Iterable[ToolSchema]) -> list[Problem]:
         """For hosts: check the rules against tools that have become known, and give what is wrong.
@@ -154,7 +155,7 @@ class Guard(Hooks[Decision]):
         Each problem is also logged and issued as a `PolicyWarning`, once. A tool whose name a rule all but matches is
         denied from then on, since that rule would otherwise never fire.
         """
-        return self._installation.meet(schemas)
+        return self._active.meet(schemas)
 
     @overload
     def tool(self, function: _Function) -> _Function: ...
@@ -190,19 +191,19 @@ def _seconds(option: str, length: _Length) -> float:
 class AsyncGuard(Hooks[Coroutine[Any, Any, Decision]]):
     """Decides in the event loop, and moves to a thread whatever would wait for a store."""
 
-    def __init__(self, installation: Installation, ledger: Ledger) -> None:
-        self._installation = installation
-        self._blocks = ledger.store.blocks
+    def __init__(self, active: ActivePolicies, manager: StateManager) -> None:
+        self._active = active
+        self._blocks = manager.store.blocks
 
     async def _decide(
         self, hook: str, tool: Any, event: Event, call_id: str | None, schema: ToolSchema | None
     ) -> Decision:
-        referee = self._installation.referee
-        if self._blocks and referee.uses_state(hook, tool):
-            return await in_thread(referee.decide, hook, tool, event, call_id, schema)
-        decision = referee.decide(hook, tool, event, call_id, schema, finish=not self._blocks)
-        return await in_thread(referee.finish, decision) if self._blocks and decision.asking else decision
+        runner = self._active.runner
+        if self._blocks and runner.uses_state(hook, tool):
+            return await in_thread(runner.decide, hook, tool, event, call_id, schema)
+        decision = runner.decide(hook, tool, event, call_id, schema, finish=not self._blocks)
+        return await in_thread(runner.finish, decision) if self._blocks and decision.asking else decision
 
     async def take_reply(self, reply: Reply) -> Decision:
-        referee = self._installation.referee
-        return await in_thread(referee.take_reply, reply) if self._blocks else referee.take_reply(reply)
+        runner = self._active.runner
+        return await in_thread(runner.take_reply, reply) if self._blocks else runner.take_reply(reply)

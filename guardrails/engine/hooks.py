@@ -4,8 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from guardrails.cel.interop import plain
-from guardrails.engine.schemas import ToolSchema
+from guardrails.cel.runtime.interop import plain
+from guardrails.engine.tools.schemas import ToolSchema
 from guardrails.events import RESULT_PART, Answer, Decision, Event
 
 Result = TypeVar("Result")

@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from guardrails.audit import AuditLog, Destination
-from guardrails.engine.referee import Referee
+from guardrails.engine.decide.runner import DecisionRunner
 from guardrails.events import Effect
 from guardrails.home import home_folder
-from guardrails.policy.loading import PolicySet
+from guardrails.policy.loader import PolicySet
 from guardrails.policy.problems import PolicyError
-from guardrails.state import Entry, Ledger, StateError, Tracker, TrackerChangedError
+from guardrails.state import Entry, StateError, StateManager, Tracker, TrackerChangedError
 
 STATE_FILE = "state.db"
 _ALL: Any = object()
@@ -35,13 +35,13 @@ def open_log(audit: AuditOption) -> AuditLog | None:
     return AuditLog(*destinations) if destinations else None
 
 
-def prepare_state(policies: PolicySet, ledger: Ledger, home: Path | None) -> None:
+def prepare_state(policies: PolicySet, manager: StateManager, home: Path | None) -> None:
     """Make `home` if the policies will need the store in it, and refuse trackers that no longer mean what is stored."""
     asks = policies.default() is Effect.ASK or any(rule.effect is Effect.ASK for rule in policies.rules)
     if home is not None and (policies.trackers or asks):
         home_folder(home)
     try:
-        ledger.verify([tracker.stored for tracker in policies.trackers])
+        manager.verify([tracker.stored for tracker in policies.trackers])
     except TrackerChangedError as error:
         place = next(tracker.place for tracker in policies.trackers if tracker.stored.name == error.tracker)
         raise PolicyError([place.key_problem(str(error))]) from None
@@ -50,26 +50,26 @@ def prepare_state(policies: PolicySet, ledger: Ledger, home: Path | None) -> Non
 class StateView:
     """`guard.state`: what the trackers hold. A tracker is named `policy/tracker`, or `tracker` if that is clear."""
 
-    def __init__(self, ledger: Ledger, referee: Referee) -> None:
-        self._ledger = ledger
-        self._referee = referee
+    def __init__(self, manager: StateManager, runner: DecisionRunner) -> None:
+        self._manager = manager
+        self._runner = runner
 
     def value(self, tracker: str, key: Any) -> Any:
         """What a rule would read now for this value of `per`."""
-        return self._ledger.value(self._named(tracker), key)
+        return self._manager.value(self._named(tracker), key)
 
     def entries(self, tracker: str | None = None) -> list[Entry]:
         """Every key that is kept, with its value."""
-        return self._ledger.entries(None if tracker is None else self._named(tracker).name)
+        return self._manager.entries(None if tracker is None else self._named(tracker).name)
 
     def reset(self, tracker: str, key: Any = _ALL) -> int:
         """Forget one key, or all of a tracker's, and log that. Gives the number of keys forgotten."""
         name, keys = self._named(tracker).name, () if key is _ALL else (key,)
-        self._referee.note("state_reset", self._ledger.clock(), tracker=name, **({"key": key} if keys else {}))
-        return self._ledger.reset(name, *keys)
+        self._runner.note("state_reset", self._manager.clock(), tracker=name, **({"key": key} if keys else {}))
+        return self._manager.reset(name, *keys)
 
     def _named(self, name: str) -> Tracker:
-        trackers = [tracker.stored for tracker in self._referee.index.policies.trackers]
+        trackers = [tracker.stored for tracker in self._runner.index.policies.trackers]
         found = [tracker for tracker in trackers if name in (tracker.name, tracker.name.partition("/")[2])]
         if len(found) != 1:
             known = ", ".join(f"`{tracker.name}`" for tracker in found or trackers) or "none"

@@ -5,15 +5,15 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from guardrails.cel.compiler import Scope
+from guardrails.cel.codegen.compiler import Scope
 from guardrails.events import Effect
-from guardrails.policy.edits import Edit
-from guardrails.policy.expressions import Expression
-from guardrails.policy.includes import Document
-from guardrails.policy.interpolation import Text, Value
-from guardrails.policy.located import Located
-from guardrails.policy.moment import Moment
-from guardrails.policy.selectors import ToolPatterns
+from guardrails.policy.compile.edits import Edit
+from guardrails.policy.compile.expressions import Expression
+from guardrails.policy.compile.interpolation import Text, Value
+from guardrails.policy.compile.selectors import ToolPatterns
+from guardrails.policy.eval_context import EvalContext
+from guardrails.policy.source.includes import Document
+from guardrails.policy.source.located import Located
 from guardrails.state import Tracker
 
 
@@ -91,8 +91,8 @@ class PolicyTracker:
         self.shadow = False
         """Whether it serves only shadow rules, and so may fail without denying."""
 
-    def read(self, event: Mapping[str, Any], moment: Moment) -> Any:
-        return moment.read(self.stored, self.per.evaluate(event, moment))
+    def read(self, event: Mapping[str, Any], evaluation: EvalContext) -> Any:
+        return evaluation.read(self.stored, self.per.evaluate(event, evaluation))
 
 
 class Policy:

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
+from guardrails.sensitive.redaction import Redaction
 from guardrails.sensitive.scanner import KINDS, scanner_for
-from guardrails.sensitive.values import Redaction
 
 __all__ = ["KINDS", "find", "redact", "suspect"]
 

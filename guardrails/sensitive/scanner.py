@@ -4,8 +4,16 @@ from collections.abc import Iterable
 from functools import cache, lru_cache
 from hashlib import blake2b
 
-from guardrails.sensitive import accounts, contacts, credentials, labels, names, places, tokens
-from guardrails.sensitive.detector import any_of, forget_after_fork, nearby
+from guardrails.sensitive.detectors import (
+    accounts,
+    contacts,
+    labelled_values,
+    named_secrets,
+    secret_names,
+    tokens,
+    urls_and_headers,
+)
+from guardrails.sensitive.detectors.base import any_of, forget_after_fork, nearby
 
 KINDS = ("secret", "card", "iban", "email", "phone", "ssn")
 _ALL = frozenset(KINDS)
@@ -22,9 +30,13 @@ MAX_NEAR_MISSES = 50_000
 """In one value: things that begin like a secret or an international phone number, and are slow to tell from one."""
 
 _Findings = list[tuple[int, int, str]]
-_DETECTORS = [each for module in (tokens, credentials, places, accounts, contacts, labels) for each in module.DETECTORS]
-_SLOW = frozenset([*credentials.DETECTORS, *contacts.INTERNATIONAL])
-_KEY_ENDINGS = {"secret": names.ENDING} | {kind: label for kind, (label, _) in labels.LABELS.items()}
+_DETECTORS = [
+    each
+    for module in (tokens, named_secrets, urls_and_headers, accounts, contacts, labelled_values)
+    for each in module.DETECTORS
+]
+_SLOW = frozenset([*named_secrets.DETECTORS, *contacts.INTERNATIONAL])
+_KEY_ENDINGS = {"secret": secret_names.ENDING} | {kind: label for kind, (label, _) in labelled_values.LABELS.items()}
 
 # Look-alikes are read as the ASCII character, one for one, so that positions stay the same.
 _LOOK_ALIKES = (

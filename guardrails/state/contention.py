@@ -7,9 +7,9 @@ from collections.abc import Callable
 from contextlib import nullcontext
 from typing import TypeVar
 
-from guardrails.state import records
 from guardrails.state.errors import UnavailableError
-from guardrails.state.store import Store
+from guardrails.state.format import records
+from guardrails.state.stores.base import Store
 from guardrails.state.transaction import Transaction
 
 T = TypeVar("T")

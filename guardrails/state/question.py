@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
-from guardrails.state import records
-from guardrails.state.encoding import decode, encode
 from guardrails.state.errors import damaged
+from guardrails.state.format import records
+from guardrails.state.format.encoding import decode, encode
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,12 +5,13 @@ from functools import lru_cache
 from math import floor
 from typing import Any
 
-from guardrails.state import backlog, lines, records, signatures
 from guardrails.state.errors import StateError, TrackerChangedError, damaged
+from guardrails.state.format import records
+from guardrails.state.format.records import HEADER_SIZE, MAX_RECORD_CHARACTERS
 from guardrails.state.question import Question, open_question, question_key, to_record
-from guardrails.state.records import HEADER_SIZE, MAX_RECORD_CHARACTERS
-from guardrails.state.store import Store
-from guardrails.state.tracker import Tracker
+from guardrails.state.stores.base import Store
+from guardrails.state.trackers import backlog, signatures, timed_lines
+from guardrails.state.trackers.tracker import Tracker
 
 RETENTION_MARGIN = 1 / 30
 """A record is kept this much longer than promised, so that few reads have to write to keep it."""
@@ -37,7 +38,7 @@ def _parse_head(head: str) -> tuple[str, float]:
 
 
 class Transaction:
-    """State as of one moment, and changes to it that are made together or not at all. `Ledger.transact` makes these."""
+    """A consistent view of the state, and changes that are committed together or not at all."""
 
     __slots__ = (
         "_adds",
@@ -204,7 +205,7 @@ class Transaction:
         older = pointer.size if pointer else 0
         if older + len(body) <= MAX_RECORD_CHARACTERS and not backlog.is_due(body, older):
             return None
-        return lines.without_repeats(lines.live(self._whole(key, body), self._time, tracker.span))
+        return timed_lines.without_repeats(timed_lines.live(self._whole(key, body), self._time, tracker.span))
 
     def _whole(self, key: str, body: str) -> str:
         """`body` with the lines of its backlog in place of the line that stands for them."""

@@ -2,7 +2,7 @@
 
 import pytest
 
-from guardrails.audit.selection import parse_time
+from guardrails.audit.read.filters import parse_time
 
 
 @pytest.mark.parametrize("age", ["1h30m", "1.5H", "90 minutes"])

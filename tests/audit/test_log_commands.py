@@ -7,9 +7,10 @@ import time
 
 import pytest
 
-from guardrails.audit import AuditError, AuditLog, recent
+from guardrails.audit import AuditError, AuditLog
+from guardrails.audit.read import tail
 from guardrails.audit.reading import records
-from guardrails.audit.table import print_records
+from guardrails.audit.render.table import print_records
 from guardrails.cli import main, progress
 from support.decision_log import NOW, POLICY, decision, fill, lines_of, numbered, support_desk
 
@@ -88,7 +89,7 @@ def test_a_masked_user_is_found_by_address_and_by_tag(tmp_path, audit):
 
 
 def test_the_latest_records_of_a_long_log_are_found_wherever_they_are(tmp_path, audit, monkeypatch):
-    monkeypatch.setattr(recent, "TAIL_BYTES", 2_000)
+    monkeypatch.setattr(tail, "TAIL_BYTES", 2_000)
     path = fill(tmp_path / "log", [decision(effect="deny"), *numbered(50)])
     assert [row["args"]["n"] for row in rows(audit(path, "--json", "-n", 2))] == [48, 49]
     assert len(rows(audit(path, "--json", "--effect", "deny"))) == 1
@@ -96,7 +97,7 @@ def test_the_latest_records_of_a_long_log_are_found_wherever_they_are(tmp_path, 
 
 def test_following_goes_through_rotations_and_torn_lines(tmp_path):
     path, damage = fill(tmp_path / "log", numbered(3)), []
-    follower = recent.Follower(path, damage.append)
+    follower = tail.Follower(path, damage.append)
     with path.open("ab") as out:
         out.write(b'{"v":1,"kind":"de')
     assert list(follower.poll()) == []
@@ -114,7 +115,7 @@ def test_follow_prints_the_backlog_and_then_each_new_decision_once(tmp_path, aud
             raise KeyboardInterrupt
         waits.append(fill(path, [decision({"n": 2})]))
 
-    monkeypatch.setattr(recent.time, "sleep", wait)
+    monkeypatch.setattr(tail.time, "sleep", wait)
     assert [row["args"]["n"] for row in rows(audit(path, "-f", "--json", code=130))] == [0, 1, 2]
 
 

@@ -8,10 +8,10 @@ from datetime import timedelta
 
 import pytest
 
-from guardrails.audit import AuditError, AuditLog, file
+from guardrails.audit import AuditError, AuditLog, log_file
 from guardrails.audit.layout import rotated_files
+from guardrails.audit.read.verify import verify
 from guardrails.audit.reading import decisions, records
-from guardrails.audit.verifying import verify
 from support.decision_log import NOW, POLICY, decision, fill, lines_of, numbered
 
 RULE = "rules: [{id: big, tool: refund, when: args.amount > 100, effect: deny}]"
@@ -187,7 +187,7 @@ def test_a_log_destroyed_under_its_writer_shows_the_loss(path, destroy):
 
 
 def test_a_stuck_writer_causes_an_error_and_not_a_hang(path, monkeypatch):
-    monkeypatch.setattr(file, "LOCK_WAIT_SECONDS", 0.01)
+    monkeypatch.setattr(log_file, "LOCK_WAIT_SECONDS", 0.01)
     log = AuditLog(path)
     with path.open("rb") as other:
         fcntl.flock(other, fcntl.LOCK_EX)

@@ -8,7 +8,7 @@ import pydantic
 import pytest
 
 from guardrails import AuditLog, Guard
-from guardrails.audit.verifying import verify
+from guardrails.audit.read.verify import verify
 
 SECRET = "Tr0ub4dor"
 POLICY = """

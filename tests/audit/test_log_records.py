@@ -17,8 +17,8 @@ import structlog
 
 from guardrails.audit import AuditError, AuditLog
 from guardrails.audit.layout import MAX_LINE_BYTES
-from guardrails.audit.paths import split_path
-from guardrails.audit.plain import MAX_TEXT
+from guardrails.audit.masking.paths import split_path
+from guardrails.audit.masking.plain_data import MAX_TEXT
 from guardrails.audit.reading import records, seconds, unfaithful_paths
 from guardrails.events import Answer
 from support.decision_log import NOW, POLICY, decision, fill, lines_of, numbered, support_desk

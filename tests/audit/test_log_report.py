@@ -5,7 +5,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from guardrails.audit import report
+from guardrails.audit.render import report
 from guardrails.cli import main
 from support.decision_log import decision, fill, numbered, support_desk, trace_events
 

@@ -4,9 +4,9 @@ import random
 
 from sensitive.test_sensitive_properties import some_text, some_value
 
-from guardrails.audit.masking import Masker
-from guardrails.audit.pseudonyms import Pseudonyms
-from guardrails.audit.shortcut import DecisionMasker
+from guardrails.audit.masking.fast_path import DecisionMasker
+from guardrails.audit.masking.masker import Masker
+from guardrails.audit.masking.pseudonyms import Pseudonyms
 from guardrails.sensitive import KINDS
 
 PEOPLE = ["u1", 7, "kim@example.com", "lee@example.com", {"id": "kim@example.com"}, {"id": "u1", "pin": 4711}]

@@ -6,7 +6,7 @@ import pytest
 from guardrails.audit import AuditError
 from guardrails.audit.chain import KEY_VARIABLE
 from guardrails.audit.layout import rotated_files
-from guardrails.audit.verifying import verify
+from guardrails.audit.read.verify import verify
 from support.decision_log import fill, numbered
 
 

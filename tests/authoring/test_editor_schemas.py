@@ -3,10 +3,10 @@ import json
 import pytest
 from jsonschema import Draft202012Validator
 
-from guardrails.authoring.schemas import SCHEMAS, generate, schema_path
+from guardrails.authoring.scaffold.editor_schemas import SCHEMAS, generate, schema_path
 from guardrails.policy.files import is_test_file, yaml_files
-from guardrails.policy.located import Source
-from guardrails.policy.yaml_reader import read_yaml
+from guardrails.policy.source.located import Source
+from guardrails.policy.source.yaml_reader import read_yaml
 from support.shared import ROOT
 
 RULE = {"id": "r", "effect": "deny"}
@@ -20,7 +20,9 @@ def complaints(kind, document):
 @pytest.mark.parametrize("kind", SCHEMAS)
 def test_the_shipped_schema_is_current(kind):
     Draft202012Validator.check_schema(generate(kind))
-    assert json.loads(schema_path(kind).read_bytes()) == generate(kind), "run `python -m guardrails.authoring.schemas`"
+    assert json.loads(schema_path(kind).read_bytes()) == generate(kind), (
+        "run `python -m guardrails.authoring.scaffold.editor_schemas`"
+    )
 
 
 @pytest.mark.parametrize("path", yaml_files(ROOT / "policies"), ids=lambda path: path.name)

@@ -5,7 +5,7 @@ from datetime import date
 import pytest
 
 from guardrails import AuditLog, Guard
-from guardrails.authoring import learning
+from guardrails.authoring.learn import policy_draft
 from guardrails.cli.options import imported
 
 OPEN = "default: allow"
@@ -94,14 +94,14 @@ def test_one_odd_value_frees_only_its_own_argument(load, learned):
 
 
 def test_calls_that_are_logged_meanwhile_do_not_loosen_the_draft(load, learned, monkeypatch):
-    guard, read = load(OPEN), learning.decisions
+    guard, read = load(OPEN), policy_draft.decisions
     guard.before_tool("pay", {"amount": 5})
 
     def read_then_log(*logs, **options):
         yield from read(*logs, **options)
         guard.before_tool("pay", {"amount": 6})
 
-    monkeypatch.setattr(learning, "decisions", read_then_log)
+    monkeypatch.setattr(policy_draft, "decisions", read_then_log)
     assert learned()("pay", amount=1000) == "deny"
 
 
@@ -191,7 +191,7 @@ def test_a_limit_at_the_edge_of_the_schema_is_still_tested(load, learned):
 
 def test_a_log_that_cannot_be_read_again_is_an_error(load, cli, monkeypatch):
     load(OPEN).before_tool("pay", {"amount": 5})
-    once = learning.decisions()
-    monkeypatch.setattr(learning, "decisions", lambda **_: once)
+    once = policy_draft.decisions()
+    monkeypatch.setattr(policy_draft, "decisions", lambda **_: once)
     code, output = cli("learn")
     assert (code, "not a pipe" in output) == (2, True)

@@ -6,12 +6,12 @@ from xml.etree import ElementTree
 import jsonschema
 import pytest
 
-from guardrails.authoring.running import run_tests
-from guardrails.authoring.schemas import SCHEMAS, generate, schema_path
-from guardrails.authoring.suites import find_test_files
+from guardrails.authoring.scaffold.editor_schemas import SCHEMAS, generate, schema_path
+from guardrails.authoring.testing.runner import run_tests
+from guardrails.authoring.testing.suites import find_test_files
 from guardrails.policy.files import is_test_file, policy_files, yaml_files
-from guardrails.policy.located import Source
-from guardrails.policy.yaml_reader import read_yaml
+from guardrails.policy.source.located import Source
+from guardrails.policy.source.yaml_reader import read_yaml
 from support.shared import ROOT
 
 POLICY = """
@@ -119,7 +119,7 @@ def test_every_shipped_policy_has_passing_tests_that_cover_it():
 @pytest.mark.parametrize("kind", SCHEMAS)
 def test_schemas_are_current_and_accept_every_shipped_file(kind):
     schema = json.loads(schema_path(kind).read_text("utf-8"))
-    assert schema == generate(kind), "run python -m guardrails.authoring.schemas"
+    assert schema == generate(kind), "run python -m guardrails.authoring.scaffold.editor_schemas"
     validator = jsonschema.Draft202012Validator(schema)
     assert not validator.is_valid({"rulez": []})
     for path in yaml_files(ROOT / "policies"):

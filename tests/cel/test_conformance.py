@@ -5,10 +5,10 @@ import json
 import pytest
 
 from guardrails import cel
-from guardrails.cel.checker import Checker
+from guardrails.cel.check.checker import Checker
+from guardrails.cel.check.types import type_of_value
 from guardrails.cel.library import STANDARD
-from guardrails.cel.parser import parse
-from guardrails.cel.types import type_of_value
+from guardrails.cel.syntax.parser import parse
 from support.cel_values import typed
 from support.shared import data_file
 

@@ -4,8 +4,8 @@ import random
 import pytest
 
 from guardrails import cel
-from guardrails.cel.grammar import TABLE_FILE, make_table
-from guardrails.cel.parser import MAX_DEPTH, MAX_LENGTH
+from guardrails.cel.syntax.grammar import TABLE_FILE, make_table
+from guardrails.cel.syntax.parser import MAX_DEPTH, MAX_LENGTH
 
 FRAGMENTS = [
     *"()[]{}.,:?!-+*/%<>'\"\\`\n \t\0\ud800é",
@@ -110,4 +110,4 @@ def test_a_value_that_contains_itself_is_an_error(source):
 
 
 def test_the_parse_table_is_that_of_the_grammar():
-    assert json.loads(TABLE_FILE.read_bytes()) == make_table(), "run `python -m guardrails.cel.grammar`"
+    assert json.loads(TABLE_FILE.read_bytes()) == make_table(), "run `python -m guardrails.cel.syntax.grammar`"

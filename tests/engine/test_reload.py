@@ -27,7 +27,7 @@ def reason(guard):
 
 @pytest.fixture(autouse=True)
 def quick_polls(monkeypatch):
-    monkeypatch.setattr("guardrails.engine.watching.POLL_SECONDS", 0.02)
+    monkeypatch.setattr("guardrails.engine.watcher.POLL_SECONDS", 0.02)
 
 
 def test_state_outlives_a_reload_from_another_folder(write, tmp_path, monkeypatch):

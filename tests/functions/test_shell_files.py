@@ -1,12 +1,13 @@
 import pytest
 
 from guardrails.functions.path import parse_path
-from guardrails.functions.shell import files, parse_shell
-from guardrails.functions.shell.patterns import runs
+from guardrails.functions.shell import parse_shell
+from guardrails.functions.shell.commands.patterns import runs
+from guardrails.functions.shell.files import paths
 
 
 def named(text, folder="/w"):
-    return files.files_of(text, str(folder), parse_shell(text))
+    return paths.files_of(text, str(folder), parse_shell(text))
 
 
 def changed(text, folder="/w"):
@@ -62,7 +63,7 @@ def test_a_glob_is_matched_on_disk_even_below_a_folder_with_brackets(tmp_path):
 
 
 def test_a_glob_with_too_many_matches_is_not_known(tmp_path):
-    for number in range(files.MAX_MATCHES + 1):
+    for number in range(paths.MAX_MATCHES + 1):
         (tmp_path / f"{number}.txt").touch()
     assert {each["known"] for each in named("rm *.txt", tmp_path)} == {False}
 

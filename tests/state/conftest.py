@@ -1,6 +1,6 @@
 import pytest
 
-from guardrails.state import Ledger, open_store
+from guardrails.state import StateManager, open_store
 from support.redis_server import RedisServer, require_redis
 
 
@@ -56,14 +56,14 @@ def store(location):
 
 
 @pytest.fixture
-def ledger(store, clock):
-    return Ledger(store, clock)
+def manager(store, clock):
+    return StateManager(store, clock)
 
 
 @pytest.fixture
-def add(ledger):
+def add(manager):
     def add(tracker, value=None, per="s1"):
-        ledger.transact(lambda transaction: transaction.add(tracker, tracker.key(per), value))
+        manager.transact(lambda transaction: transaction.add(tracker, tracker.key(per), value))
 
     return add
 
@@ -71,5 +71,5 @@ def add(ledger):
 @pytest.fixture
 def impatient(monkeypatch):
     """Shorten the waits for a store that does not answer."""
-    monkeypatch.setattr("guardrails.state.store.WAIT_SECONDS", 0.2)
-    monkeypatch.setattr("guardrails.state.redis_store.TIMEOUT_SECONDS", 0.5)
+    monkeypatch.setattr("guardrails.state.stores.base.WAIT_SECONDS", 0.2)
+    monkeypatch.setattr("guardrails.state.stores.redis.TIMEOUT_SECONDS", 0.5)

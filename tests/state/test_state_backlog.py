@@ -6,14 +6,15 @@ from dataclasses import replace
 
 import pytest
 
-from guardrails.state import Ledger, StateError, Tracker, records
+from guardrails.state import StateError, StateManager, Tracker
+from guardrails.state.format import records
 
 DAY = 86400
 SET, TEXT = Tracker("p/set", "set"), Tracker("p/text", "text")
 MANY = [f"order-{number}" for number in range(400)]
 
 
-def test_adds_write_far_less_than_the_set_holds(ledger, store, add, monkeypatch):
+def test_adds_write_far_less_than_the_set_holds(manager, store, add, monkeypatch):
     add(SET, [f"old-{number}" for number in range(20_000)])
     written, commit = [], store.commit
 
@@ -25,11 +26,11 @@ def test_adds_write_far_less_than_the_set_holds(ledger, store, add, monkeypatch)
     for item in MANY:
         add(SET, item)
     assert sum(written) / len(MANY) < 10_000
-    assert len(ledger.value(SET, "s1")) == 20_400
+    assert len(manager.value(SET, "s1")) == 20_400
 
 
-def test_a_windowed_set_agrees_with_a_model(ledger, store, clock, add, monkeypatch):
-    monkeypatch.setattr("guardrails.state.backlog.SHORTEST_MERGED", 100)
+def test_a_windowed_set_agrees_with_a_model(manager, store, clock, add, monkeypatch):
+    monkeypatch.setattr("guardrails.state.trackers.backlog.SHORTEST_MERGED", 100)
     rng, tracker, added = random.Random(1), replace(SET, window=60), {}
     for _ in range(300):
         clock.now += rng.choice([0, 1, 1, 2, 5, 5, 10, 61 * (rng.random() < 0.2)])
@@ -38,27 +39,27 @@ def test_a_windowed_set_agrees_with_a_model(ledger, store, clock, add, monkeypat
         added |= dict.fromkeys(items, clock.now)
         clock.now += rng.choice([0, 3])
         live = sorted(item for item, at in added.items() if at > clock.now - 60)
-        view = rng.choice([ledger, Ledger(store, clock)]).value(tracker, "s1")
-        assert (sorted(view), len(view), sorted(ledger.entries()[0].value)) == (live, len(live), live)
+        view = rng.choice([manager, StateManager(store, clock)]).value(tracker, "s1")
+        assert (sorted(view), len(view), sorted(manager.entries()[0].value)) == (live, len(live), live)
 
 
 def test_rival_writers_and_readers_lose_nothing(store, clock, monkeypatch):
-    monkeypatch.setattr("guardrails.state.backlog.SHORTEST_MERGED", 100)
+    monkeypatch.setattr("guardrails.state.trackers.backlog.SHORTEST_MERGED", 100)
     key = SET.key("s1")
 
     def add_next(transaction):
         transaction.add(SET, key, len(transaction.read(SET, key)))
 
-    def work(ledger):
+    def work(manager):
         for _ in range(60):
-            ledger.transact(add_next)
+            manager.transact(add_next)
 
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(work, [Ledger(store, clock) for _ in range(4)]))
-    assert sorted(Ledger(store, clock).value(SET, "s1")) == list(range(240))
+        list(pool.map(work, [StateManager(store, clock) for _ in range(4)]))
+    assert sorted(StateManager(store, clock).value(SET, "s1")) == list(range(240))
 
 
-def test_a_read_that_a_merge_overtakes_is_made_again(ledger, store, clock, add):
+def test_a_read_that_a_merge_overtakes_is_made_again(manager, store, clock, add):
     add(SET, MANY)
     late = [[f"late-{item}" for item in MANY]]
 
@@ -68,21 +69,21 @@ def test_a_read_that_a_merge_overtakes_is_made_again(ledger, store, clock, add):
             add(SET, late.pop())
         return len(transaction.read(SET, SET.key("s1")))
 
-    assert Ledger(store, clock).transact(work) == 800
+    assert StateManager(store, clock).transact(work) == 800
 
 
-def test_use_keeps_the_older_items_too(ledger, store, clock, add):
+def test_use_keeps_the_older_items_too(manager, store, clock, add):
     add(TEXT, MANY)
     for _ in range(4):
         clock.now += 20 * DAY
         store.prune(clock.now)
-        assert Ledger(store, clock).transact(lambda each: each.read(TEXT, TEXT.key("s1")).mentions("order-0"))
+        assert StateManager(store, clock).transact(lambda each: each.read(TEXT, TEXT.key("s1")).mentions("order-0"))
 
 
 @pytest.mark.parametrize("key", [(), ("s1",)])
-def test_a_reset_leaves_no_older_items_behind(ledger, store, add, key):
+def test_a_reset_leaves_no_older_items_behind(manager, store, add, key):
     add(SET, MANY)
-    assert ledger.reset("p/set", *key) == 1
+    assert manager.reset("p/set", *key) == 1
     assert not store.scan(records.BACKLOGS)
 
 
@@ -91,7 +92,7 @@ def test_lost_older_items_are_an_error_and_not_an_empty_set(store, clock, add):
     found = store.scan(records.BACKLOGS)
     store.commit(found, dict.fromkeys(found), clock.now)
     with pytest.raises(StateError, match="p/set"):
-        Ledger(store, clock).value(SET, "s1")
+        StateManager(store, clock).value(SET, "s1")
 
 
 @pytest.mark.parametrize(
@@ -107,6 +108,6 @@ def test_lost_older_items_are_an_error_and_not_an_empty_set(store, clock, add):
         ("send 10 20", 1020, False),
     ],
 )
-def test_mentions_ignores_spacing_but_makes_up_no_address(ledger, add, remembered, value, expected):
+def test_mentions_ignores_spacing_but_makes_up_no_address(manager, add, remembered, value, expected):
     add(TEXT, remembered)
-    assert ledger.value(TEXT, "s1").mentions(value) is expected
+    assert manager.value(TEXT, "s1").mentions(value) is expected

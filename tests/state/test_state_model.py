@@ -22,7 +22,7 @@ def total(kind, values):
 
 @pytest.mark.parametrize("kind", ["count", "sum", "flag", "set", "text"])
 @pytest.mark.parametrize(("seed", "window"), [(1, None), (2, 60), (3, 600)])
-def test_a_tracker_agrees_with_the_model_or_errs_toward_refusing_by_one_slot(ledger, clock, kind, seed, window):
+def test_a_tracker_agrees_with_the_model_or_errs_toward_refusing_by_one_slot(manager, clock, kind, seed, window):
     rng = random.Random(seed)
     tracker = Tracker("p/t", kind, window=window)
     history = {"a": [], "b": []}
@@ -35,7 +35,7 @@ def test_a_tracker_agrees_with_the_model_or_errs_toward_refusing_by_one_slot(led
             transaction.add(tracker, key, value)
             return transaction.read(tracker, key)
 
-        seen = ledger.transact(work)
+        seen = manager.transact(work)
         inside = [old for at, old in history[per] if at > clock.now - span]
         if kind in ("count", "sum"):
             nearly = [old for at, old in history[per] if at > clock.now - span * 61 / 60]
@@ -51,14 +51,14 @@ def test_a_tracker_agrees_with_the_model_or_errs_toward_refusing_by_one_slot(led
 
 @pytest.mark.parametrize("seed", range(5))
 @pytest.mark.parametrize("location", ["memory"], indirect=True)
-def test_a_limit_of_up_to_sixteen_is_exact(ledger, add, clock, seed):
+def test_a_limit_of_up_to_sixteen_is_exact(manager, add, clock, seed):
     rng = random.Random(seed)
     tracker = Tracker("p/t", "count", window=60)
     allowed = []
     for _ in range(1000):
         clock.now += rng.choice([0, 0.125, 0.25, 3])
         count = sum(at > clock.now - 60 for at in allowed)
-        assert ledger.value(tracker, "s1") == count
+        assert manager.value(tracker, "s1") == count
         if count < 16:
             add(tracker)
             allowed.append(clock.now)

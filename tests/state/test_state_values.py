@@ -5,17 +5,17 @@ from decimal import Decimal
 
 import pytest
 
-from guardrails.state import Ledger, Tracker, fingerprint, open_store
-from guardrails.state.encoding import decode, encode
+from guardrails.state import StateManager, Tracker, fingerprint, open_store
+from guardrails.state.format.encoding import decode, encode
 
 NOON = datetime(2027, 1, 1, 12, tzinfo=UTC)
 key = Tracker("p/t", "count").key
 
 
 def view(kind, value):
-    ledger, tracker = Ledger(open_store("memory")), Tracker("p/t", kind)
-    ledger.transact(lambda transaction: transaction.add(tracker, tracker.key("s"), value))
-    return ledger.value(tracker, "s")
+    manager, tracker = StateManager(open_store("memory")), Tracker("p/t", kind)
+    manager.transact(lambda transaction: transaction.add(tracker, tracker.key("s"), value))
+    return manager.value(tracker, "s")
 
 
 @pytest.mark.parametrize(

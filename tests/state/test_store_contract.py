@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from guardrails.state import StateError, open_store
-from guardrails.state.records import header
+from guardrails.state.format.records import header
 from support.redis_server import RedisServer, require_redis
 
 A, B, C = (header(5000) + text for text in ("a", "b", "c"))
@@ -140,7 +140,7 @@ def test_a_newer_database_is_refused(tmp_path):
 
 
 def test_a_deleted_file_does_not_leave_workers_with_separate_state(tmp_path, monkeypatch):
-    monkeypatch.setattr("guardrails.state.sqlite_store.RECHECK_FILE_SECONDS", -1)
+    monkeypatch.setattr("guardrails.state.stores.sqlite.RECHECK_FILE_SECONDS", -1)
     path = tmp_path / "home" / "state.db"
     old = open_store(path)
     put(old, "k", A)

@@ -11,7 +11,7 @@ from mcp import Client, StdioServerParameters, types
 
 from support.shared import ROOT
 
-FAULTY = [sys.executable, str(ROOT / "tests" / "mcp" / "faulty_server.py")]
+FAULTY = [sys.executable, str(ROOT / "tests" / "hosts" / "mcp" / "faulty_server.py")]
 PROXY = [sys.executable, "-m", "guardrails.cli", "mcp"]
 MODES = {"handshake": "legacy", "stateless": "auto"}
 

@@ -4,7 +4,7 @@ from guardrails.cel.library import (
     conversions,
     formatting,
     lists,
-    maths,
+    math,
     network,
     operators,
     optionals,
@@ -14,5 +14,5 @@ from guardrails.cel.library import (
 )
 from guardrails.cel.overloads import Library
 
-_PARTS = (operators, conversions, strings, formatting, lists, maths, times, optionals, regex, network)
+_PARTS = (operators, conversions, strings, formatting, lists, math, times, optionals, regex, network)
 STANDARD = Library(*(part.library for part in _PARTS))

@@ -8,7 +8,7 @@ from typing import Any
 
 from guardrails.cel.errors import CelError
 from guardrails.cel.overloads import Library
-from guardrails.cel.values import KINDS, UInt, checked_int, checked_uint, type_named
+from guardrails.cel.runtime.values import KINDS, UInt, checked_int, checked_uint, type_named
 
 library = Library()
 _INTEGER = re.compile(r"[+-]?[0-9]{1,64}")

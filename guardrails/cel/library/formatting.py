@@ -5,11 +5,11 @@ import re
 from typing import Any
 
 from guardrails.cel.errors import CelError
-from guardrails.cel.frame import MAX_VALUE_DEPTH, TOO_DEEP, Frame
-from guardrails.cel.interop import kind_of, readable
 from guardrails.cel.library.conversions import double_text
 from guardrails.cel.overloads import Library
-from guardrails.cel.values import NUMBERS, Optional
+from guardrails.cel.runtime.frame import MAX_VALUE_DEPTH, TOO_DEEP, Frame
+from guardrails.cel.runtime.interop import kind_of, readable
+from guardrails.cel.runtime.values import NUMBERS, Optional
 
 library = Library()
 _CLAUSE = re.compile(r"%(?:\.([0-9]{1,3}))?(.?)", re.DOTALL)

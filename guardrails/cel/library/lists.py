@@ -4,14 +4,14 @@ from collections.abc import Callable
 from functools import partial, reduce
 from typing import Any
 
-from guardrails.cel.comparison import equal, family, in_list, positions, sort_keys
-from guardrails.cel.dispatch import call_site
 from guardrails.cel.errors import CelError, Failure
-from guardrails.cel.frame import MAX_VALUE_DEPTH, TOO_DEEP, Frame
-from guardrails.cel.interop import kind_of, readable
 from guardrails.cel.library import operators, times
 from guardrails.cel.overloads import Library
-from guardrails.cel.values import NOTHING, Optional
+from guardrails.cel.runtime.comparison import equal, family, in_list, positions, sort_keys
+from guardrails.cel.runtime.dispatch import call_site
+from guardrails.cel.runtime.frame import MAX_VALUE_DEPTH, TOO_DEEP, Frame
+from guardrails.cel.runtime.interop import kind_of, readable
+from guardrails.cel.runtime.values import NOTHING, Optional
 
 library = Library()
 _define = partial(library.define, takes_frame=True)

@@ -6,7 +6,7 @@ from ipaddress import IPv4Address, IPv4Interface, IPv6Address, IPv6Interface, ip
 
 from guardrails.cel.errors import CelError
 from guardrails.cel.overloads import Library
-from guardrails.cel.values import Opaque
+from guardrails.cel.runtime.values import Opaque
 
 library = Library()
 

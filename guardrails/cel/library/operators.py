@@ -7,13 +7,13 @@ from decimal import Context, Decimal
 from functools import partial
 from typing import Any
 
-from guardrails.cel.comparison import ABSENT, equal, find, in_list, in_map, is_present, on_one_scale
-from guardrails.cel.dispatch import MismatchError
 from guardrails.cel.errors import CelError
-from guardrails.cel.frame import Frame
-from guardrails.cel.interop import readable
 from guardrails.cel.overloads import Library
-from guardrails.cel.values import INT_MIN, NOTHING, Exact, Optional, UInt, checked_int, checked_uint
+from guardrails.cel.runtime.comparison import ABSENT, equal, find, in_list, in_map, is_present, on_one_scale
+from guardrails.cel.runtime.dispatch import MismatchError
+from guardrails.cel.runtime.frame import Frame
+from guardrails.cel.runtime.interop import readable
+from guardrails.cel.runtime.values import INT_MIN, NOTHING, Exact, Optional, UInt, checked_int, checked_uint
 
 library = Library()
 _DECIMAL = Context(prec=40, traps=[])

@@ -4,7 +4,7 @@ from typing import Any
 
 from guardrails.cel.errors import CelError
 from guardrails.cel.overloads import Library
-from guardrails.cel.values import NOTHING, Duration, Opaque, Optional
+from guardrails.cel.runtime.values import NOTHING, Duration, Opaque, Optional
 
 library = Library()
 

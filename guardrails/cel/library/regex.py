@@ -7,9 +7,9 @@ from itertools import islice
 from typing import Any
 
 from guardrails.cel.errors import CelError
-from guardrails.cel.frame import Frame
 from guardrails.cel.overloads import Library
-from guardrails.cel.values import NOTHING, Optional
+from guardrails.cel.runtime.frame import Frame
+from guardrails.cel.runtime.values import NOTHING, Optional
 
 library = Library()
 _REFERENCE = re.compile(rb"\\(.?)", re.DOTALL)

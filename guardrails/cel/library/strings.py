@@ -5,9 +5,9 @@ import string
 from typing import Any
 
 from guardrails.cel.errors import CelError
-from guardrails.cel.frame import Frame
-from guardrails.cel.interop import readable
 from guardrails.cel.overloads import Library
+from guardrails.cel.runtime.frame import Frame
+from guardrails.cel.runtime.interop import readable
 
 library = Library()
 _TO_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)

@@ -8,7 +8,7 @@ from functools import lru_cache, partial
 from guardrails.cel.errors import CelError
 from guardrails.cel.library.operators import truncated_quotient
 from guardrails.cel.overloads import Library
-from guardrails.cel.values import NANOS_PER_SECOND, Duration, Timestamp
+from guardrails.cel.runtime.values import NANOS_PER_SECOND, Duration, Timestamp
 
 library = Library()
 _RFC_3339 = re.compile(r"(\d{4}-\d\d-\d\d[Tt]\d\d:\d\d:\d\d)(?:\.(\d+))?([Zz]|[+-]\d\d:\d\d)", re.ASCII)

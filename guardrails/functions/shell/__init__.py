@@ -4,6 +4,6 @@
 describes each one, with `options` for its flags and `wrappers` for what it runs in turn.
 """
 
-from guardrails.functions.shell.commands import Command, Shell, parse_shell
+from guardrails.functions.shell.commands.command_list import Command, Shell, parse_shell
 
 __all__ = ["Command", "Shell", "parse_shell"]

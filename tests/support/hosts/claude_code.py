@@ -1,7 +1,7 @@
 """The Claude Code hook, under a stand-in for that host's loop.
 
 The host tells a hook of no refusal in its own prompt, and lets none replace an error. So `ask` and `on_tool_error`
-cannot hold here as they do elsewhere, and are tested in tests/claude_code/.
+cannot hold here as they do elsewhere, and are tested in tests/hosts/claude_code/.
 """
 
 import json

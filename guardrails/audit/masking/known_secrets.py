@@ -1,0 +1,99 @@
+"""Values masked for where they stand, and their echoes in other fields: a reason that quotes a password."""
+
+import re
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import orjson
+
+from guardrails.audit.masking.paths import child_path
+
+HIDDEN = "[REDACTED:path]"
+
+_MARKER = re.compile(r"\[REDACTED:\w+\]")
+_SECRET = "[REDACTED:secret]"
+_SHORTEST_FRAGMENT = 4
+"""A shorter value is looked for only as a whole word."""
+
+
+class KnownSecrets:
+    def __init__(self) -> None:
+        self._texts: set[str] = set()
+
+    def __len__(self) -> int:
+        return len(self._texts)
+
+    def absorb(self, other: "KnownSecrets", mask: Callable[[str], str]) -> None:
+        """Take over the texts of `other`, as they will read in data that has been through `mask`."""
+        for text in other._texts:
+            if not _MARKER.fullmatch(masked := mask(text)):
+                self._texts |= {text, masked}
+
+    def add(self, value: Any) -> None:
+        """Note every way in which a part of `value` is likely to be written."""
+        if isinstance(value, dict | list):
+            for item in [*value, *value.values()] if isinstance(value, dict) else value:
+                self.add(item)
+        elif isinstance(value, str):
+            if (text := value.strip()) and text != HIDDEN:
+                self._texts |= {text, orjson.dumps(text).decode()[1:-1], ascii(text)[1:-1]}
+        elif value is not None:
+            self._texts |= {str(value), str(value).removesuffix(".0")}
+
+    def add_replaced(self, before: Any, after: Any) -> None:
+        """Note the values that `redact` changed. Some were found by their key, which an echo lacks."""
+        if isinstance(before, dict):
+            before, after = list(before.values()), list(after.values())
+        if isinstance(before, list):
+            for old, new in zip(before, after, strict=True):
+                if old is not new:
+                    self.add_replaced(old, new)
+        elif isinstance(after, str) and _MARKER.fullmatch(after):
+            self.add(before)
+        elif isinstance(before, str) and _SECRET in after:
+            for secret in _secrets_cut_from(before, after):
+                self.add(secret)
+
+    def occur_in(self, text: str) -> bool:
+        """False only if `scrub` would leave `text` alone."""
+        lowered = text.lower()
+        return any(known.lower() in lowered for known in self._texts)
+
+    def scrub(self, value: Any, path: str, masked: list[str]) -> Any:
+        """`value` without the noted texts; the path of each change is added to `masked`."""
+        if isinstance(value, dict):
+            return {key: self.scrub(item, child_path(path, key), masked) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self.scrub(item, f"{path}[{index}]", masked) for index, item in enumerate(value)]
+        text = str(value)
+        if value is None or isinstance(value, bool) or _MARKER.fullmatch(text):
+            return value
+        lowered = text.lower()
+        present = sorted((known for known in self._texts if known.lower() in lowered), key=len, reverse=True)
+        if not present:
+            return value
+        # Markers come first and stand for themselves, so that a value such as `path` does not mangle one.
+        pattern = "|".join([f"({_MARKER.pattern})", *map(_pattern, present)])
+        scrubbed = re.sub(pattern, lambda found: found[1] or HIDDEN, text, flags=re.IGNORECASE)
+        if scrubbed == text:
+            return value
+        masked.append(path)
+        return scrubbed
+
+
+def _secrets_cut_from(before: str, after: str) -> Iterator[str]:
+    """What the secret markers in `after` replaced: the password in a URL, say, which an error may quote by itself."""
+    first, *kept = _MARKER.split(after)
+    start = len(first)
+    for marker, following in zip(_MARKER.findall(after), kept, strict=True):
+        end = before.find(following, start + 1) if following else len(before)
+        if end < 0:
+            return
+        if marker == _SECRET and end - start >= _SHORTEST_FRAGMENT and not _MARKER.search(before, start, end):
+            yield before[start:end]
+        start = end + len(following)
+
+
+def _pattern(text: str) -> str:
+    escaped = re.escape(text)
+    return escaped if len(text) >= _SHORTEST_FRAGMENT else rf"(?<![^\W_]){escaped}(?![^\W_])"

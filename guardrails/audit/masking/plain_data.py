@@ -1,0 +1,222 @@
+"""Any Python value as bounded, plain JSON data, with a note of each place where the copy is not the original."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Mapping, Set
+from datetime import date, time, timedelta
+from decimal import Decimal
+from enum import Enum
+from math import isfinite
+from typing import Any
+
+from guardrails.audit.masking.paths import child_path
+from guardrails.cel.runtime.interop import model_aliases, plain
+
+MAX_TEXT = 8_192
+"""Characters kept of one string."""
+MAX_KEY = 256
+MAX_FIELD_TEXT = 65_536
+"""Characters kept of all the strings in one field, such as `args`. After that, as many again in pieces of `MAX_KEY`."""
+MAX_FIELD_VALUES = 2_000
+SAMPLE_VALUES = 200
+"""Values kept of a list of over `MAX_FIELD_VALUES` items, which could not be kept whole."""
+MAX_DEPTH = 32
+MAX_FIELD_PATHS = 131_072
+"""Characters in the paths of one field's values, any of which `masked` may have to list."""
+MAX_INT_BITS = 4_096
+CUT = "[CUT]"
+
+_QUICK_VALUES = 64
+
+
+def is_small_and_plain(values: list[Any]) -> bool:
+    """Whether `values`, which this uses up, need no copy. orjson itself refuses odd keys, surrogates and huge ints."""
+    for value in values:
+        kind = type(value)
+        if kind is str:
+            if len(value) > MAX_TEXT:
+                return False
+        elif kind is dict or kind is list:
+            if len(values) + len(value) > _QUICK_VALUES:
+                return False
+            values += value.values() if kind is dict else value
+        elif not (value is None or kind is int or kind is bool or (kind is float and isfinite(value))):
+            return False
+    return True
+
+
+class Copier:
+    """Copies the fields of one record. `shorten(start, path)` gives what is safe to keep of a long text's start."""
+
+    def __init__(self, shorten: Callable[[str, str], str]) -> None:
+        self.cut: list[str] = []
+        self.inexact: dict[str, str] = {}
+        self.aliases: set[tuple[str, str]] = set()
+        """Each alias in a model, with the name that its field was copied under."""
+        self.dropped_members = False
+        self._shorten = shorten
+        self._parents: list[int] = []
+        self._text_left = self._values_left = self._paths_left = 0
+
+    def field(self, name: str, value: Any) -> Any:
+        self._text_left, self._values_left, self._paths_left = MAX_FIELD_TEXT, MAX_FIELD_VALUES, MAX_FIELD_PATHS
+        return self._copy(value, name)
+
+    def _copy(self, value: Any, path: str) -> Any:
+        self._values_left -= 1
+        self._paths_left -= len(path)
+        try:
+            return self._convert(value, path)
+        except Exception:  # a mapping, property or subclass of the application's can raise anything
+            return self._opaque(value, path)
+
+    def _convert(self, value: Any, path: str) -> Any:
+        kind = type(value)  # the exact types first, since the tests below are slow
+        if kind is str:
+            return self._text(value, MAX_TEXT, path)
+        if kind is dict:
+            return self._nested(self._map, value, value.items(), path)
+        if kind is list or kind is tuple:
+            return self._nested(self._sample if len(value) > MAX_FIELD_VALUES else self._list, value, value, path)
+        if value is None or kind is bool or (kind is int and abs(value) < 2**63) or (kind is float and isfinite(value)):
+            return value
+        if isinstance(value, Enum):
+            return self._copy(value.value, path)
+        if isinstance(value, str):
+            return self._text(str.__str__(value), MAX_TEXT, path)
+        if isinstance(value, int):
+            return self._integer(int.__index__(value), path)
+        if isinstance(value, float):
+            number = float.__float__(value)
+            return number if isfinite(number) else self._stand_in(str(Decimal(number)), "double", path)
+        if isinstance(value, Mapping):
+            return self._nested(self._map, value, value.items(), path)
+        if isinstance(value, list | tuple | deque | Set):
+            if isinstance(value, Set):
+                self.inexact[path] = "set"
+            return self._nested(self._list, value, value, path)
+        if getattr(kind, "__pydantic_root_model__", False):
+            return self._copy(value.root, path)
+        return self._other(value, path)
+
+    def _other(self, value: Any, path: str) -> Any:
+        if isinstance(value, bytes | bytearray):
+            # Encoded, a secret in them would get past masking.
+            self.inexact[path] = "bytes"
+            return f"[{len(value)} bytes]"
+        if isinstance(value, date | time):
+            return self._stand_in(value.isoformat(), "timestamp" if hasattr(value, "timestamp") else "text", path)
+        if isinstance(value, timedelta):
+            return self._stand_in(f"{value.total_seconds()}s", "duration", path)
+        if isinstance(value, Decimal):
+            return self._stand_in(str(value), "decimal", path)
+        read = plain(value)  # as a policy reads it
+        if type(read) is str:
+            return self._stand_in(read, "text", path)
+        if type(read) is dict:
+            return self._nested(self._map, value, self._named_fields(value, read, path), path)
+        return self._opaque(value, path)
+
+    def _named_fields(self, record: Any, fields: dict[str, Any], path: str) -> list[tuple[str, Any]]:
+        """A policy can also read a model's field by its alias. The copy has it once, under its name."""
+        aliases = model_aliases(record)
+        for name, alias in aliases.items():
+            self.inexact[path] = "keys"
+            self.aliases.add((alias, name))
+        return [(key, item) for key, item in fields.items() if key in aliases or key not in aliases.values()]
+
+    def _opaque(self, value: Any, path: str) -> str:
+        self.inexact[path] = "object"
+        return f"[{_type_name(value)}]"
+
+    def _stand_in(self, text: str, kind: str, path: str) -> str:
+        self.inexact[path] = kind
+        return self._text(text, MAX_TEXT, path)
+
+    def _integer(self, number: int, path: str) -> int | str:
+        if -(2**63) <= number < 2**64:
+            return number
+        if number.bit_length() > MAX_INT_BITS:
+            self.cut.append(path)
+            return CUT
+        return self._stand_in(str(number), "int", path)
+
+    def _text(self, text: str, limit: int, path: str) -> str:
+        limit = max(min(limit, self._text_left), MAX_KEY)
+        too_long = len(text) > limit
+        text = text[:limit]
+        self._text_left -= len(text)
+        if not text.isascii() and (valid := text.encode(errors="replace").decode()) != text:
+            self.inexact[path] = "surrogate"
+            text = valid
+        if too_long:
+            self.cut.append(path)
+            return self._shorten(text, path) + CUT
+        return text
+
+    def _nested(self, copy: Callable[[Any, str], Any], value: Any, parts: Any, path: str) -> Any:
+        if id(value) in self._parents:
+            self.inexact[path] = "cycle"
+            return "[cycle]"
+        if len(self._parents) >= MAX_DEPTH:
+            self.dropped_members = True
+            self.cut.append(path)
+            return CUT
+        self._parents.append(id(value))
+        try:
+            return copy(parts, path)
+        finally:
+            self._parents.pop()
+
+    def _is_full(self, path: str, kept: int) -> bool:
+        # The top level gets room of its own, so that one bulky argument cannot push the others out of the record.
+        if kept < _QUICK_VALUES and len(self._parents) == 1:
+            return False
+        if self._values_left > 0 and self._text_left > -MAX_FIELD_TEXT and self._paths_left > 0:
+            return False
+        self.dropped_members = True
+        self.cut.append(path)
+        return True
+
+    def _list(self, items: Iterable[Any], path: str) -> list[Any]:
+        copy: list[Any] = []
+        for index, item in enumerate(items):
+            if self._is_full(path, len(copy)):
+                break
+            copy.append(self._copy(item, f"{path}[{index}]"))
+        return copy
+
+    def _sample(self, items: Iterable[Any], path: str) -> list[Any]:
+        spared = max(0, self._values_left - SAMPLE_VALUES)
+        self._values_left -= spared
+        copy = self._list(items, path)
+        self._values_left += spared
+        return copy
+
+    def _map(self, pairs: Iterable[tuple[Any, Any]], path: str) -> dict[str, Any]:
+        copy: dict[str, Any] = {}
+        for key, item in pairs:
+            if self._is_full(path, len(copy)):
+                break
+            name = self._key(key, path)
+            if name in copy:
+                self.inexact[path] = "keys"
+                name = f"{name} ({len(copy)})"
+            copy[name] = self._copy(item, child_path(path, name))
+        return copy
+
+    def _key(self, key: Any, path: str) -> str:
+        if isinstance(key, str):
+            return self._text(str.__str__(key), MAX_KEY, path)
+        self.inexact[path] = "keys"
+        # The key may be all that gives a secret away, as in a header's name.
+        if isinstance(key, bytes):
+            return self._text(bytes.decode(key, errors="replace"), MAX_KEY, path)
+        if isinstance(key, Enum):
+            return self._key(key.value, path)
+        simple = key is None or type(key) in (bool, float) or (type(key) is int and key.bit_length() <= 64)
+        return str(key) if simple else f"[{_type_name(key)}]"
+
+
+def _type_name(value: Any) -> str:
+    name: str = type.__dict__["__name__"].__get__(type(value))  # a metaclass cannot intercept this
+    return name[:MAX_KEY]

@@ -1,0 +1,1 @@
+"""Scanning, filtering, counting and verifying a log."""

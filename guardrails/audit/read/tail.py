@@ -1,0 +1,92 @@
+"""The end of a log: its latest records, and those still to come."""
+
+import os
+import time
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise
+from pathlib import Path
+from typing import BinaryIO
+
+from guardrails.audit.layout import MAX_LINE_BYTES, rotated_files
+from guardrails.audit.read.blocks import Progress, is_same_file, read_blocks
+from guardrails.audit.reading import parse_block, records
+from guardrails.audit.record import Record
+
+TAIL_BYTES = 2**21
+POLL_SECONDS = 0.2
+
+
+def latest(
+    logs: Sequence[Path],
+    count: int,
+    wanted: Callable[[Record], bool],
+    on_damage: Callable[[str], object],
+    progress: Progress | None = None,
+) -> list[Record]:
+    """The last `count` wanted records. The whole log is read only if its very end does not hold enough of them."""
+    if logs[-1].is_file() and logs[-1].stat().st_size > TAIL_BYTES:
+        damage: list[str] = []
+        with logs[-1].open("rb") as file:
+            file.seek(-TAIL_BYTES, os.SEEK_END)
+            file.readline(MAX_LINE_BYTES)
+            found = deque(filter(wanted, _onward(file, logs[-1], damage.append)), count)
+        if len(found) == count and not damage:
+            return list(found)
+    return list(deque(filter(wanted, records(*logs, progress=progress, on_damage=on_damage)), count))
+
+
+class Follower:
+    """The records written to a log after this was made, through any number of rotations."""
+
+    def __init__(self, log: Path, on_damage: Callable[[str], object]) -> None:
+        self._log = log
+        # Line numbers are not known when reading starts in the middle of a file.
+        self._on_damage = lambda problem: on_damage(f"{log}: {problem.removeprefix(f'{log}:').partition(': ')[2]}")
+        self._file: BinaryIO = log.open("rb")
+        start = self._file.seek(max(0, log.stat().st_size - MAX_LINE_BYTES))
+        self._file.seek(start + self._file.read().rfind(b"\n") + 1)
+
+    def __iter__(self) -> Iterator[Record]:
+        while True:
+            yield from self.poll()
+            time.sleep(POLL_SECONDS)
+
+    def poll(self) -> Iterator[Record]:
+        while True:
+            successor = self._successor()  # looked for first: once there is one, the present file is complete
+            if os.fstat(self._file.fileno()).st_size < self._file.tell():
+                self._file.seek(0)
+            yield from _onward(self._file, self._log, self._on_damage)
+            if successor is None:
+                return
+            self._file.close()
+            self._file = successor
+
+    def close(self) -> None:
+        self._file.close()
+
+    def _successor(self) -> BinaryIO | None:
+        try:
+            live = self._log.open("rb")
+        except FileNotFoundError:
+            return None
+        if os.path.sameopenfile(live.fileno(), self._file.fileno()):
+            live.close()
+            return None
+        for path, following in pairwise(rotated_files(self._log)):
+            if is_same_file(self._file, path):
+                live.close()
+                return following.open("rb")
+        return live
+
+
+def _onward(file: BinaryIO, path: Path, on_damage: Callable[[str], object]) -> Iterator[Record]:
+    """The records from the file's position on. The position is left before an unfinished line."""
+    position = file.tell()
+    for block, size in read_blocks(file, path):
+        position += size
+        yield from parse_block(block, on_damage)
+    # Going to the end first empties the buffer, which may hold a torn line that a writer then replaces.
+    file.seek(0, os.SEEK_END)
+    file.seek(position)

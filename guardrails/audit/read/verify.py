@@ -1,0 +1,231 @@
+"""Checking a log's hash chain, and saying where and how it is broken."""
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from guardrails.audit.chain import HASH_FIELD_BYTES, KEY_VARIABLE, ORIGIN, Chain, Head, find_seal, key_from_environment
+from guardrails.audit.errors import AuditError
+from guardrails.audit.layout import live_name
+from guardrails.audit.read.blocks import Block, Progress, Source, blocks, log_paths
+
+MAX_PROBLEMS = 100
+
+_PRUNED = b'{"v":1,"kind":"pruned",'
+_THROUGH = re.compile(rb',"through":(\d{1,18}),"seq"')
+_PREVIOUS = re.compile(rb'\{"v":1,"kind":"continued",.*,"previous":"([0-9a-f]{64})","seq"')
+
+_MESSAGES = {
+    "edited": "{records} edited, or the one before it was replaced",
+    "removed": "{records} removed from before this line",
+    "inserted": "a record numbered {first} was inserted",
+    "reordered": "{records} moved out of order",
+    "damaged": "the line is not a sealed record: it was inserted or damaged",
+    "unkeyed": "{records} written without the key",
+    "other_key": "{records} written under another key",
+    "cut": "{records} cut from the end",
+    "rewritten": "record {first} is not the one that the head names: the log was rewritten at or before it",
+    "head_gone": "record {first}, which the head names, is not in the log",
+    "empty": "the log holds no records",
+}
+
+
+@dataclass
+class Problem:
+    kind: str
+    file: str
+    line: int
+    first: int = 0
+    last: int = 0
+    """`first` to `last` are the numbers of the records concerned."""
+
+    @property
+    def message(self) -> str:
+        one = self.first == self.last
+        records = f"record {self.first} was" if one else f"records {self.first} to {self.last} were"
+        return _MESSAGES[self.kind].format(records=records, first=self.first)
+
+
+@dataclass
+class Verdict:
+    keyed: bool
+    records: int = 0
+    first: int = 1
+    """The number of the first record; earlier ones were not checked."""
+    head: Head = ORIGIN
+    torn: bool = False
+    problems: list[Problem] = field(default_factory=list)
+    unlisted_problems: int = 0
+
+    def as_dict(self) -> dict[str, Any]:
+        problems = [vars(problem) | {"message": problem.message} for problem in self.problems]
+        return {"intact": not problems, **vars(self), "head": str(self.head), "problems": problems}
+
+
+def verify(
+    *sources: Source, head: Head | None = None, after: Head | None = None, progress: Progress | None = None
+) -> Verdict:
+    """Check `sources`, taken in order as one chain, with the key in the environment if there is one.
+
+    `head` must be in the chain. `after` is trusted in place of the chain's beginning.
+    """
+    logs = log_paths(sources)
+    walk = _Walk(Chain(key_from_environment()), head, after)
+    for block in blocks(logs, progress):
+        walk.read(block)
+    return walk.finish(logs[-1], may_start_late=live_name(logs[0]) != logs[0])
+
+
+class _Line(NamedTuple):
+    file: Path
+    number: int
+    head: Head
+    recomputed: bytes
+    """The hash that it should have; the next record follows on from this if only the hash was edited."""
+
+
+class _Walk:
+    """A record that does not follow from the last sound one is held in doubt until the next shows what happened."""
+
+    def __init__(self, chain: Chain, wanted: Head | None, after: Head | None) -> None:
+        self._chain = chain
+        self._wanted = wanted
+        self._wanted_seen = wanted == (after or ORIGIN)
+        self._after = after.seq if after else 0
+        self._skipped = 0
+        self._seq, self._hash = after or ORIGIN
+        self._highest = self._seq
+        self._doubtful: _Line | None = None
+        self._late_start: Problem | None = None
+        self._pruned_through = 0
+        self._verdict = Verdict(keyed=chain.key_id is not None, first=self._seq + 1)
+
+    def read(self, block: Block) -> None:
+        verdict, digest, key_id = self._verdict, self._chain.digest, self._chain.key_id
+        wanted_seq = self._wanted.seq if self._wanted else 0
+        verdict.torn = block.ends_torn
+        for number, line in enumerate(block.lines, block.first_line):
+            seal = find_seal(line) or find_seal(line := line.strip())
+            if seal is None:
+                if line and (verdict.records or not self._after):
+                    self._report(Problem("damaged", str(block.path), number))
+                continue
+            digits, key, stored = seal.groups()
+            seq = int(digits)
+            if seq <= self._after and not verdict.records:
+                self._skipped = seq
+                continue
+            verdict.records += 1
+            unhashed = line[:-HASH_FIELD_BYTES]
+            follows = seq == self._seq + 1 and key == key_id and digest(self._hash, unhashed) == stored
+            if follows and not self._doubtful:
+                self._seq, self._hash = seq, stored
+            else:
+                self._examine(_Line(block.path, number, Head(seq, stored), b""), unhashed, key, follows)
+            if seq == wanted_seq:
+                self._meet_head(stored, block.path, number)
+            if line.startswith(_PRUNED) and (through := _THROUGH.search(line)):
+                self._pruned_through = max(self._pruned_through, int(through[1]))
+
+    def _meet_head(self, stored: bytes, file: Path, number: int) -> None:
+        self._wanted_seen = True
+        if self._wanted and stored != self._wanted.hash:
+            self._report(Problem("rewritten", str(file), number, self._wanted.seq, self._wanted.seq))
+
+    def _examine(self, line: _Line, unhashed: bytes, key: bytes | None, follows: bool) -> None:
+        seq, stored = line.head
+        if self._verdict.records == 1 and not self._after and (previous := _PREVIOUS.match(unhashed)) and seq > 1:
+            self._start_late(line, previous[1])
+            follows = self._chain.digest(self._hash, unhashed) == stored
+        if key != self._chain.key_id:
+            self._wrong_key(line, key)
+        elif follows:
+            if self._doubtful:
+                self._blame(self._doubtful, "inserted")
+            self._accept(line)
+        else:
+            doubtful = self._doubtful
+            self._settle()
+            hashes = (doubtful.head.hash, doubtful.recomputed) if doubtful and seq == doubtful.head.seq + 1 else ()
+            if any(self._chain.digest(previous_hash, unhashed) == stored for previous_hash in hashes):
+                self._accept(line)
+            else:
+                self._doubtful = line._replace(recomputed=self._chain.digest(self._hash, unhashed))
+
+    def _start_late(self, line: _Line, previous: bytes) -> None:
+        self._verdict.first = line.head.seq
+        self._seq, self._hash = line.head.seq - 1, previous
+        self._late_start = Problem("removed", str(line.file), line.number, 1, self._seq)
+        if self._wanted and self._wanted.seq == self._seq:
+            self._meet_head(previous, line.file, line.number)
+
+    def _wrong_key(self, line: _Line, key: bytes | None) -> None:
+        if self._chain.key_id is None:
+            raise AuditError(f"{line.file}:{line.number}: the record is chained under a key; set {KEY_VARIABLE} to it")
+        self._settle()
+        kind, problems = "other_key" if key else "unkeyed", self._verdict.problems
+        if problems and problems[-1].kind == kind and problems[-1].last + 1 == line.head.seq:
+            problems[-1].last += 1
+        else:
+            self._blame(line, kind)
+        self._accept(line)
+
+    def _settle(self) -> None:
+        """The chain goes on from the doubtful record, so the fault lies in it or just before it."""
+        if (line := self._doubtful) is None:
+            return
+        seq, highest = line.head.seq, max(self._highest, self._seq)
+        if seq == self._seq + 1:
+            self._blame(line, "edited")
+        elif seq <= highest:
+            self._blame(line, "inserted")
+        elif seq > highest + 1:
+            self._report(Problem("removed", str(line.file), line.number, highest + 1, seq - 1))
+        self._accept(line)
+
+    def _accept(self, line: _Line) -> None:
+        self._highest = max(self._highest, self._seq)
+        self._seq, self._hash = line.head
+        self._doubtful = None
+
+    def _blame(self, line: _Line, kind: str) -> None:
+        self._report(Problem(kind, str(line.file), line.number, line.head.seq, line.head.seq))
+
+    def _report(self, problem: Problem) -> None:
+        if len(self._verdict.problems) < MAX_PROBLEMS:
+            self._verdict.problems.append(problem)
+        else:
+            self._verdict.unlisted_problems += 1
+
+    def finish(self, log: Path, may_start_late: bool) -> Verdict:
+        self._settle()
+        verdict = self._verdict
+        verdict.head = Head(self._seq, self._hash)
+        if self._late_start and not may_start_late and self._pruned_through < self._late_start.last:
+            self._late_start.first = self._pruned_through + 1
+            verdict.problems.insert(0, self._late_start)
+        highest = max(self._highest, self._seq)
+        if self._wanted and self._wanted.seq > highest:
+            self._report(Problem("cut", str(log), 0, highest + 1, self._wanted.seq))
+        elif self._wanted and not self._wanted_seen:
+            self._report(Problem("head_gone", str(log), 0, self._wanted.seq, self._wanted.seq))
+        elif not verdict.records and self._skipped < self._after:
+            self._report(Problem("cut", str(log), 0, self._skipped + 1, self._after))
+        elif not (verdict.records or self._skipped or verdict.problems):
+            self._report(Problem("empty", str(log), 0))
+        verdict.problems = _with_moves(verdict.problems)
+        return verdict
+
+
+def _with_moves(problems: list[Problem]) -> list[Problem]:
+    """Records that are missing from one place and turn up in another were moved."""
+    gaps = [problem for problem in problems if problem.kind == "removed"]
+    for stray in [problem for problem in problems if problem.kind == "inserted"]:
+        for gap in gaps:
+            if gap.first == stray.first:
+                stray.kind, stray.last = "reordered", gap.last
+                gaps.remove(gap)
+                problems = [problem for problem in problems if problem is not gap]
+                break
+    return problems

@@ -1,0 +1,1 @@
+"""Judging a log's events again under another policy."""

@@ -1,0 +1,279 @@
+"""Judging recorded events again, in order, on the recorded clock."""
+
+from collections import OrderedDict
+from collections.abc import Sequence
+from contextlib import suppress
+from copy import copy
+from functools import lru_cache, partial
+from math import inf
+from typing import Any, NamedTuple
+
+from guardrails.audit.masking.known_secrets import HIDDEN
+from guardrails.audit.reading import Record, seconds
+from guardrails.authoring.replay.recorded_events import (
+    Gap,
+    Unrecorded,
+    event_of,
+    filled,
+    null_defaults_in,
+    with_gaps_of,
+)
+from guardrails.authoring.replay.uncertainty import PSEUDONYM, ReplayContext, gaps_read, unsure_rules
+from guardrails.authoring.sandbox import Sandbox
+from guardrails.authoring.testing.expectations import is_bare_denial, is_unjudged
+from guardrails.engine.approvals.questions import ASKED_AGAIN
+from guardrails.engine.decide.judge import MISFIT, internal_reason, judge, undecided
+from guardrails.engine.decide.plans import Plan, RuleIndex
+from guardrails.engine.decide.state_updates import tally
+from guardrails.engine.decide.verdict import refuse
+from guardrails.engine.tools.schemas import ToolSchema
+from guardrails.events import HOOKS, RESULT_PART, Decision, Effect, Event
+from guardrails.policy.rules import Rule, TrackerSource
+from guardrails.state import Transaction
+from guardrails.state.format.encoding import decode
+
+MAX_OPEN_CALLS = 100_000
+"""Of questions that wait for their answer, and of stopped calls that wait for their result."""
+_MAX_NULL_DEFAULTS = 1000
+_NO_NAMES = frozenset[str]()
+_ENDINGS = ("after_tool", "on_tool_error")
+_OBJECTIONS = ("the answer was given for another call", "these arguments could not be stored")
+_OWN_CALL = "whether the call would have gone ahead"
+
+
+class Unknown(NamedTuple):
+    rules: tuple[str, ...]
+    needs: str
+    """What the log does not hold."""
+
+
+class Replayer:
+    """Call it with each decision of a log. It gives the new decision, `Unknown`, or `None` if there would be none."""
+
+    def __init__(self, index: RuleIndex) -> None:
+        self._index = index
+        self._sandbox = Sandbox(index, 0.0)
+        self._rules = {rule.name: rule for rule in index.policies.rules}
+        self._doubts: dict[str, float] = {}
+        self._unfed: dict[str, float] = {}
+        """The doubts that no reset ends."""
+        self._null_defaults: OrderedDict[str, frozenset[str]] = OrderedDict()
+        self._questions: OrderedDict[str, Decision | Unknown] = OrderedDict()
+        self._stopped: OrderedDict[str, bool] = OrderedDict()
+        """By call: true if it would not have run, and false if that cannot be known."""
+
+    def doubt_hook(self, hook: str) -> None:
+        """The log has no events of this hook."""
+        self._unfed |= {each.tracker.stored.name: inf for each in self._index.policies.sources if hook in each.hooks}
+        self._doubts |= self._unfed
+
+    def reset(self, note: Record) -> None:
+        name, manager = note.get("tracker"), self._sandbox.manager
+        tracker = next((each.stored for each in self._index.policies.trackers if each.stored.name == name), None)
+        if tracker is None:
+            return
+        self._sandbox.now = seconds(note)
+        if "key" not in note:
+            manager.reset(tracker.name)
+            kept = {key: until for key, until in self._doubts.items() if not key.startswith(tracker.prefix)}
+            self._doubts = {key: until for key, until in kept.items() if key != name} | self._unfed
+            return
+        with suppress(ValueError, TypeError, ArithmeticError):
+            key = note["key"]
+            self._doubts.pop(tracker.key(key), None)
+            # The command gives a key that is no string as JSON, and logs no policy.
+            if manager.reset(tracker.name, key) or (not note["policy"] and manager.reset(tracker.name, decode(key))):
+                return
+        # A reset names no pseudonym, and shows in the clear a key that only `mask_paths` would hide.
+        sign = PSEUDONYM if note["masked"] else PSEUDONYM + HIDDEN
+        for entry in manager.entries(tracker.name):
+            if sign in str(entry.key) or str(entry.key).startswith("sha256:"):
+                self._doubts[tracker.key(entry.key)] = self._sandbox.now + (tracker.window or inf)
+
+    def __call__(self, record: Record) -> Decision | Unknown | None:
+        hook, tool, answer = record["hook"], record["tool"], record.get("answer")
+        asked = self._questions.pop(str(answer.get("question")), None) if answer else None
+        has_tool = HOOKS[hook].has_tool
+        if has_tool and not (type(tool) is str and tool):
+            return None
+        plan = self._index.plan(RESULT_PART if "part" in record else hook, tool if has_tool else None)
+        event, gaps = self._event_of(record, plan)
+        if ("tool",) in gaps:
+            return Unknown((), "`tool`")
+        if not record["rules"] and is_bare_denial(record["effect"], [], record["reason"]):
+            if not record["reason"].startswith(MISFIT):
+                return None  # the host or the store refused it, and no policy had a say
+            if not plan.schema:
+                asked = refuse(undecided(hook, event), record["reason"])  # it stands, and counts as a denial
+        stopped = self._stopped.pop(_call_of(record), None) if self._stopped and hook in _ENDINGS else None
+        if stopped or (answer and asked is None):
+            return None
+        self._sandbox.now = seconds(record)
+        evaluation = ReplayContext()
+        evaluation.clock, evaluation.doubts = self._sandbox.manager.clock, self._doubts
+        if "args" in event and not plan.schema:
+            evaluation.null_defaults = self._null_defaults_of(record)
+        given = Unknown((), _OWN_CALL) if stopped is False and plan.has_rules else asked
+
+        def step(transaction: Transaction | None) -> Decision | Unknown:
+            evaluation.begin(transaction)
+            verdict = self._judge(plan, event, gaps, evaluation, given, record)
+            if hook == "before_tool":
+                self._follow(record, plan, event, verdict, evaluation)
+            return verdict
+
+        needs_state = plan.trackers or (self._index.policies.trackers and record["effect"] != "allow")
+        return self._sandbox.manager.transact(step) if needs_state else step(None)
+
+    def _event_of(self, record: Record, plan: Plan) -> tuple[Event, list[Gap]]:
+        is_exact = "changed" in record and record["policy"] == self._index.policies.digest
+        return event_of(record, True, plan.schema is not None, self._edited(record) if is_exact else None)
+
+    def _edited(self, record: Record) -> set[Gap]:
+        return {edit.path for name in record["rules"] if name in self._rules for edit in self._rules[name].edits}
+
+    def _null_defaults_of(self, record: Record) -> frozenset[str]:
+        """What the log has shown so far of the tool's schema."""
+        known = self._null_defaults.get(record["tool"], _NO_NAMES)
+        shown = null_defaults_in(record["args"], record["outcome"].get("args")) if "outcome" in record else None
+        if shown and (new := set(shown) - known) and len(known) < _MAX_NULL_DEFAULTS:
+            _keep(self._null_defaults, record["tool"], known := known | new)
+        return known
+
+    def _judge(
+        self,
+        plan: Plan,
+        event: Event,
+        gaps: list[Gap],
+        evaluation: ReplayContext,
+        asked: Decision | Unknown | None,
+        record: Record,
+    ) -> Decision | Unknown:
+        verdict: Decision | Unknown
+        if isinstance(asked, Unknown):
+            verdict = asked
+        elif asked is not None and not _is_approval(record):
+            verdict = refuse(undecided(plan.hook, asked.outcome), asked.reason)
+            verdict.rules = asked.rules
+        elif asked is not None and record["reason"].endswith(ASKED_AGAIN):
+            verdict = asked
+        else:
+            evaluation.asked = asked.time if asked else None
+            verdict = (gaps and self._hangs_on_default(plan, event, gaps, record)) or self._weigh(
+                plan, event, gaps, evaluation, asked.asking if asked else ()
+            )
+        if isinstance(verdict, Unknown):
+            for source in plan.sources:
+                evaluation.doubt(source, event)
+        elif plan.sources:
+            sources = self._knowable(plan.sources, verdict, gaps, evaluation) if gaps or self._doubts else plan.sources
+            counting = plan if sources is plan.sources else _counting(plan, tuple(sources))
+            tally(counting, verdict, evaluation, first_time="answer" not in record)
+        return verdict
+
+    def _hangs_on_default(self, plan: Plan, event: Event, gaps: list[Gap], record: Record) -> Unknown | None:
+        """An argument that only a rewritten outcome has may have been a default, and so there for `has` to see."""
+        if "changed" not in record or type(args := event.get("args")) is not dict:
+            return None
+        added = {gap for gap in gaps if len(gap) == 2 and gap[0] == "args" and gap[1] not in args}
+        added = {gap for gap in added - self._edited(record) if record["outcome"]["args"].get(gap[1]) is not None}
+        rules = [each for each in self._enforced(plan) if not added.isdisjoint(each.references)] if added else []
+        read = [gap for rule in rules for gap in added if gap in rule.references]
+        return Unknown(tuple(rule.name for rule in rules), _named(read)) if rules else None
+
+    def _enforced(self, plan: Plan) -> list[Rule]:
+        return [each for each in self._index.triggers(plan.hook, plan.tool) if type(each) is Rule and not each.shadow]
+
+    def _weigh(
+        self, plan: Plan, event: Event, gaps: list[Gap], evaluation: ReplayContext, approved: Sequence[str]
+    ) -> Decision | Unknown:
+        schema, lacks_args = plan.schema, bool(gaps) and any(gap[0] == "args" for gap in gaps)
+        if type(event.get("args")) is Unrecorded:
+            readers = tuple(rule.name for rule in self._enforced(plan) if rule.edits or gaps_read(rule, [("args",)]))
+            if readers or schema:
+                return Unknown(readers, "`args`")
+            decision = self._weigh(plan, event | {"args": {}}, gaps, evaluation, approved)
+            if isinstance(decision, Decision):
+                decision.outcome = event  # trackers must still find the gap
+            return decision
+        if schema and lacks_args:
+            schema = ToolSchema(schema.name, schema.parameters, partial(_convert_around_gaps, schema))
+        try:
+            decision = judge(_counting(plan, ()), event, evaluation, schema, approved)
+        except Exception as error:
+            decision = refuse(undecided(plan.hook, event), internal_reason(error))
+        if gaps and is_unjudged(decision) and (lacks_args or not decision.reason.startswith(MISFIT)):
+            return Unknown((), _named(gaps))
+        if decision.failures and (unsure := unsure_rules(plan, decision, self._rules, gaps, evaluation)):
+            read = [gap for rule in unsure for gap in gaps_read(rule, gaps)]
+            return Unknown(tuple(rule.name for rule in unsure), _named(read) or "what fed the state")
+        return decision
+
+    def _knowable(
+        self, sources: Sequence[TrackerSource], decision: Decision, gaps: list[Gap], evaluation: ReplayContext
+    ) -> list[TrackerSource]:
+        """The others are put in doubt, if they count this outcome."""
+        outcome = "denied" if decision.effect is Effect.DENY else "allowed" if decision.response is None else "any"
+        knowable = [source for source in sources if evaluation.can_add(source, decision.outcome, gaps)]
+        for source in sources:
+            if source not in knowable and source.outcome in (outcome, "any"):
+                evaluation.doubt(source, decision.outcome)
+        return knowable
+
+    def _follow(
+        self, record: Record, plan: Plan, event: Event, verdict: Decision | Unknown, evaluation: ReplayContext
+    ) -> None:
+        """Note what the verdict on a call means for its answer and its result."""
+        was_asked, has_run = record["effect"] == "ask", not record.get("substituted")
+        runs: bool | None = None
+        if isinstance(verdict, Unknown) or verdict.effect is Effect.ASK:
+            if was_asked:
+                if isinstance(verdict, Decision) and verdict.time is None:
+                    verdict.time = evaluation.time()
+                _keep(self._questions, record["id"], verdict)
+                return
+            for source in plan.sources:  # nobody answered a question that was never put
+                evaluation.doubt(source, event)
+        else:
+            runs = verdict.response is None
+        if runs and has_run:
+            if self._stopped:
+                self._stopped.pop(_call_of(record), None)
+            return
+        if runs is not True and not self._index.hooks.isdisjoint(_ENDINGS) and (has_run or was_asked):
+            _keep(self._stopped, _call_of(record), runs is False)
+        if runs is not False and not has_run:
+            for hook in _ENDINGS:
+                for source in self._index.plan(hook, record["tool"]).sources:
+                    evaluation.doubt(source, event | {"result": Unrecorded(), "error": Unrecorded()})
+
+
+@lru_cache(maxsize=4096)
+def _counting(plan: Plan, sources: tuple[TrackerSource, ...]) -> Plan:
+    """The same plan, adding to these sources alone, and with no shadow."""
+    other = copy(plan)
+    other.sources, other.shadow = sources, None
+    return other
+
+
+def _convert_around_gaps(schema: ToolSchema, args: dict[str, Any]) -> dict[str, Any]:
+    converted: dict[str, Any] = with_gaps_of(args, schema.convert(filled(args)))
+    return converted
+
+
+def _is_approval(record: Record) -> bool:
+    return record.get("answer", {}).get("approved") is True and not record["reason"].startswith(_OBJECTIONS)
+
+
+def _call_of(record: Record) -> str:
+    return repr((record["session"], record["tool"], record["call_id"]))
+
+
+def _keep(table: OrderedDict[str, Any], key: str, value: Any) -> None:
+    table[key] = value
+    if len(table) > MAX_OPEN_CALLS:
+        table.popitem(last=False)
+
+
+def _named(gaps: Sequence[Gap]) -> str:
+    return ", ".join(sorted({f"`{'.'.join(map(str, gap[:2]))}`" for gap in gaps}))

@@ -1,0 +1,1 @@
+"""Writing starter policies, their tests and editor schemas."""

@@ -1,0 +1,1 @@
+"""Static types, and the checker that finds mistakes before an expression runs."""

@@ -1,0 +1,1 @@
+"""CEL's values, and the helpers that compiled code calls."""

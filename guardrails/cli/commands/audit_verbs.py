@@ -1,0 +1,244 @@
+"""What each verb of `guardrails audit` does."""
+
+import os
+import sys
+from argparse import Namespace
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from itertools import chain, islice
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+from typing import Any, Self, TextIO, cast
+
+from guardrails.audit.chain import KEY_VARIABLE, Head
+from guardrails.audit.layout import LINE_START
+from guardrails.audit.read.blocks import log_paths
+from guardrails.audit.read.filters import selector
+from guardrails.audit.read.query import query as run_query
+from guardrails.audit.read.stats import EFFECTS, count
+from guardrails.audit.read.tail import Follower, latest
+from guardrails.audit.read.verify import Verdict
+from guardrails.audit.read.verify import verify as verify_chain
+from guardrails.audit.reading import Record, records
+from guardrails.audit.render import csv_export
+from guardrails.audit.render.descriptions import as_json
+from guardrails.audit.render.report import write_report
+from guardrails.audit.render.table import RecordTable, print_columns, styled
+from guardrails.audit.render.trace_tree import read_traces
+from guardrails.cli import FINE, FOUND_PROBLEM, CommandError
+from guardrails.cli.progress import ProgressLine
+from guardrails.terminal import counted, printable
+
+MAX_WARNINGS = 10
+MAX_TABLE_ROWS = 1_000
+_FILTERS = ("tool", "effect", "rule", "hook", "session", "user", "id", "since", "until")
+
+
+class _Reading:
+    """The chosen records of the chosen logs. Damaged lines are passed over with a warning, and make the exit code 1."""
+
+    def __init__(self, options: Namespace, streams_to_stdout: bool = False) -> None:
+        self.logs = log_paths(options.logs)
+        self.filters = {name: getattr(options, name) for name in _FILTERS if getattr(options, name)}
+        self.selects = selector(self.logs, **self.filters)
+        self.progress = ProgressLine("reading", enabled=not (streams_to_stdout and sys.stdout.isatty()))
+        self._damaged = 0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.progress.erase()
+        if self._damaged > MAX_WARNINGS:
+            print(f"warning: {self._damaged - MAX_WARNINGS} more lines were passed over", file=sys.stderr)
+
+    def all(self) -> Iterator[Record]:
+        return records(*self.logs, progress=self.progress, on_damage=self.warn)
+
+    def with_notes(self) -> Iterator[Record]:
+        """Of a decision that is filtered out, only what it says of the loaded policies is kept."""
+        for record in self.all():
+            if self.selects is None or record["kind"] != "decision" or self.selects(record):
+                yield record
+            elif "loaded" in record:
+                yield {"kind": "loaded", "policy": record["policy"], "loaded": record["loaded"]}
+
+    def decisions(self) -> Iterator[Record]:
+        return (record for record in self.with_notes() if record["kind"] == "decision")
+
+    def warn(self, problem: str) -> None:
+        self._damaged += 1
+        if self._damaged <= MAX_WARNINGS:
+            self.progress.erase()
+            print(f"warning: {printable(problem)}", file=sys.stderr)
+
+    @property
+    def exit_code(self) -> int:
+        return FOUND_PROBLEM if self._damaged else FINE
+
+
+def show(options: Namespace) -> int:
+    with _Reading(options, streams_to_stdout=not options.last) as reading:
+
+        def wanted(record: Record) -> bool:
+            return (options.notes or record["kind"] == "decision") and (not reading.selects or reading.selects(record))
+
+        def backlog() -> Iterable[Record]:
+            if options.last:
+                return latest(reading.logs, options.last, wanted, reading.warn, reading.progress)
+            return filter(wanted, reading.all())
+
+        if not options.follow:
+            _print_records(backlog(), (), options)
+            return reading.exit_code
+        with closing(Follower(reading.logs[-1], reading.warn)) as follower:
+            _print_records(backlog(), filter(wanted, follower), options)
+    return FINE
+
+
+def _print_records(backlog: Iterable[Record], to_come: Iterable[Record], options: Namespace) -> None:
+    rest = iter(backlog)
+    sample = list(islice(rest, MAX_TABLE_ROWS))
+    if not (sample or options.json or options.follow):
+        print("no decisions found")
+        return
+    emit = (lambda record: print(as_json(record))) if options.json else RecordTable(sample, sys.stdout).print
+    last_seq, last_time = 0, ""
+    for record in chain(sample, rest):
+        emit(record)
+        last_seq, last_time = record["seq"], max(last_time, record["time"])
+    sys.stdout.flush()
+    for record in to_come:
+        # What was written while the backlog was being read comes again here.
+        if record["seq"] > last_seq or record["time"] > last_time:
+            emit(record)
+            sys.stdout.flush()
+
+
+def verify(options: Namespace) -> int:
+    with ProgressLine("verifying") as progress:
+        verdict = verify_chain(*options.logs, head=_head(options.head), after=_head(options.after), progress=progress)
+    if options.json:
+        print(as_json(verdict.as_dict(), indent=True))
+    else:
+        _print_verdict(verdict, options)
+    return FOUND_PROBLEM if verdict.problems else FINE
+
+
+def _head(text: str | None) -> Head | None:
+    head = None if text is None else Head.parse(text)
+    if text is not None and head is None:
+        raise CommandError(f"`{text}` is not a head; give the `NUMBER:HASH` that `guardrails audit verify` printed")
+    return head
+
+
+def _print_verdict(verdict: Verdict, options: Namespace) -> None:
+    for problem in verdict.problems:
+        print(printable(f"{problem.file}{f':{problem.line}' if problem.line else ''}: {problem.message}"))
+    if verdict.problems:
+        total = len(verdict.problems) + verdict.unlisted_problems
+        print(
+            styled("failed:", "deny", sys.stdout),
+            f"{counted(total, 'problem')} in {counted(verdict.records, 'record')}",
+        )
+        return
+    under = "under the key" if verdict.keyed else "without a key"
+    print(styled("intact:", "allow", sys.stdout), f"{counted(verdict.records, 'record')}, chained {under}")
+    print(f"head: {verdict.head}")
+    if verdict.first > 1:
+        print(f"note: checked from record {verdict.first} on")
+    if verdict.torn:
+        print("note: the last line is unfinished; its decision was never returned, and the next writer drops it")
+    if options.head is None:
+        risk = "a cut tail" if verdict.keyed else f"a cut tail or, with no {KEY_VARIABLE}, a rewritten chain"
+        print(f"note: keep the head elsewhere; only `--head` shows {risk}")
+
+
+def stats(options: Namespace) -> int:
+    with _Reading(options) as reading:
+        figures = count(reading.with_notes())
+    if options.json:
+        print(as_json(figures, indent=True))
+    elif figures["decisions"]:
+        _print_stats(figures)
+    else:
+        print("no decisions found")
+    return reading.exit_code
+
+
+def _print_stats(figures: dict[str, Any]) -> None:
+    first, last = (figures[end][:19].replace("T", " ") for end in ("first", "last"))
+    print(f"{counted(figures['decisions'], 'decision')} from {first} to {last} UTC")
+    print(", ".join(f"{number:,} {effect}" for effect, number in figures["effects"].items()))
+    if any(figures["answers"].values()):
+        print("questions: {approved:,} approved, {declined:,} declined".format(**figures["answers"]))
+    counts = ("total", *EFFECTS)
+    for title, group in (("HOOK", "hooks"), ("TOOL CALLED", "tools"), ("RULE", "rules"), ("SHADOW RULE", "shadow")):
+        rows = [[row["name"], *(row[column] for column in counts)] for row in figures[group]]
+        _print_section([title, *map(str.upper, counts)], rows)
+    errors = [[error["rule"], error["total"], error["cause"]] for error in figures["errors"]]
+    _print_section(["EVALUATION ERRORS", "TOTAL", "CAUSE"], errors)
+    _print_section(["NEVER MATCHED"], [[rule] for rule in figures["never_matched"]])
+    if unknown := figures["policies_without_rule_list"]:
+        sets = counted(len(unknown), "policy set")
+        print(f"\nnote: the log has no rule list for {sets}; unused rules may be missing")
+
+
+def _print_section(header: list[str], rows: list[list[Any]]) -> None:
+    if rows:
+        print()
+        print_columns(header, rows, sys.stdout)
+
+
+def query(options: Namespace) -> int:
+    with _Reading(options) as reading, run_query(reading.decisions(), options.sql) as (columns, rows):
+        if options.json:
+            for row in rows:
+                print(as_json(dict(zip(columns, row, strict=True))))
+        elif options.csv:
+            csv_export.write_csv(columns, rows, sys.stdout)
+        else:
+            print_columns(columns, islice(rows, MAX_TABLE_ROWS), sys.stdout)
+            if next(rows, None):
+                print(f"note: only the first {MAX_TABLE_ROWS:,} rows are shown; --csv or --json gives them all")
+    return reading.exit_code
+
+
+def export(options: Namespace) -> int:
+    with _Reading(options, streams_to_stdout=options.output is None) as reading:
+        if options.output is None:
+            csv_export.export(reading.decisions(), sys.stdout)
+            return reading.exit_code
+        with _output(options.output) as out:
+            number = csv_export.export(reading.decisions(), out)
+    print(f"wrote {counted(number, 'decision')} to {printable(options.output)}")
+    return reading.exit_code
+
+
+def report(options: Namespace) -> int:
+    with _Reading(options) as reading, _output(options.output, inputs=options.traces) as out:
+        traces = read_traces(options.traces, reading.warn)
+        with ProgressLine("verifying") as progress:
+            number = write_report(out, reading.logs, reading.with_notes(), reading.filters, traces, progress)
+    print(f"wrote a report on {counted(number, 'decision')} to {printable(options.output)}")
+    return reading.exit_code
+
+
+@contextmanager
+def _output(name: str, inputs: Iterable[str] = ()) -> Iterator[TextIO]:
+    """A file private to its owner, which takes the name only when it is complete, and never a log's."""
+    path = Path(name).expanduser().resolve()
+    if not path.parent.is_dir() or (path.exists() and not path.is_file()):
+        raise CommandError(f"cannot write `{name}`: give the name of a file in a folder that exists")
+    if path.exists():
+        with path.open("rb") as existing:
+            if LINE_START in existing.read(64) or any(path == Path(each).resolve() for each in inputs):
+                raise CommandError(f"`{name}` is a log, and is not overwritten")
+    with NamedTemporaryFile("w", encoding="utf-8", newline="", dir=path.parent, suffix=".tmp", delete=False) as out:
+        try:
+            yield cast("TextIO", out.file)
+            out.flush()
+        except BaseException:
+            os.unlink(out.name)
+            raise
+    os.replace(out.name, path)

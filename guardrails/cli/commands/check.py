@@ -1,0 +1,67 @@
+"""Load policies and report every problem in them.
+
+  guardrails check policies/
+  guardrails check policy.yaml --tools tools.json
+  guardrails check policy.yaml --tools myapp.agent:TOOLS
+
+With --tools, rules are also checked against the tools' names and schemas.
+"""
+
+import argparse
+import json
+
+from guardrails.cli import FINE, FOUND_PROBLEM
+from guardrails.cli.options import add_application, add_json, application, require_sources
+from guardrails.events import HOOKS
+from guardrails.policy.loader import PolicySet, load_policies
+from guardrails.policy.problems import PolicyError, Problem
+from guardrails.terminal import counted, printable
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("sources", nargs="+", metavar="POLICY", help="a file, a folder or pack:NAME")
+    add_application(parser)
+    parser.add_argument("--strict", action="store_true", help="exit 1 on warnings too")
+    add_json(parser)
+
+
+def run(options: argparse.Namespace) -> int:
+    require_sources(options.sources)
+    given = application(options)
+    tools = None if given["tools"] is None else {tool.name: tool.parameters for tool in given["tools"]}
+    loaded: PolicySet | None = None
+    try:
+        loaded = load_policies(options.sources, tools, given["functions"])
+        problems = loaded.warnings
+    except PolicyError as error:
+        problems = error.problems
+    uncovered = _uncovered(loaded, list(tools)) if loaded and tools else []
+    passed = loaded is not None and not (options.strict and problems)
+    if options.json:
+        report = {"ok": passed, "problems": [problem._asdict() for problem in problems], "uncovered_tools": uncovered}
+        print(json.dumps(report | {"rules": [rule.name for rule in loaded.rules] if loaded else []}, indent=2))
+    else:
+        _print(loaded, problems, uncovered)
+    return FINE if passed else FOUND_PROBLEM
+
+
+def _uncovered(loaded: PolicySet, tools: list[str]) -> list[str]:
+    rules = [rule for rule in loaded.rules if any(HOOKS[hook].has_tool for hook in rule.hooks)]
+    named = {name for rule in rules if rule.tools and not rule.except_tools for name in rule.tools.names}
+    return [tool for tool in tools if tool not in named and not any(rule.covers(tool) for rule in rules)]
+
+
+def _print(loaded: PolicySet | None, problems: list[Problem], uncovered: list[str]) -> None:
+    for problem in problems:
+        print(problem, end="\n\n")
+    if loaded is None:
+        print(counted(len(problems), "error"))
+        return
+    if uncovered:
+        print(
+            printable(
+                f"no rule covers these tools, so they get the default, {loaded.default()}: {', '.join(uncovered)}"
+            )
+        )
+    summary = f"ok: {counted(len(loaded.rules), 'rule')} in {counted(len(loaded.files), 'file')}"
+    print(f"{summary}, {counted(len(problems), 'warning')}" if problems else summary)

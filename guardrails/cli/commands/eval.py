@@ -1,0 +1,118 @@
+"""Judge one call, or a JSON Lines file of calls.
+
+  guardrails eval policy.yaml --tool refund --args '{"amount": 500}' --explain
+  guardrails eval policy.yaml --event '{"hook": "before_agent", "text": "hello"}'
+  guardrails eval policy.yaml --calls calls.jsonl --tools tools.json --log decisions.jsonl
+
+A line holds the arguments of a hook, with `hook` unless it is before_tool: {"tool": ..., "args": ..., "session": ...}.
+It may also be a conversation: {"prompt": ..., "calls": [{"tool": ..., "args": ..., "result": ...}]}.
+State starts empty and is thrown away. Exit 1 means that something was denied or needs approval.
+"""
+
+import argparse
+import json
+import sys
+import textwrap
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
+
+from guardrails.cel.errors import suggest
+from guardrails.cel.runtime.frame import Frame
+from guardrails.cel.runtime.interop import as_data
+from guardrails.cli import COULD_NOT_RUN, FINE, FOUND_PROBLEM, CommandError
+from guardrails.cli.event_files import Call, call_from, calls_in, parse_json, read_calls
+from guardrails.cli.options import add_application, add_json, application
+from guardrails.engine.guard import Guard
+from guardrails.events import Decision, Effect
+from guardrails.terminal import counted, printable
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("sources", nargs="+", metavar="POLICY", help="a file, a folder or pack:NAME")
+    given = parser.add_mutually_exclusive_group(required=True)
+    given.add_argument("--tool", metavar="NAME", help="judge a call of this tool")
+    given.add_argument("--event", metavar="JSON", help="judge one event, written like a line of --calls")
+    given.add_argument("--calls", metavar="FILE", help="judge each line of this file; - is standard input")
+    parser.add_argument("--args", metavar="JSON", help="the arguments for --tool")
+    parser.add_argument("--session", default="eval", help="for events that name none")
+    parser.add_argument("--context", metavar="JSON", default="{}", help="for events that have none")
+    add_application(parser)
+    parser.add_argument("--log", metavar="FILE", help="add the decisions to this log; by default none is written")
+    parser.add_argument(
+        "--explain", action="store_true", help="show each rule's values, and how the effect was reached"
+    )
+    add_json(parser)
+
+
+def run(options: argparse.Namespace) -> int:
+    calls = _calls(options)
+    given = application(options)
+    if options.tool and given["tools"] and options.tool not in (names := [tool.name for tool in given["tools"]]):
+        raise CommandError(f"there is no tool `{options.tool}`; {suggest(options.tool, names) or 'see --tools'}")
+    guard = Guard.load(*options.sources, **given, audit=options.log, state="memory")
+    effects: Counter[Effect] = Counter()
+    bad_lines = 0
+    for call in calls:
+        if isinstance(call, CommandError):
+            print(printable(f"error: {call}"), file=sys.stderr)
+            bad_lines += 1
+        elif not options.calls or call.hook == "before_tool" or call.hook in guard.index.hooks:
+            effects[_judge(guard, call, options)] += 1
+    if not effects and not bad_lines:
+        raise CommandError("there is nothing to judge")
+    if options.calls and not options.json:
+        print(f"{counted(effects.total(), 'decision')}: {', '.join(f'{effects[each]:,} {each}' for each in Effect)}")
+    return COULD_NOT_RUN if bad_lines else FOUND_PROBLEM if effects[Effect.DENY] or effects[Effect.ASK] else FINE
+
+
+def _calls(options: argparse.Namespace) -> Iterable[Call | CommandError]:
+    defaults = {"session": options.session, "context": _json_option(options, "context")}
+    if options.tool is not None:
+        return [call_from(defaults | {"tool": options.tool, "args": _json_option(options, "args")})]
+    if options.args is not None:
+        raise CommandError("--args goes with --tool")
+    if options.event is not None:
+        return calls_in(_json_option(options, "event"), defaults, options.session)
+    return read_calls(options.calls, defaults)
+
+
+def _json_option(options: argparse.Namespace, name: str) -> Any:
+    try:
+        return parse_json(getattr(options, name) or "{}")
+    except CommandError as error:
+        raise CommandError(f"--{name}: {error}") from None
+
+
+def _judge(guard: Guard, call: Call, options: argparse.Namespace) -> Effect:
+    explanation = call.on(guard.explain) if options.explain else None
+    decision: Decision = call.on(guard)
+    if options.json:
+        print(_json(_report(decision) | ({"explanation": explanation.as_dict()} if explanation else {})))
+        return decision.effect
+    line = f"{decision.effect:<8}{decision.tool or ''}{'' if call.hook == 'before_tool' else f' ({call.hook})'}"
+    if decision.reason:
+        line += f": {decision.reason}" + (f" [{', '.join(decision.rules)}]" if decision.rules else "")
+    print(printable(line))
+    if explanation:
+        print(textwrap.indent(str(explanation), " " * 8))
+        return decision.effect
+    for name in decision.changed:
+        print(printable(f"        {name} = {_json(decision.outcome[name])}"))
+    if decision.shadow:
+        print(printable(f"        in shadow: {decision.shadow.effect} [{', '.join(decision.shadow.rules)}]"))
+    return decision.effect
+
+
+def _report(decision: Decision) -> dict[str, Any]:
+    report = {name: getattr(decision, name) for name in ("id", "hook", "tool", "effect", "reason", "rules", "response")}
+    report |= {name: decision.outcome[name] for name in {"args", *decision.changed} if name in decision.outcome}
+    if decision.shadow:
+        report["shadow"] = {name: getattr(decision.shadow, name) for name in ("effect", "reason", "rules")}
+    return report
+
+
+def _json(value: Any) -> str:
+    """Converted arguments may hold dates and models. NaN, which JSON lacks, is written as a string."""
+    text = json.dumps(value, default=lambda each: each.hex() if type(each) is bytes else as_data(Frame(), each))
+    return json.dumps(json.loads(text, parse_constant=str)) if "NaN" in text or "Infinity" in text else text

@@ -1,0 +1,117 @@
+"""Which policies are in force for a guard: loading them, reloading them and checking them against hosts' tools."""
+
+import os
+import threading
+import warnings
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from guardrails.audit import AuditError, AuditLog
+from guardrails.engine.decide.plans import RuleIndex
+from guardrails.engine.decide.runner import DecisionRunner
+from guardrails.engine.storage import prepare_state
+from guardrails.engine.tools.host_tools import HostTools
+from guardrails.engine.tools.schemas import ToolSchema
+from guardrails.errors import GuardrailsError
+from guardrails.policy.loader import PolicySet, load_policies
+from guardrails.policy.problems import PolicyError, PolicyWarning, Problem
+from guardrails.state import StateManager
+
+
+class ActivePolicies:
+    """`referee` is swapped in one assignment, so a decision needs no lock."""
+
+    runner: DecisionRunner
+
+    def __init__(
+        self,
+        sources: Sequence[str | os.PathLike[str]],
+        schemas: Mapping[str, ToolSchema] | None,
+        functions: Mapping[str, Callable[..., Any]] | None,
+    ) -> None:
+        self._sources = sources
+        self._schemas = schemas
+        self._functions = functions
+        self._base = Path.cwd()
+        self._host_tools = HostTools(schemas)
+        self._locks: dict[int, threading.RLock] = {}
+        self._host_problems: list[Problem] = []
+        self._refusals: dict[str, str] = {}
+        self.policies = self._load()
+
+    def start(self, manager: StateManager, home: Path | None, log: AuditLog | None, question_ttl: float) -> None:
+        """Apart from loading, so that a policy with a mistake leaves no files behind."""
+        self._manager, self._home, self._log, self._question_ttl = manager, home, log, question_ttl
+        prepare_state(self.policies, manager, home)
+        self._put_in_force(self.policies)
+        self._report([problem for problem in self.policies.warnings if not problem.line])
+
+    @property
+    def paths(self) -> list[Path]:
+        """The files and folders whose change calls for a reload."""
+        return list(
+            dict.fromkeys([*(self._base / os.path.expanduser(each) for each in self._sources), *self.policies.files])
+        )
+
+    def reload(self, allow_removed: bool, previous: GuardrailsError | None) -> GuardrailsError | None:
+        """Gives the error that kept the old policies in force, if there is one, and reports it if it is news."""
+        with self._lock():
+            try:
+                policies = self._load()
+                if not allow_removed:
+                    self._refuse_removals(policies)
+                prepare_state(policies, self._manager, self._home)
+            except GuardrailsError as error:
+                if str(error) != str(previous):
+                    self._note("reload_failed", error=str(error))
+                    warnings.warn(f"the policies in force were kept:\n{error}", PolicyWarning, stacklevel=3)
+                return error
+            self._put_in_force(policies)
+            self._review_host_tools()
+            return None
+
+    def meet(self, schemas: Iterable[ToolSchema]) -> list[Problem]:
+        with self._lock():
+            if self._host_tools.add(schemas):
+                if self._host_tools.refusals(self.policies) != self._refusals:
+                    self._put_in_force(self.policies)
+                self._review_host_tools()
+            return self._host_problems
+
+    def _review_host_tools(self) -> None:
+        self._host_problems = self._host_tools.problems(self.policies)
+        self._report(self._host_problems)
+
+    def _lock(self) -> threading.RLock:
+        """One for each process: a lock that was held at a fork would never be released in the child."""
+        return self._locks.setdefault(os.getpid(), threading.RLock())
+
+    def _load(self) -> PolicySet:
+        tools = None if self._schemas is None else {name: each.parameters for name, each in self._schemas.items()}
+        return load_policies(self._sources, tools, self._functions, self._base)
+
+    def _refuse_removals(self, policies: PolicySet) -> None:
+        """A file that has gone from a folder would otherwise take its rules with it, without a word."""
+        kept = {policy.name for policy in policies.policies}
+        gone = [
+            each.document.file for each in self.policies.policies if each.document.is_root and each.name not in kept
+        ]
+        advice = "if that is meant, restart or call `guard.reload(allow_removed=True)`"
+        if missing := [file.root.source.name for file in gone if not file.path.exists()]:
+            raise PolicyError(Problem("the file has been deleted", name, help=advice) for name in missing)
+
+    def _put_in_force(self, policies: PolicySet) -> None:
+        self._refusals = self._host_tools.refusals(policies)
+        index = RuleIndex(policies, self._schemas, self._refusals)
+        self.policies, self.runner = policies, DecisionRunner(index, self._manager, self._log, self._question_ttl)
+
+    def _report(self, problems: list[Problem]) -> None:
+        for problem in self._host_tools.unreported(problems):
+            self._note("warning", message=str(problem))
+            warnings.warn(str(problem), PolicyWarning, stacklevel=4)
+
+    def _note(self, kind: str, **fields: Any) -> None:
+        with suppress(AuditError):  # the next decision will say so, by being denied
+            self.runner.note(kind, self._manager.clock(), **fields)

@@ -1,0 +1,145 @@
+"""The rule index: for each hook and tool, a plan that holds only what applies there."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from copy import copy
+from itertools import chain
+from typing import TypeVar
+
+from guardrails.cel.codegen.compiler import Evaluate, compile_conditions
+from guardrails.cel.syntax.nodes import Literal
+from guardrails.engine.tools.schemas import ToolSchema
+from guardrails.events import HOOKS, RESULT_PART, Effect
+from guardrails.policy.loader import PolicySet
+from guardrails.policy.rules import PolicyTracker, Rule, TrackerSource, Trigger
+
+MAX_CACHED_PLANS = 16_384
+"""For each hook. A model can invent tool names without end."""
+_ALWAYS = Literal(0, 0, True)
+_Trigger = TypeVar("_Trigger", bound=Trigger)
+
+
+class Plan:
+    """`gates` and `allows` list `(rule, result)` for each of their rules whose condition is not false."""
+
+    hook: str
+    tool: str | None = None
+    blocking_rules: Evaluate
+    """The `deny` and `ask` rules."""
+    allows: Evaluate
+    rewrites: list[Rule]
+    default: Effect
+    sources: Sequence[TrackerSource] = ()
+    trackers: Sequence[PolicyTracker] = ()
+    """All that it may read or add to."""
+    needs_state = False
+    """Whether anything that is enforced depends on the store."""
+    shadow: "Plan | None" = None
+    """The same, with shadow rules enforced."""
+    schema: ToolSchema | None = None
+    refusal: str | None = None
+    """Why every call is denied."""
+    only_blocking_rules = False
+    """Whether an event that passes `gates` is allowed with no more ado."""
+    logged = False
+    has_rules = False
+
+
+class RuleIndex:
+    """Plans are made, and their conditions compiled, when they are first asked for."""
+
+    def __init__(
+        self,
+        policies: PolicySet,
+        schemas: Mapping[str, ToolSchema] | None = None,
+        refusals: Mapping[str, str] | None = None,
+    ) -> None:
+        self.policies = policies
+        self.plans: dict[str, dict[str | None, Plan]] = {hook: {} for hook in (*HOOKS, RESULT_PART)}
+        self._schemas = schemas or {}
+        self._refusals = refusals or {}
+        self._compiled: dict[tuple[Rule, ...], Evaluate] = {}
+        self._triggers: dict[tuple[str, str | None], list[Trigger]] = {}
+        for trigger in chain(policies.rules, policies.sources):
+            for hook in trigger.hooks:
+                for name in trigger.tools.names if trigger.tools and not trigger.tools.globs else [None]:
+                    self._triggers.setdefault((hook, name), []).append(trigger)
+        self.hooks = frozenset(hook for hook, _ in self._triggers)
+        """The hooks that have rules or feed trackers."""
+
+    def plan(self, hook: str, tool: str | None = None) -> Plan:
+        cached = self.plans[hook]
+        plan = cached.get(tool)
+        if plan is None:
+            if len(cached) >= MAX_CACHED_PLANS:
+                cached.clear()
+                self._compiled.clear()
+            plan = cached[tool] = self._build(hook, tool)
+        return plan
+
+    def triggers(self, hook: str, tool: str | None = None) -> list[Trigger]:
+        """The rules and tracker sources that apply."""
+        general = self._triggers.get((hook, None), [])
+        if tool is None:
+            return list(general)
+        return [trigger for trigger in chain(general, self._triggers.get((hook, tool), ())) if trigger.covers(tool)]
+
+    def _build(self, hook: str, tool: str | None) -> Plan:
+        if hook == RESULT_PART:
+            part = copy(self.plan("after_tool", tool))
+            part.sources = ()
+            return part
+        triggers = self.triggers(hook, tool)
+        rules = sorted(_of_class(Rule, triggers), key=lambda rule: rule.order)
+        sources = _of_class(TrackerSource, triggers)
+        enforced = [rule for rule in rules if not rule.shadow]
+        plan = self._for_rules(hook, enforced, with_shadow=False)
+        if len(enforced) < len(rules) or (hook == "before_tool" and plan.default is not self.policies.default(True)):
+            plan.shadow = self._for_rules(hook, rules, with_shadow=True)
+        plan.sources = sources
+        read = [tracker for trigger in triggers for tracker in trigger.trackers]
+        plan.trackers = list(dict.fromkeys([*read, *(source.tracker for source in sources)]))
+        plan.needs_state = any(rule.trackers for rule in enforced) or not all(each.tracker.shadow for each in sources)
+        plan.logged = hook == "before_tool" or hook in self.hooks
+        plan.has_rules = bool(triggers)
+        if tool is not None:
+            plan.tool = tool
+            plan.schema = self._schemas.get(tool)
+            plan.refusal = self._refusals.get(tool) if hook == "before_tool" else None
+        plan.only_blocking_rules = not (
+            plan.rewrites or plan.shadow or plan.refusal or plan.default is not Effect.ALLOW
+        )
+        plan.only_blocking_rules &= all(rule.effect is not Effect.ALLOW for rule in enforced)
+        return plan
+
+    def _for_rules(self, hook: str, rules: list[Rule], with_shadow: bool) -> Plan:
+        plan = Plan()
+        plan.hook = hook
+        plan.blocking_rules = self._conditions([rule for rule in rules if rule.effect in (Effect.DENY, Effect.ASK)])
+        plan.allows = self._conditions([rule for rule in rules if rule.effect is Effect.ALLOW])
+        plan.rewrites = [rule for rule in rules if rule.effect is Effect.REWRITE]
+        plan.default = self.policies.default(with_shadow) if hook == "before_tool" else Effect.ALLOW
+        return plan
+
+    def _conditions(self, rules: list[Rule]) -> Evaluate:
+        """Rules for every tool are compiled apart from the others, so that all tools share that code."""
+        general = tuple(rule for rule in rules if rule.tools is None and rule.except_tools is None)
+        specific = tuple(rule for rule in rules if rule.tools is not None or rule.except_tools is not None)
+        if not (general and specific):
+            return self._compile(general or specific)
+        first, second = self._compile(general), self._compile(specific)
+        return lambda event, moment: first(event, moment) + second(event, moment)
+
+    def _compile(self, rules: tuple[Rule, ...]) -> Evaluate:
+        compiled = self._compiled.get(rules)
+        if compiled is None:
+            compiled = self._compiled[rules] = compile_conditions(
+                [
+                    (rule, rule.condition.as_condition if rule.condition else _ALWAYS, rule.policy.scope)
+                    for rule in rules
+                ]
+            )
+        return compiled
+
+
+def _of_class(cls: type[_Trigger], triggers: Iterable[Trigger]) -> list[_Trigger]:
+    return [trigger for trigger in triggers if isinstance(trigger, cls)]

@@ -1,0 +1,1 @@
+"""Tool schemas, and converting arguments to fit them."""

@@ -1,0 +1,52 @@
+"""Checking rules against the tools that hosts turn out to have, after the policies are already in force."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from guardrails.engine.tools.schemas import ToolSchema
+from guardrails.events import Effect
+from guardrails.policy.lint.tool_names import misspelt_arguments, misspelt_tools, name_problems
+from guardrails.policy.loader import PolicySet
+from guardrails.policy.problems import Problem, in_order
+from guardrails.policy.rules import Trigger
+
+
+class HostTools:
+    """One guard may serve several agents, so a name that no host has shown yet is not wrong for that alone."""
+
+    def __init__(self, declared: Mapping[str, ToolSchema] | None) -> None:
+        self._parameters: dict[str, Any] = {name: schema.parameters for name, schema in (declared or {}).items()}
+        self._reported: set[Problem] = set()
+
+    def add(self, schemas: Iterable[ToolSchema]) -> bool:
+        """Whether any of them is news."""
+        met = {schema.name: schema.parameters for schema in schemas}
+        is_news = any(self._parameters.get(name) != parameters for name, parameters in met.items())
+        self._parameters = self._parameters | met
+        return is_news
+
+    def problems(self, policies: PolicySet) -> list[Problem]:
+        """What the tools show to be wrong: every error, and the warnings about names."""
+        if not self._parameters:
+            return []
+        errors = [each for each in policies.check(self._parameters, complete=False) if each.severity == "error"]
+        names = [each for policy in policies.policies for each in name_problems(policy, self._parameters, False)]
+        return in_order([*errors, *names])
+
+    def unreported(self, problems: list[Problem]) -> list[Problem]:
+        fresh = [problem for problem in problems if problem not in self._reported]
+        self._reported.update(fresh)
+        return fresh
+
+    def refusals(self, policies: PolicySet) -> dict[str, str]:
+        """By tool: why it is denied until a rule that misspells its name, or one of its arguments, is put right."""
+        triggers: list[Trigger] = [
+            rule for rule in policies.rules if not rule.shadow and rule.effect is not Effect.ALLOW
+        ]
+        triggers += [source for source in policies.sources if not source.tracker.shadow]
+        return {
+            tool: f"{trigger.name} names `{written}`, which looks like a misspelling of {what}"
+            for find, what in ((misspelt_arguments, "an argument of this tool"), (misspelt_tools, "this tool's name"))
+            for trigger in (triggers if self._parameters else ())
+            for written, tool in find(trigger, self._parameters)
+        }

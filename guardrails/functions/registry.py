@@ -1,0 +1,298 @@
+"""The signatures of the policy functions. A parser is imported when a policy first calls it."""
+
+import inspect
+import json
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from functools import cache, partial
+from importlib import import_module
+from typing import Any
+
+from guardrails.cel.check.types import BOOL, DYN, STRING, Type, parse_type
+from guardrails.cel.errors import CelError
+from guardrails.cel.library import STANDARD
+from guardrails.cel.library.formatting import text_of
+from guardrails.cel.overloads import Library, Overload
+from guardrails.cel.runtime.frame import Frame
+from guardrails.cel.runtime.interop import as_data, export, for_copying
+from guardrails.cel.runtime.values import Opaque
+from guardrails.cel.syntax.macros import MACRO_NAMES
+from guardrails.errors import GuardrailsError
+from guardrails.extras import MissingExtraError
+from guardrails.terminal import lower_start
+
+PARSER_MODULES = {
+    "shellFiles": "guardrails.functions.shell.parse.grammar",
+    "shell": "guardrails.functions.shell.parse.grammar",
+    "sql": "guardrails.functions.sql",
+}
+"""The functions that need an extra, each with a module whose import proves that it is installed."""
+
+_library = Library(STANDARD)
+_define = partial(_library.define, takes_frame=True)
+
+
+class Url(Opaque[Any]):
+    __slots__ = ()
+    kind = "url"
+
+    def __str__(self) -> str:
+        return f"{self.value.scheme}://{self.value.host}{self.value.escaped_path}"
+
+    export = __str__
+
+
+class Path(Opaque[Any]):
+    __slots__ = ()
+    kind = "path"
+
+    def __str__(self) -> str:
+        return "(a path)"
+
+
+class RememberedSet(Opaque[Any]):
+    __slots__ = ()
+    kind = "set"
+
+    def __str__(self) -> str:
+        return f"({len(self.value)} items)"
+
+    def export(self) -> list[Any]:
+        return list(self.value)
+
+
+class RememberedText(Opaque[Any]):
+    __slots__ = ()
+    kind = "text"
+
+    def __str__(self) -> str:
+        return "(remembered text)"
+
+    def export(self) -> list[str]:
+        return list(self.value)
+
+
+@cache
+def _imported(reference: str) -> Callable[..., Any]:
+    module, name = reference.split(":")
+    function: Callable[..., Any] = getattr(import_module(f"guardrails.{module}"), name)
+    return function
+
+
+def _run(function: Callable[..., Any], *arguments: Any) -> Any:
+    """Our parsers raise `ValueError` with a message that quotes no value."""
+    try:
+        return function(*arguments)
+    except ValueError as error:
+        raise CelError(str(error)) from None
+
+
+def _once(reference: str, steps_per_character: int, frame: Frame, *arguments: Any) -> Any:
+    """Parse a value once for each event, however many rules read it."""
+    key = (reference, *[each if type(each) is str else id(each) for each in arguments])
+    if key not in frame.memo:
+        frame.spend(steps_per_character * sum(len(each) for each in arguments if type(each) is str))
+        try:
+            result = _run(_imported(reference), *[as_data(frame, each) for each in arguments])
+        except CelError as error:
+            result = error
+        frame.memo[key] = result, arguments  # kept alive, so that their ids stay theirs
+    result = frame.memo[key][0]
+    if isinstance(result, CelError):
+        raise CelError(str(result))
+    return result
+
+
+def _record(**fields: Type) -> Type:
+    return Type("map", (STRING, DYN), fields, closed=True)
+
+
+def _add_parser(signature: str, reference: str, result: Type, **traits: Any) -> None:
+    name, inside = signature.removesuffix(")").split("(")
+    parameters = tuple(map(parse_type, inside.split(", ")))
+    overload = Overload(parameters, result, partial(_once, reference, 1), takes_frame=True, **traits)
+    _library.overloads.setdefault(name, []).append(overload)
+
+
+def _scalars(data: Any) -> Iterator[Any]:
+    pending = [data]
+    while pending:
+        value = pending.pop()
+        if type(value) is dict or type(value) is list:
+            pending.extend(reversed(value.values() if type(value) is dict else value))
+        elif value is not None:
+            yield value
+
+
+def _keys(data: Any) -> Iterator[Any]:
+    containers = [data]
+    for each in containers:
+        if type(each) is dict:
+            yield from each
+        inside = each.values() if type(each) is dict else each if type(each) is list else ()
+        containers += [item for item in inside if type(item) is dict or type(item) is list]
+
+
+@_define("strings(dyn) -> list[string]")
+def _strings(frame: Frame, value: Any) -> list[str]:
+    return [each if type(each) is str else text_of(frame, each) for each in _scalars(as_data(frame, value))]
+
+
+@_define("urls(dyn) -> list[string]")
+def _urls(frame: Frame, value: Any) -> list[str]:
+    data = as_data(frame, value)
+    # Most keys are names, and `user.name` is no link.
+    keys = (key for key in _keys(data) if type(key) is str and ("/" in key or key.startswith("www.")))
+    texts = (
+        each for each in (*_strings(frame, data), *keys) if not each.isascii() or any(map(each.__contains__, ".:/"))
+    )
+    return [link for text in texts for link in _once("functions.links:find_urls", 0, frame, text)]
+
+
+def read_json(text: str) -> Any:
+    """Parsers disagree on which of two equal keys counts, so that is an error."""
+
+    def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        if len(mapping := dict(pairs)) < len(pairs):
+            raise CelError("the JSON has the same key twice")
+        return mapping
+
+    try:
+        return json.loads(text, object_pairs_hook=unique)
+    except json.JSONDecodeError as error:
+        raise CelError(f"the text is not JSON: {lower_start(error.msg)}, at character {error.pos + 1}") from None
+    except (ValueError, RecursionError):
+        raise CelError("the JSON is nested too deeply, or has too long a number") from None
+
+
+def _with_data(frame: Frame, function: Callable[..., Any], *arguments: Any) -> Any:
+    return _run(function, *[as_data(frame, each) for each in arguments])
+
+
+def _known_kinds(kinds: Any) -> None:
+    _run(_imported("sensitive:find"), "", list(map(str, kinds)) if type(kinds) is list else kinds)
+
+
+def _known_dialect(dialect: str) -> None:
+    with suppress(MissingExtraError):  # the loader reports that
+        _run(_imported("functions.sql:parse_sql"), "select 1", dialect)
+
+
+def _restored(value: Any, data: Any, redacted: Any) -> Any:
+    """`redacted`, with the application's own objects, such as dates, back in the parts that had nothing to hide."""
+    if redacted is data or value is data:
+        return value if redacted is data else redacted
+    parts = for_copying(value)
+    if type(parts) is list:
+        return list(map(_restored, parts, data, redacted))
+    if type(parts) is dict and len(parts) == len(redacted):
+        return dict(zip(redacted, map(_restored, parts.values(), data.values(), redacted.values()), strict=True))
+    return redacted
+
+
+@_define("redact(T) -> T", "redact(T, string|list) -> T", takes_objects=True, validators={1: _known_kinds})
+def _redact(frame: Frame, value: Any, *kinds: Any) -> Any:
+    data = as_data(frame, value)
+    redacted = _run(_imported("sensitive:redact"), data, *[as_data(frame, each) for each in kinds])
+    return _restored(value, data, redacted)
+
+
+def _shell_files(frame: Frame, text: str, start: str) -> Any:
+    script = _once("functions.shell:parse_shell", 1, frame, text)
+    return _once("functions.shell.files.paths:files_of", 1, frame, text, start, script)
+
+
+_STRINGS = Type("list", (STRING,))
+_COMMAND = _record(
+    **dict.fromkeys(("name", "subcommand"), STRING),
+    **dict.fromkeys(("args", "flags", "words"), _STRINGS),
+    **dict.fromkeys(("piped", "unknownArgs", "unknownRedirects"), BOOL),
+    options=Type("map", (STRING, _STRINGS)),
+    env=Type("map", (STRING, STRING)),
+    redirects=Type("list", (_record(op=STRING, target=STRING),)),
+    input=DYN,
+)
+_SQL = _record(readOnly=BOOL, tables=_STRINGS, statements=_STRINGS)
+_add_parser("shell(string)", "functions.shell:parse_shell", _record(commands=Type("list", (_COMMAND,)), dynamic=BOOL))
+_FILE = _record(path=STRING, access=STRING, recursive=BOOL, known=BOOL, exists=BOOL)
+_library.overloads["shellFiles"] = [
+    Overload((STRING, STRING), Type("list", (_FILE,)), _shell_files, takes_frame=True, pure=False)
+]
+_define(".runs(map, string|list) -> bool")(
+    lambda frame, script, patterns: _with_data(
+        frame, _imported("functions.shell.commands.patterns:runs"), script, patterns
+    )
+)
+_add_parser("sql(string)", "functions.sql:parse_sql", _SQL)
+_add_parser("sql(string, string)", "functions.sql:parse_sql", _SQL, validators={1: _known_dialect})
+_add_parser("emails(dyn)", "functions.emails:parse_emails", Type("list", (_record(address=STRING, domain=STRING),)))
+_add_parser("json(string)", "functions.registry:read_json", DYN)
+_define("sensitive(dyn) -> list[string]", "sensitive(dyn, string|list) -> list[string]", validators={1: _known_kinds})(
+    partial(_once, "sensitive:find", 0)
+)
+_define(".glob(string, string|list) -> bool")(
+    lambda frame, text, patterns: _with_data(frame, _imported("functions.glob:glob_match"), text, patterns)
+)
+
+_define("url(string) -> url")(lambda frame, text: Url(_once("functions.url:parse_link", 1, frame, text)))
+_define(".inDomain(url, string|list) -> bool")(lambda frame, url, names: _with_data(frame, url.value.in_domain, names))
+_library.add(".isPublic(url) -> bool", lambda url: url.value.is_public())
+_library.add(".getScheme(url) -> string", lambda url: url.value.scheme)
+_library.add(".getHost(url) -> string", lambda url: url.value.host)
+_library.add(".getHostname(url) -> string", lambda url: url.value.hostname)
+_library.add(".getPort(url) -> string", lambda url: url.value.port)
+_library.add(".getEscapedPath(url) -> string", lambda url: url.value.escaped_path)
+_library.add(".getQuery(url) -> map[string,list[string]]", lambda url: _run(lambda: url.value.query))
+
+# Not pure: links on the disk may change between events.
+_define("path(string) -> path", "path(string, string) -> path", pure=False)(
+    lambda frame, *texts: Path(_once("functions.path:parse_path", 1, frame, *texts))
+)
+_define(".within(path, string|list) -> bool")(lambda frame, path, roots: _with_data(frame, path.value.within, roots))
+_define(".holds(path, string|list) -> bool")(lambda frame, path, paths: _with_data(frame, path.value.holds, paths))
+_define(".glob(path, string|list) -> bool")(lambda frame, path, globs: _with_data(frame, path.value.glob, globs))
+_define(".mayBe(path, string|list) -> bool")(lambda frame, path, globs: _with_data(frame, path.value.may_be, globs))
+
+_library.add("size|.size(set) -> int", lambda items: len(items.value))
+_define("_in_(dyn, set) -> bool")(lambda frame, value, items: _with_data(frame, items.value.__contains__, value))
+_library.add(".mentions(text, string|int|uint|double) -> bool", lambda text, value: _run(text.value.mentions, value))
+
+
+class FunctionError(GuardrailsError, ValueError):
+    """An entry of `functions=` cannot be used."""
+
+
+def policy_library(functions: Mapping[str, Callable[..., Any]]) -> Library:
+    """Every function that a policy can call, with the application's own."""
+    if not isinstance(functions, Mapping):
+        raise FunctionError('`functions` maps names to functions: `{"name": function}`')
+    library = Library(_library) if functions else _library
+    for name, function in functions.items():
+        if not (isinstance(name, str) and name.isascii() and name.isidentifier() and callable(function)):
+            raise FunctionError(f"`functions` maps names to functions, and `{name}` is not such an entry")
+        if name in library.overloads or name in MACRO_NAMES:
+            raise FunctionError(f"`{name}` is already a function; give yours another name")
+        if inspect.iscoroutinefunction(function):
+            raise FunctionError(f"`{name}` is async, and a rule cannot wait for it")
+        run = partial(_call_application, function)
+        library.overloads[name] = [
+            Overload((DYN,) * count, DYN, run, takes_frame=True, variadic=variadic, pure=False)
+            for count, variadic in _arities(function)
+        ]
+    return library
+
+
+def _call_application(function: Callable[..., Any], frame: Frame, *arguments: Any) -> Any:
+    return function(*[export(frame, argument) for argument in arguments])
+
+
+def _arities(function: Callable[..., Any]) -> list[tuple[int, bool]]:
+    try:
+        parameters = inspect.signature(function).parameters.values()
+    except ValueError:  # some builtins have no signature
+        return [(1, True)]
+    positional = [each for each in parameters if each.kind <= each.POSITIONAL_OR_KEYWORD]
+    required = sum(each.default is each.empty for each in positional)
+    if any(each.kind is each.VAR_POSITIONAL for each in parameters):
+        return [(required + 1, True)]
+    return [(count, False) for count in range(required, len(positional) + 1)]

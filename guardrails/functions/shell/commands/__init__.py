@@ -1,0 +1,1 @@
+"""The commands that a script runs, with their options and the commands that they wrap."""

@@ -1,0 +1,1 @@
+"""From a policy document to rules with parsed expressions."""

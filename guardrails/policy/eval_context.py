@@ -1,0 +1,76 @@
+"""All that judging one event may read beside the event: the time and the stored state."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from guardrails.cel.errors import CelError, Failure
+from guardrails.cel.runtime.frame import MAX_WORK, StrictFrame
+from guardrails.cel.runtime.interop import as_data
+from guardrails.cel.runtime.values import Exact, Timestamp
+from guardrails.functions.registry import RememberedSet, RememberedText
+from guardrails.state import Tracker, Transaction
+
+NO_STORE = Failure("the state store is not available")
+_READERS: dict[str, Callable[[Any], Any]] = {
+    "sum": lambda total: total if type(total) is int else Exact(total),
+    "set": RememberedSet,
+    "text": RememberedText,
+}
+
+
+class EvalContext(StrictFrame):
+    """The frame in which a policy's expressions run. Whoever makes one sets `clock`."""
+
+    clock: Callable[[], float]
+    transaction: Transaction | None = None
+    asked: float | None = None
+    """When the call that is now approved was asked about."""
+    _time: float | None = None
+
+    def time(self) -> float:
+        """Read once, so that every rule and the log agree on it."""
+        if self._time is None:
+            self._time = self.clock() if self.transaction is None else self.transaction.now
+        return self._time
+
+    def begin(self, transaction: Transaction | None) -> "EvalContext":
+        """Start afresh, for one attempt at a transaction."""
+        self.transaction, self.work_left, self._time, self._memo = transaction, MAX_WORK, None, None
+        return self
+
+    def again(self) -> "EvalContext":
+        """The same moment, with none of its work spent."""
+        other = EvalContext()
+        other.clock, other.transaction, other._time = self.clock, self.transaction, self.time()
+        other.null_defaults = self.null_defaults
+        return other
+
+    def when_asked(self) -> "EvalContext":
+        """For the values of rewrites: a call that is stamped with the time must still be the one that was approved."""
+        if self.asked is None:
+            return self
+        earlier = self.again()
+        earlier._time = self.asked
+        return earlier
+
+    def key(self, tracker: Tracker, per: Any) -> str | Failure:
+        """The store's key for the value of a tracker's `per`."""
+        try:
+            return tracker.key(per if type(per) is str else as_data(self, per))
+        except (CelError, ValueError) as error:
+            if per is None and tracker.per == "session":
+                return Failure(f"`{tracker.name}` is kept per session, and no `session` was given")
+            return Failure(f"`per` of `{tracker.name}`: {error}")
+
+    def read(self, tracker: Tracker, per: Any) -> Any:
+        key = self.key(tracker, per)
+        if isinstance(key, Failure):
+            return key
+        if self.transaction is None:
+            return NO_STORE
+        value = self.transaction.read(tracker, key)
+        return _READERS[tracker.type](value) if tracker.type in _READERS else value
+
+
+def now(_: Mapping[str, Any], evaluation: EvalContext) -> Timestamp:
+    return Timestamp(round(evaluation.time() * 1e6) * 1000)

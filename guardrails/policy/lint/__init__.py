@@ -1,0 +1,1 @@
+"""Checking rules against their hooks' variables and the tools' schemas."""

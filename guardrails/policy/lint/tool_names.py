@@ -1,0 +1,88 @@
+"""Checks the tool names that a policy uses against the tools that exist."""
+
+import re
+from collections.abc import Collection, Iterator, Mapping
+from difflib import get_close_matches
+from fnmatch import fnmatchcase
+from functools import lru_cache
+from typing import Any
+
+from guardrails.cel.check.json_schemas import keyword
+from guardrails.cel.errors import suggest
+from guardrails.events import HOOKS
+from guardrails.policy.problems import Problem
+from guardrails.policy.rules import Policy, Trigger
+
+
+@lru_cache(maxsize=16_384)
+def _bare(name: str) -> str:
+    return re.sub(r"[\W_]", "", name.lower())
+
+
+def is_typo(written: str, real: str) -> bool:
+    """Whether the names differ only by case, separators or one slip that rarely tells two real tools apart."""
+    one, other = _bare(written), _bare(real)
+    if one == other or one[:1] != other[:1] or abs(len(one) - len(other)) > 1:
+        return one == other
+    one, other = sorted((one, other), key=len)
+    at = next((index for index, (a, b) in enumerate(zip(one, other, strict=False)) if a != b), len(one))
+    if len(other) < 5 or any(character.isdigit() for character in one[at : at + 1] + other[at]):
+        return False
+    swapped = one[:at] + one[at : at + 2][::-1] + one[at + 2 :]
+    return other in (swapped, one[:at] + other[at] + one[at:], one[:at] + other[at] + one[at + 1 :])
+
+
+def misspelt_tools(trigger: Trigger, tools: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    """Each `(written, real)` where the trigger names no known tool, and so misses one that it all but names."""
+    if trigger.tools is not None and not trigger.policy.document.file.is_pack:
+        for written in trigger.tools.names.keys() - tools.keys():
+            yield from ((written, real) for real in tools if is_typo(written, real) and real not in trigger.tools)
+
+
+def misspelt_arguments(trigger: Trigger, tools: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    """Each `(written, tool)` where the trigger reads an argument that its tools lack, but one of them all but has."""
+    if trigger.tools is None or trigger.policy.document.file.is_pack or not trigger.tools.names.keys() <= tools.keys():
+        return
+    declared = {name: keyword(tools[name], "properties", dict) for name in trigger.tools.names}
+    read = {reference[-1] for reference in trigger.references if reference[:-1] == ("args",)}
+    for written in read.difference(*declared.values()):
+        yield from (
+            (written, tool) for tool, names in declared.items() if any(is_typo(written, real) for real in names)
+        )
+
+
+def name_problems(policy: Policy, tools: Collection[str], complete: bool) -> Iterator[Problem]:
+    """Unless the list of tools is `complete`, an unknown name may be another agent's, and only near misses count."""
+    triggers: list[Trigger] = [*policy.rules, *policy.sources]
+    if policy.document.file.is_pack:
+        yield from _pack_problems(policy, triggers, tools)
+        return
+    for trigger in triggers:
+        for patterns in filter(None, (trigger.tools, trigger.except_tools)):
+            for name, place in patterns.names.items():
+                if name in tools:
+                    continue
+                if complete:
+                    yield place.problem(f"there is no tool `{name}`", suggest(name, tools))
+                elif near := _near_misses(name, tuple(real for real in tools if real not in patterns)):
+                    severity = "error" if is_typo(name, near[0]) else "warning"
+                    yield place.problem(f"there is no tool `{name}`", f"did you mean `{near[0]}`?", severity)
+            for glob, place in patterns.globs.items():
+                if complete and not any(fnmatchcase(name, glob) for name in tools):
+                    yield place.problem(f"`{glob}` matches no tool", None, "warning")
+
+
+@lru_cache(maxsize=4096)
+def _near_misses(written: str, tools: tuple[str, ...]) -> list[str]:
+    return [real for real in tools if is_typo(written, real)] or get_close_matches(written, tools, n=1, cutoff=0.85)
+
+
+def _pack_problems(policy: Policy, triggers: list[Trigger], tools: Collection[str]) -> Iterator[Problem]:
+    applies = (
+        not all(HOOKS[hook].has_tool for hook in trigger.hooks) or any(map(trigger.covers, tools))
+        for trigger in triggers
+    )
+    if tools and not any(applies):
+        name = policy.document.file.root.source.name
+        advice = "name your tools in its vars: `{use: " + name + ", with: {tools: [...]}}`"
+        yield Problem("the pack matches none of the known tools", name, help=advice, severity="warning")

@@ -1,0 +1,73 @@
+"""Loading a set of policies: the one way in, for guards and for every command."""
+
+import hashlib
+import os
+from collections.abc import Callable, Mapping, Sequence
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from guardrails.cel.check.json_schemas import type_of_schema
+from guardrails.events import Effect, strongest
+from guardrails.functions.registry import policy_library
+from guardrails.policy.compile.builder import PolicyBuilder
+from guardrails.policy.lint.tool_names import name_problems
+from guardrails.policy.lint.type_check import PolicyChecker, unreachable_asks
+from guardrails.policy.problems import PolicyError, Problem, in_order, raise_errors
+from guardrails.policy.rules import Policy
+from guardrails.policy.source.includes import IncludeResolver
+
+
+class PolicySet:
+    """Policies that are in force together."""
+
+    def __init__(self, policies: list[Policy]) -> None:
+        self.policies = policies
+        self.rules = [rule for policy in policies for rule in policy.rules]
+        self.sources = [source for policy in policies for source in policy.sources]
+        self.trackers = [tracker for policy in policies for tracker in policy.trackers.values()]
+        self.files = list(dict.fromkeys(policy.document.file.path for policy in policies))
+        self.warnings: list[Problem] = []
+        documents = [policy.document for policy in policies]
+        content = [(each.name, each.vars, each.shadow, each.file.root.value) for each in documents]
+        self.digest = hashlib.sha256(ascii(content).encode()).hexdigest()[:32]
+        """Changes with what the policies say; not with comments, layout, encoding or where the files are."""
+
+    def default(self, with_shadow: bool = False) -> Effect:
+        """The strictest `default`."""
+        defaults = [policy.default for policy in self.policies if with_shadow or not policy.document.shadow]
+        return strongest(*defaults)
+
+    def check(self, tools: Mapping[str, Any], complete: bool) -> list[Problem]:
+        """Every error and warning, given each tool's JSON Schema. `complete` says that there are no other tools."""
+        types = {name: type_of_schema(schema) for name, schema in tools.items()}
+        problems = list(unreachable_asks(self.rules)) if self.default() is Effect.DENY else []
+        if self.default(with_shadow=True) is Effect.ALLOW:
+            allows = [rule.place.at("effect") for rule in self.rules if rule.effect is Effect.ALLOW]
+            message = "an `allow` rule only lifts `default`, and every call is allowed by default"
+            problems += [
+                place.problem(message, "add `default: deny` or `default: ask`", "warning") for place in allows[:1]
+            ]
+        for policy in self.policies:
+            problems += PolicyChecker(policy, types, complete).problems()
+            problems += name_problems(policy, tools, complete) if tools or complete else ()
+        return in_order(problems)
+
+
+def load_policies(
+    sources: Sequence[str | os.PathLike[str]],
+    tools: Mapping[str, Any] | None = None,
+    functions: Mapping[str, Callable[..., Any]] | None = None,
+    base: Path | None = None,
+) -> PolicySet:
+    """Raises `PolicyError` with every mistake. `tools` has every tool's JSON Schema; relative paths start at `base`."""
+    if not sources:
+        raise PolicyError([Problem("no policy was given", help="name a file, a folder or `pack:NAME`")])
+    gatherer = IncludeResolver(base or Path.cwd())
+    gatherer.gather(sources)
+    problems, library, order = gatherer.problems, policy_library(functions or {}), count()
+    loaded = PolicySet([PolicyBuilder(each, library, problems, order).build() for each in gatherer.documents])
+    problems += loaded.check(tools or {}, complete=tools is not None)
+    raise_errors(problems)
+    loaded.warnings = in_order(problems)
+    return loaded

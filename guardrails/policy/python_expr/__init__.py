@@ -1,0 +1,1 @@
+"""`when_python`: conditions written in a subset of Python."""

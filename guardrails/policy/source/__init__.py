@@ -1,0 +1,1 @@
+"""Reading policy files: YAML, its expected shape, and includes."""

@@ -1,0 +1,74 @@
+"""The shape of a policy file."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+from guardrails.events import HOOKS
+from guardrails.policy.source.field_types import Expression, Name, OneOrMore, Text
+
+HookName: Any = Literal[tuple(HOOKS)]
+Mode = Literal["enforce", "shadow"]
+_OMITTED: Any = None
+"""The default of a key that may be left out, but not left empty."""
+
+
+class Model(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True, defer_build=True)
+
+
+class Trigger(Model):
+    hook: OneOrMore[HookName] = Field(["before_tool"], description="Where in the agent loop this applies.")
+    tool: OneOrMore[str] = Field(_OMITTED, description="Names, globs or `${vars.x}`. Omitted: every tool.")
+    except_tool: OneOrMore[str] = Field(_OMITTED, description="Tools to leave out, written like `tool`.")
+    when: Expression = Field(_OMITTED, description="CEL that gives a bool. Omitted: always.")
+
+
+class RuleModel(Trigger):
+    id: Name = Field(description="Unique in the file.")
+    effect: Literal["allow", "deny", "ask", "rewrite"]
+    when_python: Expression = Field(_OMITTED, description="Instead of `when`: one Python expression.")
+    reason: Text = Field(_OMITTED, description="For the model, the approver and the log. `${CEL}` is filled in.")
+    set: dict[str, Expression] = Field({}, description="For `rewrite`: paths, and CEL for their new values.")
+    remove: OneOrMore[str] = Field([], description="For `rewrite`: paths to take out.")
+    respond: Any = Field(_OMITTED, description="For `deny` and `rewrite`: the substitute. Strings take `${CEL}`.")
+    mode: Mode = Field(_OMITTED, description="A shadow rule is logged, and changes nothing.")
+
+
+class SourceModel(Trigger):
+    value: Expression = Field(_OMITTED, description="CEL for what is added to a sum, set or text.")
+    outcome: Literal["allowed", "denied", "any"] = Field("allowed", description="Which events count.")
+
+
+class TrackerModel(Model):
+    type: Literal["count", "sum", "flag", "set", "text"]
+    per: Expression = Field("session", description="CEL for what is tracked apart, such as `context.user.id`.")
+    window: Text = Field(_OMITTED, description="How long an event counts, such as `24h`. Omitted: for good.")
+    sources: OneOrMore[SourceModel] = Field(alias="from", description="The events that are counted.")
+
+
+class IncludeModel(Model):
+    use: str = Field(description="A path from this file, or `pack:NAME`.")
+    values: dict[str, Any] = Field({}, alias="with", description="Values for that file's vars.")
+    name: Name = Field(_OMITTED, alias="as", description="Another name for it.")
+
+
+def _expand_include(entry: Any) -> Any:
+    return {"use": entry} if isinstance(entry, str) else entry
+
+
+Include = Annotated[IncludeModel, BeforeValidator(_expand_include, json_schema_input_type=str | IncludeModel)]
+
+
+class PolicyModel(Model):
+    """A policy for cel-guardrails."""
+
+    version: Literal[1] = 1
+    name: Name = Field(_OMITTED, description="Rules are reported as `name/id`. Omitted: the file's stem.")
+    default: Literal["allow", "ask", "deny"] = Field("allow", description="For a call that no `allow` rule matches.")
+    mode: Mode = Field(_OMITTED, description="`shadow` logs what this file would do, and changes nothing.")
+    include: list[Include] = Field([], description="Other files and packs.")
+    vars: dict[str, Any] = Field({}, description="Constants, read as `vars.x`.")
+    defs: dict[str, Expression] = Field({}, description="Named CEL expressions, read as `defs.x`.")
+    state: dict[Name, TrackerModel] = Field({}, description="What the guard remembers, read as `state.x`.")
+    rules: list[RuleModel] = []

@@ -1,0 +1,77 @@
+"""Payment cards, IBANs and US social security numbers."""
+
+from functools import cache
+
+from guardrails.sensitive.detectors.base import START, Detector, Span, before, digits, nearby
+
+_GAP = rb"(?: - |  |\r?\n|[ \t._/-])"
+_CARD_GROUPINGS = (
+    rb"\d{4}(%s)\d{4}\1\d{4}\1\d{4}\1\d{3}" % _GAP,
+    rb"\d{13,19}|\d{4}(%s)(?:\d{4}\1\d{4}\1\d{1,4}|\d{6}\1\d{4,5})|\d{8} \d{8}"
+    rb"|(?:\d{4}[\s-]{0,3}){2}\d{4}[\s-]{1,3}\d{4}" % _GAP,
+)
+_ISSUED = (
+    r"4(?:\d{12}|\d{15}|\d{18})"  # Visa
+    r"|(?:5[1-5]\d\d|222[1-9]|22[3-9]\d|2[3-6]\d\d|27[01]\d|2720)\d{12}"  # Mastercard
+    r"|3[47]\d{13}"  # American Express
+    r"|(?:30[0-5]|3[689]\d)(?:\d{11}|\d{13})"  # Diners Club
+    r"|(?:352[89]|35[3-8]\d|220[0-4])\d{12,15}"  # JCB, Mir
+    r"|(?:60\d|62\d|64[4-9]|65\d|508)\d{13}(?:\d{3})?"  # Discover, UnionPay, RuPay
+    r"|(?:5018|5020|5038|5893|6304|6759|676[1-3])\d{9,15}"  # Maestro
+)
+_UUID = rb"\d{8}-\d{4}-\d{4}-[0-9A-Fa-f]{4}-[0-9A-Fa-f]{12}"
+
+
+def _card(data: bytes, start: int, end: int) -> Span | None:
+    for grouping in _CARD_GROUPINGS:
+        match = nearby(rb"(?:%s)(?![0-9A-Za-z])" % grouping).match(data, start)
+        if match and nearby(_ISSUED).fullmatch(number := digits(match[0])):
+            from stdnum import luhn
+
+            # Not the digits after a decimal point, nor the middle of an IBAN.
+            whole = rb"(?<![\w.])\d+\." if match[0].isdigit() else rb"\b[A-Z]{2}\d\d (?:[A-Z0-9]{4} )*"
+            if luhn.is_valid(number) and not before(whole, data, start) and not nearby(_UUID).match(data, start):
+                return match.span()
+    return None
+
+
+@cache
+def _iban_length(country: str) -> int:
+    from stdnum import numdb
+
+    layout = numdb.get("iban").info(country)[0][1].get("bban", "")
+    return 4 + sum(map(int, nearby(r"\d+").findall(layout)))
+
+
+def _iban(data: bytes, start: int, end: int) -> Span | None:
+    length = _iban_length(data[start : start + 2].decode().upper())
+    match = nearby(rb"(?:%s?[A-Za-z0-9]){%d}(?![A-Za-z0-9])" % (_GAP, length)).match(data, start)
+    if length > 4 and match:
+        from stdnum.iso7064 import mod_97_10
+
+        number = nearby(_GAP).sub(b"", match[0]).decode().upper()
+        if mod_97_10.is_valid(number[4:] + number[:4]):
+            return match.span()
+    return None
+
+
+def _ssn(data: bytes, start: int, end: int) -> Span | None:
+    if nearby(rb"[0-9A-Za-z]|[.-]\d").match(data, end) or before(rb"\d[.-]|\+", data, start, 2):
+        return None
+    from stdnum.us import ssn
+
+    return (start, end) if ssn.is_valid(digits(data[start:end])) else None
+
+
+_IBAN_START = rb"[A-Z]{2} ?\d\d%s?[A-Z0-9]{3}|[A-Za-z][a-z]\d\d ?[a-z0-9]{4}(?: ?\d){6}" % _GAP
+_IBAN_TRIGGER = rb"[A-Z]{2} ?\d\d(?:%s?[A-Za-z0-9]){11}|[A-Za-z][a-z]\d\d ?[a-z0-9]{4}(?: ?\d){6}" % _GAP
+_CARD_REST = rb"(?:\d{9}|[ \t\r\n._/-]{0,3}\d{4}[ \t\r\n._/-]{0,3}(?:\d{4}[ \t\r\n._/-]{0,3}\d|\d\d%s\d{4}))" % _GAP
+_CARD_LEAD = rb"(?:%s|(?i:card|cc|visa|pan))" % START
+_IBAN_LEAD = rb"(?:%s|IBAN)" % START
+
+DETECTORS = (
+    # Candidates overlap, so that a near miss cannot swallow the start of a real number.
+    Detector("card", _CARD_LEAD + rb"([2-6]\d{3})" + _CARD_REST, _card, overlaps=True),
+    Detector("iban", b"%s(%s)" % (_IBAN_LEAD, _IBAN_START), _iban, b"%s(?:%s)" % (_IBAN_LEAD, _IBAN_TRIGGER)),
+    Detector("ssn", START + rb"(\d{3}(?:-\d\d-| \d\d |\.\d\d\.| - \d\d - )\d{4})", _ssn),
+)

@@ -1,0 +1,152 @@
+"""Secrets that follow their name in a text: `password=x`, `--token x`, `my password is x`."""
+
+from guardrails.sensitive.detectors import secret_names
+from guardrails.sensitive.detectors.base import Detector, Span, before, nearby
+from guardrails.sensitive.detectors.source_code import is_code_or_prose
+
+# A value is judged on this many bytes, so that a rejected one costs a bounded time. It is masked to its end.
+_JUDGED = 256
+
+_SIGN = rb"""(?:\\*["'`]\]?|\*\*)?[ \t]*(?:=>|:=|[:=]|%3[Dd])"""
+_ANNOTATION = rb"[ \t]*(?:str|String|string|&str|bytes|SecretStr)[ \t]*="
+# The value may be on the next line, if it is alone there and does not look like a statement or another setting.
+_ALONE = rb"""(?:["'][^"'\n]+["'],?|(?=\S*[\dA-Z])[\w+/!@#$%^&-]{6,}=*)\r?(?:\n|\Z)"""
+_SPACE = rb"(?:\*\*[ \t])?[ \t]*+(?:\r?\n[ \t]*+(?=%s))?" % _ALONE
+_OPENING = rb"""[bru]?(\\*["'`])"""
+_BARE = rb"""(?:(?![,;&](?:[A-Za-z_][\w.-]{1,40}[=:]|[a-z]=)|\\+[nr"']|</|\)\]\(|["'`](?!\w))\S)++"""
+_YAML_BLOCK = rb"[|>][+-]?\r?\n( ++)(\S[^\r\n]*+(?:\r?\n\1[^\r\n]*+)*+)"
+# In an env file the value is the rest of the line, whatever signs it holds.
+_ENV_NAME = rb"(?:\A|\n|export |- )[A-Z][A-Z0-9_]*"
+_ENV_VALUE = rb"""=(?!\$[({]|\$[A-Z_]+[;&/]|\[REDACTED:)([^\s"'`\\]{1,256}+)(?=\s|\Z)"""
+_PAIR_GAP = rb"""["'](?:, ?| value=)| +"""
+_SCHEME = rb"(?i:bearer|basic|token|bot|apikey|api-key|key|negotiate|ntlm|ssws) +"
+
+
+def _value(data: bytes, position: int, limit: int) -> tuple[int, int, bool]:
+    """The start and end of the value at `position`, and whether it is quoted."""
+    if opening := nearby(_OPENING).match(data, position, limit):
+        quote = opening[1]
+        if len(quote) > 1:
+            inside = rb"(?:(?!(?<!\\)\\{%d}%s)[^\r\n])*+" % (min(len(quote) - 1, 7), quote[-1:])
+        else:
+            inside = rb"(?:\\.|[^%s\r\n])*+" % quote
+        start = opening.end() + 2 * data.startswith(quote * 2, opening.end())
+        match = nearby(inside).match(data, start, limit)
+        return start, match.end() if match else start, True
+    match = nearby(_BARE).match(data, position, limit)
+    return position, position + len(match[0].rstrip(b",;)}")) if match else position, False
+
+
+def _secret_at(data: bytes, position: int, word: bytes, sign: bytes) -> Span | None:
+    scheme = nearby(_SCHEME).match(data, position)
+    if scheme:
+        position = scheme.end()
+    start, end, quoted = _value(data, position, position + _JUDGED)
+    value = data[start:end]
+    if not secret_names.is_secret(word, (scheme[0] if scheme else b"") + value):
+        return None
+    if quoted:
+        # In `input("Password: ")` and `"token=" + token`, the quote closes a string.
+        if nearby(rb"[)\],;]+(?:[\s.:]|\Z)|\s*[+%,.]\s|\+\w+\+?\Z").match(value):
+            return None
+    elif is_code_or_prose(word, sign, value, data[end : end + 24]):
+        return None
+    elif word in (b"cookie", b"cookies") and b"=" in value:
+        return _rest(rb"""(?:[^\r\n"'\\]|(?<==)"[^"\s]*")*+""", data, start)
+    elif value.isalpha() and not scheme and before(rb"(?:\A|\n)[ \t]*[\w.-]+ ?[:=] ?", data, start):
+        # A setting on a line of its own may be several words.
+        return _rest(rb"[A-Za-z]+(?: \w+)+(?=\r?\n|\Z)", data, start) or _value(data, position, len(data))[:2]
+    return _value(data, position, len(data))[:2]
+
+
+def _rest(pattern: bytes, data: bytes, start: int) -> Span | None:
+    match = nearby(pattern).match(data, start)
+    return match.span() if match else None
+
+
+def _announced(data: bytes, end: int) -> bytes | None:
+    return secret_names.announces(data[max(0, end - secret_names.LONGEST_NAME) : end])
+
+
+def _assigned(data: bytes, start: int, end: int) -> Span | None:
+    """`password=x`, `"password": "x"`, `Authorization: Bearer x`."""
+    word = _announced(data, end)
+    sign = nearby(b"(?:%s)(?:%s)?%s" % (_SIGN, _ANNOTATION, _SPACE)).match(data, end)
+    if not word or not sign:
+        return None
+    is_plain = word in (secret_names.PASSWORD, secret_names.KEY)
+    if (
+        is_plain
+        and (line := nearby(_ENV_VALUE).match(data, end))
+        and before(_ENV_NAME, data, end, secret_names.LONGEST_NAME)
+    ):
+        return line.span(1) if secret_names.is_secret(word, line[1]) else None
+    if data[sign.end() - 1 : sign.end() + 1] in (b"==", b"::"):
+        return None
+    # Not a name: `/etc/passwd: denied`, `arn:aws:secretsmanager:…:secret:name`, the user of `//x-access-token:…@host`.
+    if sign[0][:1] == b":" and before(rb"/etc/\w+|://[\w-]+|\d:secret", data, end):
+        return None
+    position = sign.end()
+    if is_plain and (block := nearby(_YAML_BLOCK).match(data, position)):
+        return None if secret_names.is_placeholder(block[2]) else block.span(2)
+    return _secret_at(data, position, word, sign[0].lstrip(b"\\\"'`]"))
+
+
+def _flag(data: bytes, start: int, end: int) -> Span | None:
+    """`--password x`."""
+    name = data[start:end].rstrip()
+    word = secret_names.announces(name)
+    if (
+        not word
+        or name.startswith((b"--no-", b"--ask-"))
+        or nearby(rb"[-<>|&]|(?:flag|option|to|or|and|is)\b").match(data, end)
+    ):
+        return None
+    return _secret_at(data, end, word, b"")
+
+
+def _paired(data: bytes, start: int, end: int) -> Span | None:
+    """`define("DB_PASSWORD", "x")`, `key="ApiKey" value="x"`, `ENV API_TOKEN x`: x must not be another name."""
+    word = secret_names.announces(data[start:end])
+    gap = nearby(_PAIR_GAP).match(data, end)
+    if word not in (secret_names.PASSWORD, secret_names.KEY) or not gap:
+        return None
+    if gap[0].strip() and not data.startswith((b'"', b"'"), gap.end()):
+        return None
+    span = _secret_at(data, gap.end(), word, b" = ")
+    return span if span and secret_names.looks_generated(data[span[0] : span[1]]) else None
+
+
+def _told(data: bytes, start: int, end: int) -> Span | None:
+    """`my password is x`: a sentence, so x must be quoted or unlike a word."""
+    first, last, quoted = _value(data, end, end + _JUDGED)
+    value = data[first:last]
+    if secret_names.is_placeholder(value) or not (
+        quoted or (len(value) >= 4 and nearby(rb"\d|[!@#$%^&]\w").search(value))
+    ):
+        return None
+    first, last, _ = _value(data, end, len(data))
+    return first, last if quoted else first + len(data[first:last].rstrip(b"."))
+
+
+def _element(data: bytes, start: int, end: int) -> Span | None:
+    """`<password>x</password>`."""
+    name, _, value = data[start:end].partition(b">")
+    word = secret_names.announces(name)
+    return (end - len(value), end) if word and secret_names.is_secret(word, value) else None
+
+
+_FLAG = rb"-[\w-]*%s[ \t]+" % secret_names.ENDING
+_SPOKEN_NAME = rb"(?i:pass(?:word|phrase|code)|api key|token|\bpin)"
+_TOLD = _SPOKEN_NAME + rb"(?:(?: for(?: \S+){1,3})? (?:is|was|to):?| for(?: \S+){1,3}:) +"
+_SETTER = rb"\b(?:ENV|set|setx|setenv) "
+_PAIR = rb"""(?:[(=]["']|%s)([\w.-]*%s)(?:%s)""" % (_SETTER, secret_names.ENDING, _PAIR_GAP)
+_PAIR_TRIGGER = rb"""%s["'](?:,| value=)|%s[\w.-]*%s """ % (secret_names.ENDING, _SETTER, secret_names.ENDING)
+
+DETECTORS = (
+    Detector("secret", b"(%s)%s" % (secret_names.ENDING, _SIGN), _assigned),
+    Detector("secret", rb"(?:\A|[^\w-])(%s)" % _FLAG, _flag, _FLAG),
+    Detector("secret", _TOLD, _told, _SPOKEN_NAME + b" (?:for|is|was|to)"),
+    Detector("secret", _PAIR, _paired, _PAIR_TRIGGER),
+    Detector("secret", rb"<([\w:.-]*%s>[^<\n]+)</" % secret_names.ENDING, _element, secret_names.ENDING + b">"),
+)

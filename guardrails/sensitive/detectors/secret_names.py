@@ -1,0 +1,103 @@
+"""Which names announce a secret (`password`, `apiKey`), and which values under them are not one (`$TOKEN`)."""
+
+from functools import lru_cache
+
+from guardrails.sensitive.detectors.base import nearby
+
+# Anything under one of these is a secret.
+_PASSWORD = (
+    rb"pass(?:words?|wd|phrase|code|wort)|kennwort|contrase(?:n|\xc3\xb1)a|mot de passe"
+    rb"|(?:db|smtp|mail|user|admin|root|redis|mysql|ftp|ssh)[_-]?(?:pass|pwd?)"
+)
+_CERTAIN = (
+    rb"[_.-]secret|(?-i:SECRET|_TOKEN)|(?:client|app|api|jwt)secret"
+    rb"|(?:api|access|secret|private|signing|encryption|auth|licen[cs]e|master|account|subscription|app|admin|role"
+    rb"|client)[_. -]?keys?|(?:access|refresh|auth|api|bearer|session|bot)[_ -]?token"
+    rb"|cv[vc]|(?:seed|recovery|mnemonic)[_ -]?phrase|(?:security|secret)[_ -]?answer"
+)
+# These are everyday words too, so the value must not read as one.
+_LIKELY = rb"secrets?|token|authorization|credentials?|cookies?|mnemonic|(?-i:_KEY)"
+# And these count only as a whole word: not in `bypass`, `oauth` or `spin`.
+_SHORT = rb"pass|pwd?|psk|auth|pin|otp"
+# What may follow, as in `API_KEY_PROD`.
+_VARIANT = (
+    rb"(?:[_-]?(?:\d|prod|dev|staging|live|new|old|value|string|data|base|base64|b64|hash|confirm|confirmation))?"
+)
+
+# How every such name ends.
+ENDING = rb"(?i:(?:%s|%s|%s)%s|%s)" % (_PASSWORD, _CERTAIN, _LIKELY, _VARIANT, _SHORT)
+LONGEST_NAME = 64
+
+_NAME = rb"(?i:(%s)|(%s)|(%s))(?i:%s)\Z|(?:(?<![A-Za-z])|(?<=[a-z])(?=[A-Z]))(?i:(%s))\Z" % (
+    _PASSWORD,
+    _CERTAIN,
+    _LIKELY,
+    _VARIANT,
+    _SHORT,
+)
+_NAME_BYTES = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-. \xc3\xb1"
+_NOT_SECRET = (
+    rb"(?i)(?:(?:page|paging|pagination|next|prev|previous|continuation|cursor|sync|resume|idempotency|cancel"
+    rb"|cancellation|max|min|per|first|last|start|end|stop|eos|bos|pad|unk|sep|cls|mask)[_ -]?token"
+    rb"|(?:pub|public|publishable|cache|idempotency|object|s3|partition|primary|sort|site)_key"
+    rb"|(?:\b|_)(?:has|is|use|show|require|requires|needs)[_-]\w+)\Z"
+)
+_PLACEHOLDER = (
+    rb"(?is)\s*(?:(?:bearer|basic|token) +)?(?:|(?-i:\$[A-Z_][A-Z0-9_]*|\$[a-z_]+|\$[a-z]+[A-Z][A-Za-z]+)|\$\d"
+    rb"|\$env:\w+|\$\{[^}]*\}+|\$\(.*\)|#?\{\{.*\}\}|#?\{[\w.\[\]'()]*\}|<[\w .-]+>|%\w+%|%(?:\(\w+\))?s"
+    rb"|\[REDACTED(?::\w+)?\]|\*+|x{3,}|\.{3,}|[?-]|(?:\xe2\x80[\xa2\xa6])+|[a-z_-]{2,8}(?:\.{3}|\xe2\x80\xa6)"
+    rb"|your[_ -][a-z_ -]+|redacted"
+    rb"|(?-i:[A-Z_]+_(?:KEY|TOKEN|SECRET|PASSWORD))|none|null|nil|undefined|true|false|n/a|string|required|optional)\s*"
+)
+_EVERYDAY = (
+    rb"(?s)[A-Za-z][a-z]{0,15}(?:(?:[ _-][A-Za-z]|[A-Z][a-z]{2})[a-z]{0,15})*+[.!?]?"
+    rb"|.{1,5}|[A-Z]{1,12}(?:_[A-Z]{1,12})*"
+)
+_PATH = rb"(?:[~.]?/|[A-Z]:\\)(?![A-Za-z0-9]{24})[\w./\\ -]*"
+
+
+PASSWORD = b"password"
+KEY = b"key"
+
+
+def announces(name: bytes) -> bytes | None:
+    """The word by which `name` announces a secret, if it does; `PASSWORD` and `KEY` stand for their families."""
+    name = name[-LONGEST_NAME:]
+    return _announces(name[len(name.rstrip(_NAME_BYTES)) :])
+
+
+@lru_cache(maxsize=1024)
+def _announces(name: bytes) -> bytes | None:
+    match = nearby(_NAME).search(name, max(0, len(name) - 32))
+    if not match or nearby(_NOT_SECRET).search(name):
+        return None
+    return PASSWORD if match[1] else KEY if match[2] else (match[3] or match[4]).lower()
+
+
+def is_placeholder(value: bytes) -> bool:
+    return len(value) <= 200 and nearby(_PLACEHOLDER).fullmatch(value) is not None
+
+
+def looks_generated(value: bytes) -> bool:
+    return len(value) >= 6 and nearby(rb"\d|[!@#$%^&]\w|(?:[a-z][A-Z]{2}|[A-Z][a-z][A-Z])").search(value) is not None
+
+
+def is_secret(word: bytes, value: bytes, *, is_key: bool = False) -> bool:
+    """Whether `value` is a secret, under a name that announces one by `word`. A map's key is never prose."""
+    if is_placeholder(value):
+        return False
+    if word == PASSWORD:
+        return True
+    if word == KEY:
+        return len(value) > 1 or value.isalnum()
+    if word in (b"pin", b"otp"):
+        return value.isdigit() and len(value) >= 4
+    if word == b"mnemonic":
+        return len(value.split()) >= 12
+    if word == b"_key":
+        return len(value) >= 16 and nearby(rb"(?=.*\d)(?=.*[A-Za-z0-9]{8})[\w+/=:-]+").fullmatch(value) is not None
+    if nearby(_PATH).fullmatch(value):
+        return False
+    if is_key and word in (b"secret", b"pass", b"pwd", b"psk", b"authorization"):
+        return True
+    return nearby(rb"(?i)(?:bearer|basic) \S+").fullmatch(value) is not None or not nearby(_EVERYDAY).fullmatch(value)

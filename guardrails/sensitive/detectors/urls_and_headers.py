@@ -1,0 +1,73 @@
+"""Secrets that have a fixed place in a URL, a header, a well-known command or a statement."""
+
+from binascii import a2b_base64
+
+from guardrails.sensitive.detectors import secret_names
+from guardrails.sensitive.detectors.base import START, Detector, Span, nearby
+
+_ARGUMENT = rb"""('[^'\n]+'|"[^"\n]+"|[^\s"'`]+)"""
+_SOME_ARGUMENTS = rb"(?: [^\n|;&]*?)? "
+_DATABASE = rb"\b(?:postgres|postgresql|mysql|mongodb|rediss?|amqps?)(?:\+\w+)?"
+
+
+def _unless_placeholder(data: bytes, start: int, end: int) -> Span | None:
+    if data[start] in b"\"'":
+        start, end = start + 1, end - (data[end - 1] == data[start])
+    return None if secret_names.is_placeholder(data[start:end]) else (start, end)
+
+
+def _url_password(data: bytes, start: int, end: int) -> Span | None:
+    is_port = nearby(rb"\d{1,5}[?#]").match(data, start)
+    return None if is_port else _unless_placeholder(data, start, end)
+
+
+def _bearer(data: bytes, start: int, end: int) -> Span | None:
+    token = data[start:end].rstrip(b".")
+    return (start, start + len(token)) if secret_names.is_secret(b"token", token) else None
+
+
+def _basic(data: bytes, start: int, end: int) -> Span | None:
+    encoded = data[start:end].rstrip(b"=")
+    decoded = a2b_base64(encoded[: len(encoded) // 4 * 4])
+    return (start, end) if nearby(rb"[ -9;-~]*:[ -~]*").fullmatch(decoded) else None
+
+
+def _if_generated(data: bytes, start: int, end: int) -> Span | None:
+    value = data[start:end]
+    return (start, end) if secret_names.looks_generated(value) and not secret_names.is_placeholder(value) else None
+
+
+def _place(pattern: bytes, trigger: bytes | None = None) -> Detector:
+    return Detector("secret", pattern, _unless_placeholder, trigger)
+
+
+def _option(program: bytes, option: bytes) -> Detector:
+    return _place(rb"\b(?:%s)%s%s%s" % (program, _SOME_ARGUMENTS, option, _ARGUMENT), b"(?:%s) " % program)
+
+
+DETECTORS = (
+    Detector("secret", rb"""://[^\s:/?#"'<>\[\]]*:([^\s/"<>]+)@[\w\[${]""", _url_password),
+    # A slash in a password is not valid there, but people paste generated ones in all the same.
+    _place(_DATABASE + rb"://[\w.-]*:(\d*[A-Za-z+][\w+=]*/[\w+/=]*)@\w", rb"://[\w.-]*:[\w+/=]+@"),
+    _place(rb"://([A-Za-z0-9]{24,})(?::|:x-oauth-basic)?@\w"),
+    _place(rb"[?&](?i:sig|signature|x-amz-signature|x-goog-signature)=([\w%+/=-]{16,})", rb"(?i:sig(?:nature)?)="),
+    Detector(
+        "secret", rb"[?&](?:key|appid|code)=([A-Za-z0-9]{24}[\w%.~-]*)", _if_generated, rb"[?&](?:key|appid|code)="
+    ),
+    Detector("secret", rb"""\.login\([^,()\n]+, ?["']([^"'\n]+)["']\)""", _if_generated, rb"\.login\("),
+    Detector("secret", rb"(?i:password) - (\S+)", _if_generated, rb"(?i:password) - "),
+    Detector("secret", START + rb"(?i:bearer)(?: +|%20)([\w.~+/|=-]{8,})", _bearer, rb"(?i:bearer)[ %]"),
+    Detector("secret", rb"\b(?i:basic) +([A-Za-z0-9+/]{8,}=*)", _basic),
+    _place(rb"""(?:\bauth=|BasicAuth|DigestAuth)\(["'][^"'\n]*["'], ?["']([^"'\n]+)["']""", rb"[aA]uth=?\("),
+    _place(rb"""\bcurl%s(?:-u ?|--user[ =])["']?[^\s:"']*:([^\s"']+)""" % _SOME_ARGUMENTS, rb" -(?:u|-user) ?\S*:"),
+    _option(b"mysql|mysqldump|mysqladmin|mariadb", b"-p"),
+    _option(b"(?:docker|podman|az) login", b"-p "),
+    _option(b"redis-cli", b"-a "),
+    _place(rb"\bhtpasswd -[A-Za-z]*b[A-Za-z]* \S+ \S+ ([^\s|;&<>][^\s\"'`]*)", b"htpasswd -"),
+    _place(rb"""\becho ["']?[\w.-]+:([^\s"'|]+)["']? ?\| ?(?:sudo )?chpasswd""", b"chpasswd"),
+    _place(rb":_authToken +" + _ARGUMENT, b":_authToken "),
+    _place(rb"\bsshpass -p ?" + _ARGUMENT, b"sshpass -p"),
+    _place(rb"\b(?:PASSWORD|IDENTIFIED BY|(?i:with password)) ('[^'\n]+')", rb"(?i:password|by) '"),
+    _place(rb"\bmachine \S+\s+login \S+\s+password +(\S+)", rb"\slogin \S+\s+password "),
+    _place(rb"(?i:(?:verification|security|one-time|login|2fa) code)(?: is:?|:) +(\d{4,8})\b"),
+)

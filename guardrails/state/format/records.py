@@ -1,0 +1,64 @@
+"""The stored format. Keys and records are text; a record starts with its format and the time it is kept until.
+
+| Key                     | Record, after `1 KEEP_UNTIL `                  |
+| `v TRACKER<tab>LABEL`   | `TYPE PER_DIGEST WINDOW|BODY`, one key's value |
+| `b v TRACKER<tab>LABEL` | `TOKEN|LINES`, that key's backlog, if any      |
+| `s TRACKER`             | JSON: what the tracker's values mean           |
+| `q LABEL`               | JSON: an open question                         |
+"""
+
+import math
+from typing import Any
+
+from guardrails.state.errors import damaged, newer_format
+from guardrails.state.format.encoding import canonical, decode, fingerprint
+
+FORMAT = 1
+HEADER_SIZE = 15
+FOREVER = 10**12 - 1
+MAX_RECORD_CHARACTERS = 16_000_000
+MAX_READABLE_KEY_CHARACTERS = 200
+MICROSECONDS = 1_000_000
+
+VALUES, BACKLOGS, SIGNATURES, QUESTIONS = "v ", "b ", "s ", "q "
+_VERSION = f"{FORMAT} "
+
+
+def header(keep_until: float) -> str:
+    return f"{_VERSION}{math.ceil(min(max(keep_until, 0), FOREVER)):012d} "
+
+
+def kept_until(record: str) -> int:
+    """The time, in seconds, from which the record counts as absent and may be deleted."""
+    if record[:2] == _VERSION and (seconds := record[2:14]).isdecimal():
+        return int(seconds)
+    version = record[:HEADER_SIZE].partition(" ")[0]
+    raise newer_format() if version.isdecimal() and int(version) > FORMAT else damaged("unknown form")
+
+
+def lapsed_below(now: float) -> tuple[str, str]:
+    """Bounds between which exactly the records that have lapsed by `now` sort."""
+    return _VERSION, header(math.floor(now) + 1)
+
+
+def label(value: Any) -> str:
+    """One short printable line for each distinct value."""
+    if isinstance(value, str) and len(value) <= MAX_READABLE_KEY_CHARACTERS and value.isprintable():
+        return "'" + value
+    text = canonical(value)
+    # A digest is labelled as the string it is, so that what a listing shows can be given back to reset the key.
+    return text if len(text) <= MAX_READABLE_KEY_CHARACTERS else "'sha256:" + fingerprint(value)
+
+
+def values_prefix(tracker_name: str) -> str:
+    return f"{VALUES}{tracker_name}\t"
+
+
+def split_key(key: str) -> tuple[str, Any]:
+    """The tracker's name and the `per` value, or its digest, in a value's key."""
+    name, _, text = key.removeprefix(VALUES).rpartition("\t")
+    return name, text[1:] if text.startswith("'") else decode(text)
+
+
+def signature_key(value_key: str) -> str:
+    return SIGNATURES + value_key.removeprefix(VALUES).rpartition("\t")[0]

@@ -1,0 +1,1 @@
+"""The storage back ends, behind one interface."""

@@ -1,0 +1,179 @@
+"""State in a SQLite file, shared by the processes of one machine."""
+
+import os
+import sqlite3
+import time
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+from guardrails.state.errors import StateError, UnavailableError, newer_format
+from guardrails.state.format import records
+from guardrails.state.stores import base as store
+from guardrails.state.stores.base import LocalStore, Records
+
+T = TypeVar("T")
+
+PRUNE_BATCH = 500
+RECHECK_FILE_SECONDS = 1.0
+
+_APPLICATION_ID = int.from_bytes(b"CELG")
+_BUSY = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_PROTOCOL)
+_SCHEMA = f"""
+    BEGIN IMMEDIATE;
+    CREATE TABLE IF NOT EXISTS state (key TEXT PRIMARY KEY, keep_until INTEGER NOT NULL, record TEXT NOT NULL);
+    CREATE INDEX IF NOT EXISTS state_by_age ON state (keep_until);
+    PRAGMA application_id = {_APPLICATION_ID};
+    PRAGMA user_version = {records.FORMAT};
+    COMMIT;
+"""
+
+
+class SqliteStore(LocalStore):
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._cursor: sqlite3.Cursor | None = None
+        self._inode = 0
+        self._recheck_at = 0.0
+        super().__init__()
+
+    def read(self, keys: Sequence[str]) -> dict[str, str | None]:
+        return self._run(_read, keys)
+
+    def commit(self, expected: Records, writes: Records, now: float) -> bool:
+        return self._run(_commit, expected, writes)
+
+    @contextmanager
+    def turn(self, keys: Collection[str]) -> Iterator[None]:
+        """Holds the write lock. A commit ends the transaction; one that is still open here has written nothing."""
+        cursor = self._run(self._begin_turn)
+        try:
+            yield
+        finally:
+            try:
+                if self._cursor is cursor:
+                    self._run(lambda cursor: cursor.connection.rollback())
+            finally:
+                self.lock.release()
+
+    def scan(self, prefix: str) -> dict[str, str]:
+        query = "SELECT key, record FROM state WHERE key >= ? AND key < ?"
+        return self._run(lambda cursor: dict(cursor.execute(query, (prefix, prefix + "\U0010ffff"))))
+
+    def prune(self, now: float) -> bool:
+        return self._run(_prune, now)
+
+    def close(self) -> None:
+        with self.lock:
+            if self._cursor is not None:
+                connection, self._cursor = self._cursor.connection, None
+                connection.close()
+
+    def _begin_turn(self, cursor: sqlite3.Cursor) -> sqlite3.Cursor:
+        cursor.execute("BEGIN IMMEDIATE")
+        self.lock.acquire()
+        return cursor
+
+    def _run(self, operation: Callable[..., T], *arguments: Any) -> T:
+        # SQLite's own wait would hold our lock, and it favours newcomers over those who have waited long.
+        started = now = time.monotonic()
+        while True:
+            with self.lock:
+                try:
+                    cursor = self._cursor
+                    if cursor is None or now > self._recheck_at:
+                        cursor = self._current_cursor()
+                    return operation(cursor, *arguments)
+                except (sqlite3.Error, OSError) as error:
+                    if getattr(error, "sqlite_errorcode", 0) & 0xFF not in _BUSY:
+                        self.close()
+                        cause = error.strerror if isinstance(error, OSError) else error
+                        raise UnavailableError(f"the state store `{self.path}` cannot be used: {cause}") from error
+            store.pause()
+            now = time.monotonic()
+            if now - started > store.WAIT_SECONDS:
+                raise UnavailableError(f"the state store `{self.path}` stayed locked for {store.WAIT_SECONDS:g} s")
+
+    def _current_cursor(self) -> sqlite3.Cursor:
+        """A cursor on the file that is at the path now: a deleted or replaced one is no longer shared with others."""
+        if self._cursor is not None and not (self.path.exists() and self.path.stat().st_ino == self._inode):
+            self.close()
+        if self._cursor is None:
+            self._cursor = _connect(self.path)
+            self._inode = self.path.stat().st_ino
+        self._recheck_at = time.monotonic() + RECHECK_FILE_SECONDS
+        return self._cursor
+
+
+def _connect(path: Path) -> sqlite3.Cursor:
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    # Only a new file is opened here: closing an old one would drop the locks of this process's other connections.
+    with suppress(FileExistsError):
+        os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
+    connection = sqlite3.connect(path, timeout=0, isolation_level=None, check_same_thread=False)
+    try:
+        cursor = connection.cursor()
+        [(owner, version, tables)] = cursor.execute(
+            "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
+        )
+        if tables and owner != _APPLICATION_ID:
+            raise StateError(f"`{path}` is another program's database; give the state a file of its own")
+        if version > records.FORMAT:
+            raise newer_format()
+        cursor.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;" + ("" if tables else _SCHEMA))
+    except BaseException:
+        connection.close()
+        raise
+    return cursor
+
+
+def _read(cursor: sqlite3.Cursor, keys: Sequence[str]) -> dict[str, str | None]:
+    if len(keys) == 1:
+        rows = cursor.execute("SELECT record FROM state WHERE key = ?", keys).fetchall()
+        return {keys[0]: rows[0][0] if rows else None}
+    found: dict[str, str | None] = dict.fromkeys(keys)
+    found.update(cursor.execute(f"SELECT key, record FROM state WHERE key IN ({','.join('?' * len(keys))})", keys))
+    return found
+
+
+def _commit(cursor: sqlite3.Cursor, expected: Records, writes: Records) -> bool:
+    if not writes:
+        return _read(cursor, list(expected)) == expected
+    connection = cursor.connection
+    if not connection.in_transaction:
+        if len(expected) == 1:
+            [(key, record)] = writes.items()
+            return _swap(cursor, key, expected[key], record)
+        cursor.execute("BEGIN IMMEDIATE")
+    with connection:
+        if _read(cursor, list(expected)) != expected:
+            return False
+        for key, record in writes.items():
+            _swap(cursor, key, expected[key], record)
+    return True
+
+
+def _swap(cursor: sqlite3.Cursor, key: str, old: str | None, new: str | None) -> bool:
+    """Replace `old` with `new` in one statement, if `old` is what is there."""
+    if new is None:
+        if old is None:
+            return _read(cursor, [key])[key] is None
+        cursor.execute("DELETE FROM state WHERE key = ? AND record = ?", (key, old))
+    elif old is None:
+        cursor.execute("INSERT OR IGNORE INTO state VALUES (?, ?, ?)", (key, records.kept_until(new), new))
+    elif new.startswith(old[: records.HEADER_SIZE]):  # the usual case, which leaves the index alone
+        cursor.execute("UPDATE state SET record = ? WHERE key = ? AND record = ?", (new, key, old))
+    else:
+        cursor.execute(
+            "UPDATE state SET keep_until = ?, record = ? WHERE key = ? AND record = ?",
+            (records.kept_until(new), new, key, old),
+        )
+    return cursor.rowcount == 1
+
+
+def _prune(cursor: sqlite3.Cursor, now: float) -> bool:
+    lapsed = f"SELECT rowid FROM state WHERE keep_until <= ? LIMIT {PRUNE_BATCH}"
+    if not cursor.execute(lapsed, (now,)).fetchall():  # usually so, and then no write lock is needed
+        return True
+    return cursor.execute(f"DELETE FROM state WHERE rowid IN ({lapsed})", (now,)).rowcount < PRUNE_BATCH

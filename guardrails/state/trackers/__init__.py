@@ -1,0 +1,1 @@
+"""The tracker types, and how each reads and updates its stored value."""

@@ -1,0 +1,96 @@
+"""Remembered text. It is stored as lowercase tokens between single spaces, so a mention is one substring search."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from decimal import Decimal
+from functools import cache
+from typing import Any
+
+from guardrails.state.trackers import timed_lines
+
+_LONGEST_NUMBER_DIGITS = 400
+
+# Each of these is a token by itself. Anything else but a space is part of a word, marks and invisible characters too.
+_STANDS_ALONE = (
+    r"\x00-\x1f!-/:-@\[-^`{-\x7f"  # ASCII controls and punctuation, less the underscore
+    r"\xa1-\xa9\xab\xac\xae-\xb1\xb6\xb7\xbb\xbf\u060c\u061b\u061f\u0964\u0965"
+    r"\u2012-\u2027\u2030-\u205e\u20a0-\u20cf\u2190-\u2bff\U0001f000-\U0001faff"  # punctuation, currencies, pictures
+    r"\u0e00-\u0e7f\u3001-\u30ff\u3400-\u9fff"  # scripts that are written without spaces
+    r"\uff01-\uff0f\uff1a-\uff1f"
+)
+_WORD = rf"[^\s{_STANDS_ALONE}]++"
+# Inside an address, a host name or a number, punctuation is no boundary. Before a possessive `s`, it is.
+_JOINER = r"[.@+%-]++|['\u2019](?!s(?![\w@]))|(?<=\d)[,:](?=\d)"
+_SIGN = r"(?:-?\.?(?<!\.\.)(?<!--)(?=\d))?"
+
+MAX_RESPACED_CHARACTERS = 100
+# Not an address, host or amount: `write to bob@example.com` must not mention `tobob@example.com`.
+_RESPACEABLE = re.compile(rf"\+?\w{{1,{MAX_RESPACED_CHARACTERS}}}")
+
+
+class TextView:
+    """The passages of a `text` tracker."""
+
+    __slots__ = ("_body", "_squeezed")
+
+    def __init__(self, body: str) -> None:
+        self._body = body
+        self._squeezed: bytes | None = None
+
+    def mentions(self, value: Any) -> bool:
+        """Whether one passage holds the string or number as whole tokens, whatever the case and spacing."""
+        if isinstance(value, str):
+            phrase = _normalise(value)
+            return bool(phrase) and (phrase in self._body or self._holds_respaced(phrase.replace(" ", "")))
+        if isinstance(value, bool) or not isinstance(value, int | float | Decimal):
+            raise ValueError("`mentions` takes a string or a number")
+        return any(f" {spelling} " in self._body for spelling in _spellings(value))
+
+    def _holds_respaced(self, squeezed: str) -> bool:
+        if not _RESPACEABLE.fullmatch(squeezed):
+            return False
+        if self._squeezed is None:
+            self._squeezed = self._body.encode().translate(None, b" ")
+        if squeezed.encode() not in self._squeezed:
+            return False
+        return re.search(f" {' ?'.join(map(re.escape, squeezed))} ", self._body) is not None
+
+    def __iter__(self) -> Iterator[str]:
+        return (passage.strip() for passage in timed_lines.items(self._body))
+
+    def __repr__(self) -> str:
+        return f"TextView({list(self)!r})"
+
+
+def accept(value: Any) -> list[str]:
+    passages = value if isinstance(value, list | tuple) else [value]
+    if not all(isinstance(passage, str) for passage in passages):
+        raise ValueError("a text tracker can only add a string or a list of strings")
+    return list(filter(None, map(_normalise, passages)))
+
+
+def read(body: str, now: int, window: int) -> TextView:
+    return TextView(timed_lines.live(body, now, window))
+
+
+@cache
+def _token() -> re.Pattern[str]:
+    return re.compile(rf"{_SIGN}{_WORD}(?:(?:{_JOINER}){_WORD})*|\S")
+
+
+def _normalise(text: str) -> str:
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", text.encode("utf-8", "backslashreplace").decode())
+    # Not `casefold`, which would take two different host names, such as one with a sharp s, for the same.
+    tokens = _token().findall(text.lower().replace("\u03c2", "\u03c3"))
+    return f" {' '.join(tokens)} " if tokens else ""
+
+
+def _spellings(number: int | float | Decimal) -> set[str]:
+    """The ways people write a number: 1200.5 is also 1200.50 and 1,200.50."""
+    exact = Decimal(repr(float(number)) if isinstance(number, float) else number)
+    if not exact.is_finite() or abs(exact.adjusted()) > _LONGEST_NUMBER_DIGITS:
+        raise ValueError("`mentions` cannot look for NaN, infinity or a number of hundreds of digits")
+    places = len(f"{exact:f}".partition(".")[2].rstrip("0"))
+    return {f"{exact:{commas}.{max(places, least)}f}" for commas in ("", ",") for least in (0, 1, 2)}

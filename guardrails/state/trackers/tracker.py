@@ -1,0 +1,82 @@
+"""What a tracker is, and how each type reads and adds."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeAlias
+from zlib import crc32
+
+from guardrails.state.format import records
+from guardrails.state.trackers import counters, sets, texts, timed_lines
+
+TrackerType: TypeAlias = Literal["count", "sum", "flag", "set", "text"]
+
+
+@dataclass(frozen=True, slots=True)
+class Kind:
+    """One type of tracker, as functions over a record's body. Times are in microseconds; a window of 0 is none."""
+
+    accept: Callable[[Any], Any]
+    """Makes a value ready for `add`, or raises `ValueError`."""
+    add: Callable[[str, Any, int, int], str]
+    read: Callable[[str, int, int], Any]
+
+
+def _accept_flag(value: Any) -> list[str]:
+    if value is not None and not isinstance(value, bool):
+        raise ValueError("a flag can only be given true or false")
+    return [] if value is False else [""]
+
+
+def _read_flag(body: str, now: int, window: int) -> bool:
+    return bool(timed_lines.live(body, now, window))
+
+
+KINDS: Mapping[str, Kind] = {
+    "count": Kind(counters.accept_event, counters.add, counters.read),
+    "sum": Kind(counters.accept_amount, counters.add, counters.read),
+    "flag": Kind(_accept_flag, timed_lines.add, _read_flag),
+    "set": Kind(sets.accept, timed_lines.add, sets.read),
+    "text": Kind(texts.accept, timed_lines.add, texts.read),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Tracker:
+    """One entry of a policy's `state`."""
+
+    name: str
+    """`policy/tracker`."""
+    type: TrackerType
+    per: str = "session"
+    """The source of the expression that gives the key."""
+    window: float | None = None
+    """In seconds."""
+
+    kind: Kind = field(init=False, repr=False, compare=False)
+    span: int = field(init=False, repr=False, compare=False)
+    """The window in microseconds; 0 for none."""
+    meaning: str = field(init=False, repr=False, compare=False)
+    """The type and a digest of `per`. Records that start otherwise belong to another version of the tracker."""
+    stamp: str = field(init=False, repr=False, compare=False)
+    """What stands between a record's header and its body."""
+    prefix: str = field(init=False, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        if self.window is not None and not 0 < self.window < records.FOREVER:
+            raise ValueError("a window must be a positive, finite time")
+        span = 0 if self.window is None else max(1, round(self.window * records.MICROSECONDS))
+        meaning = f"{self.type} {crc32(ascii(''.join(self.per.split())).encode()):08x} "
+        object.__setattr__(self, "kind", KINDS[self.type])
+        object.__setattr__(self, "span", span)
+        object.__setattr__(self, "meaning", meaning)
+        object.__setattr__(self, "stamp", f"{meaning}{span}")
+        object.__setattr__(self, "prefix", records.values_prefix(self.name))
+
+    def key(self, per_value: Any) -> str:
+        """The store's key for one value of `per`. Raises `ValueError` if that is null, empty or not plain data."""
+        if not per_value and (per_value is None or isinstance(per_value, str | bytes | list | tuple | dict)):
+            raise ValueError("the `per` key is null" if per_value is None else "the `per` key is empty")
+        if type(per_value) is not str and isinstance(per_value, list | tuple) and None in per_value:
+            # `[session, tool.name]` with no session would pool every caller's state.
+            raise ValueError("a part of the `per` key is null")
+        return self.prefix + records.label(per_value)
