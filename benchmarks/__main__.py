@@ -1,4 +1,4 @@
-"""Run every benchmark, each in a process of its own, and print the tables of docs/performance.md."""
+"""Run every benchmark, each in a process of its own, and print the tables of docs/operations/performance.md."""
 
 import subprocess
 import sys

@@ -39,7 +39,7 @@ def benign_scalars():
 
 
 def precision():
-    """Counts the distinct values changed. Each was read and judged by a model; see docs/sensitive-data.md."""
+    """Counts the distinct values changed. Each was read and judged by a model; see docs/reference/sensitive-data.md."""
     changed = Counter(kind for key, value in benign_scalars() for kind in find({key or "": value}))
     table("Benign AgentDojo results", ("Kind", "Distinct values with a finding"), [(k, changed[k]) for k in KINDS])
 

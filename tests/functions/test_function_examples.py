@@ -1,4 +1,4 @@
-"""Every row of the tables in docs/functions.md, run through a guard."""
+"""Every row of the tables in docs/reference/functions.md, run through a guard."""
 
 import json
 import re
@@ -7,7 +7,7 @@ import pytest
 
 from support.shared import ROOT
 
-PAGE = (ROOT / "docs/functions.md").read_text(encoding="utf-8")
+PAGE = (ROOT / "docs/reference/functions.md").read_text(encoding="utf-8")
 TABLES = re.findall(r"^\| Expression \| Result \|\n\|---\|---\|\n((?:\|.*\n)+)", PAGE, re.MULTILINE)
 ROWS = [re.fullmatch(r"\| `(.+)` \| `(.+)` \|", row).groups() for table in TABLES for row in table.splitlines()]
 

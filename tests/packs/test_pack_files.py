@@ -19,7 +19,7 @@ def test_a_pack_opens_nothing_and_its_vars_are_documented(name):
     pack = yaml.safe_load((POLICIES / "packs" / f"{name}.yaml").read_text(encoding="utf-8"))
     assert "default" not in pack
     assert "allow" not in {rule["effect"] for rule in pack["rules"]}
-    page = "prompt-injection.md" if name == "untrusted-content" else "packs.md"
+    page = "start/prompt-injection.md" if name == "untrusted-content" else "reference/packs.md"
     text = (ROOT / "docs" / page).read_text(encoding="utf-8")
     assert [var for var in pack["vars"] if f"`{var}`" not in text] == []
 
