@@ -12,11 +12,12 @@ if TYPE_CHECKING:
     from guardrails.engine.guard import Guard
     from guardrails.engine.tools.schemas import ToolSchema
     from guardrails.errors import GuardrailsError
-    from guardrails.events import Decision, Effect
+    from guardrails.events import Cause, Decision, Effect
     from guardrails.policy.problems import PolicyError, PolicyWarning
 
 __all__ = [
     "AuditLog",
+    "Cause",
     "Decision",
     "Effect",
     "Guard",
@@ -29,6 +30,7 @@ __all__ = [
 
 _MODULES = {
     "AuditLog": "audit",
+    "Cause": "events",
     "Decision": "events",
     "Effect": "events",
     "Guard": "engine.guard",

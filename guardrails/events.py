@@ -1,4 +1,4 @@
-"""The hook table, events and decisions: the words that every layer shares."""
+"""The hook table, events and decisions: the types that the engine, the log and the hosts share."""
 
 import os
 from collections.abc import Mapping
@@ -18,6 +18,30 @@ class Effect(StrEnum):
     DENY = "deny"
 
 
+class Cause(StrEnum):
+    """The kind of thing that decided. Programs should branch on this, since the text of a reason may change."""
+
+    DEFAULT = "default"
+    """No rule decided, so the policy's `default` did."""
+    RULE = "rule"
+    RULE_FAILED = "rule_failed"
+    """A rule or a tracker update could not be evaluated, and counted at its most restrictive."""
+    RULE_MISSPELT = "rule_misspelt"
+    """A rule misspells this tool's name or one of its arguments, so the tool is denied until that is fixed."""
+    INVALID_ARGUMENTS = "invalid_arguments"
+    ANSWER = "answer"
+    """A person approved or rejected the call, or there was nobody to ask."""
+    INVALID_ANSWER = "invalid_answer"
+    """The answer was for another call, or for a question that is not open."""
+    ARGUMENTS_CHANGED = "arguments_changed"
+    """The call is asked about again, since its arguments are no longer those that were approved."""
+    HOST = "host"
+    """The host refused something that it could not give to the rules."""
+    STORE_FAULT = "store_fault"
+    LOG_FAULT = "log_fault"
+    INTERNAL_ERROR = "internal_error"
+
+
 STRENGTH = {effect: rank for rank, effect in enumerate(Effect)}
 
 
@@ -26,7 +50,7 @@ def strongest(*effects: Effect) -> Effect:
 
 
 class Hook(NamedTuple):
-    """A place in the agent loop where a guard stands."""
+    """A point in the agent loop at which a guard is called."""
 
     name: str
     variables: Mapping[str, Any]
@@ -87,7 +111,7 @@ HOOKS: Mapping[str, Hook] = {
 
 
 RESULT_PART = "after_tool part"
-"""In place of a hook's name: a by-product of a result. The `after_tool` rules judge it, and no tracker counts it."""
+"""A pseudo-hook for what a tool gives beside its result. The `after_tool` rules judge it, and no tracker counts it."""
 
 
 class RuleFailure(NamedTuple):
@@ -106,7 +130,7 @@ class Answer(NamedTuple):
 
 
 class Decision:
-    """What a guard made of one event. When `response` is `None`, the loop goes on with the values given here."""
+    """A guard's decision on one event. When `response` is `None`, the loop goes on with the values given here."""
 
     # There is no `__init__`, and defaults live on the class: an allow then costs only the fields that it sets.
     hook: str
@@ -117,6 +141,7 @@ class Decision:
     rules: list[str]
     """Every enforced rule that matched or failed, as `policy/id`."""
     effect: Effect = Effect.ALLOW
+    cause: Cause = Cause.DEFAULT
     reason: str = ""
     response: Any = None
     """The substitute for the tool's or model's answer."""
@@ -129,7 +154,7 @@ class Decision:
     changed_args: tuple[str, ...] = ()
     """The arguments that rewrite rules added, changed or removed."""
     asking: tuple[str, ...] = ()
-    """What an approval would settle: the `ask` rules among `rules`, and `default` if that asks."""
+    """What an approval would cover: the `ask` rules among `rules`, and `default` if that asks."""
     failures: tuple[RuleFailure, ...] = ()
     shadow: "Decision | None" = None
     """What would have been decided with shadow rules enforced, if they matched, failed or made a difference."""
@@ -169,7 +194,7 @@ class Decision:
 
     @property
     def result(self) -> Any:
-        """The result to go on with. A withheld result is out of reach here: this gives its substitute."""
+        """The result to go on with. For a withheld result, this is its substitute."""
         return self._unless_replaced("result")
 
     @property
@@ -188,6 +213,22 @@ class Decision:
     @property
     def tools(self) -> Any:
         return self.outcome.get("tools")
+
+    def to_dict(self) -> dict[str, Any]:
+        """The decision as JSON data, with the values to go on with. Nothing is masked."""
+        # Imported here, since commands that only read a log need `Effect` and not the expression language.
+        from guardrails.cel.runtime.interop import as_json
+
+        fields = {name: getattr(self, name) for name in ("id", "hook", "tool", "effect", "cause", "reason", "rules")}
+        fields |= {"response": self.response, "changed": self.changed}
+        fields |= {name: getattr(self, name) for name in ("args", *HOOKS[self.hook].writable) if name in self.outcome}
+        if self.failures:
+            fields["failures"] = [failure._asdict() for failure in self.failures]
+        if self.shadow:
+            fields["shadow"] = {name: getattr(self.shadow, name) for name in ("effect", "cause", "reason", "rules")}
+        if self.answer:
+            fields["answer"] = self.answer._asdict()
+        return {name: as_json(value) for name, value in fields.items()}
 
     def _unless_replaced(self, variable: str) -> Any:
         if variable in self.outcome and self.response is not None:

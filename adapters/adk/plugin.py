@@ -13,7 +13,7 @@ from google.adk.models.llm_response import LlmResponse
 from google.adk.tools.base_tool import BaseTool
 from google.genai import types
 
-from guardrails.engine.decide.judge import internal_reason
+from guardrails.engine.decide.judge import error_reason
 from guardrails.engine.flow import Approver
 from guardrails.engine.guard import Guard
 
@@ -42,12 +42,12 @@ class _Hooks(order.FrontPlugin):
         return self._only is None or self._only == agent_name(invocation)
 
     def _no_reply(self, hook: str, invocation: InvocationContext, error: Exception) -> LlmResponse:
-        return replies.substitute(self.post, invocation, self.post.refuse(hook, invocation, internal_reason(error)))
+        return replies.substitute(self.post, invocation, self.post.refuse(hook, invocation, error_reason(error)))
 
     def _no_result(self, hook: str, tool: BaseTool, args: _Arguments, context: Context, error: Exception) -> Any:
         call = {"tool": tool.name, "args": args, "call_id": tool_calls.call_id_of(context)}
         context.actions.set_model_response = None
-        refusal = self.post.refuse(hook, context._invocation_context, internal_reason(error), **call)
+        refusal = self.post.refuse(hook, context._invocation_context, error_reason(error), **call)
         return tool_calls.CallNotes.of(context).substitute(tool, refusal)
 
     def _seat(self, invocation: InvocationContext) -> bool:
@@ -65,14 +65,14 @@ class _Hooks(order.FrontPlugin):
                 if post.sees_events:
                     await side_calls.judge_results(post, invocation, event)
         except Exception as error:
-            refusal = post.refuse("after_tool", invocation, internal_reason(error))
+            refusal = post.refuse("after_tool", invocation, error_reason(error))
             side_calls.withhold_results(event, refusal)
             outgoing.withhold(event, refusal)
         try:
             if "after_agent" in hooks and self._only in (None, event.author):
                 await outgoing.judge_event(post, invocation, event)
         except Exception as error:
-            outgoing.withhold(event, post.refuse("after_agent", invocation, internal_reason(error)))
+            outgoing.withhold(event, post.refuse("after_agent", invocation, error_reason(error)))
 
     async def _start(self, invocation: InvocationContext, of_agent: bool) -> types.Content | None:
         if not self.covers(invocation):
@@ -85,7 +85,7 @@ class _Hooks(order.FrontPlugin):
                 keep_placeholder(invocation)
             refusal = await user_messages.refusal_of_run(self.post, invocation)
         except Exception as error:
-            refusal = self.post.refuse("before_agent", invocation, internal_reason(error))
+            refusal = self.post.refuse("before_agent", invocation, error_reason(error))
         return None if refusal is None else spoken(refusal)
 
     async def before_agent_callback(self, *, callback_context: Context, agent: Any = None) -> types.Content | None:

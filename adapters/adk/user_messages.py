@@ -7,7 +7,7 @@ from google.adk.events import Event
 from google.genai import types
 from pydantic_core import to_jsonable_python
 
-from guardrails.engine.decide.judge import internal_reason
+from guardrails.engine.decide.judge import error_reason
 from guardrails.events import Decision
 
 from ..callers import session_of_message
@@ -55,7 +55,7 @@ async def judge_message(post: Post, invocation: InvocationContext, message: type
             elif decision.changed:
                 amendment["text"] = decision.text
     except Exception as error:
-        run.refusal = post.refuse("before_agent", invocation, internal_reason(error))
+        run.refusal = post.refuse("before_agent", invocation, error_reason(error))
     return amendment if run.refusal is None else {"withheld": True}
 
 

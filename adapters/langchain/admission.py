@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from guardrails.cel.runtime.frame import Frame
 from guardrails.engine.approvals.snapshots import snapshot
-from guardrails.engine.decide.judge import internal_reason
+from guardrails.engine.decide.judge import error_reason
 from guardrails.engine.flow import NOBODY_TO_ASK, ToolCall, rewrite_notice
 from guardrails.errors import GuardrailsError
 from guardrails.events import Decision, Effect
@@ -54,7 +54,7 @@ class Gate:
         try:
             note = await self._pace.stored(self._pace.guard.notes.take, self._key) if self._task.is_resumed else None
         except Exception as error:
-            return self.refuse(internal_reason(error))
+            return self.refuse(error_reason(error))
         if note and "question" in note:
             return await self._hear(note["question"], note["position"], note["interrupt"])
         if note and note["session"] == self._call.session and (admission := self._restore(note["admission"])):

@@ -17,7 +17,7 @@ from guardrails.audit.masking.masker import Masker
 from guardrails.audit.masking.pseudonyms import Pseudonyms
 from guardrails.audit.observer import Observer
 from guardrails.audit.record import Record, blank_note, open_fields, timestamp
-from guardrails.events import Decision
+from guardrails.events import Cause, Decision
 from guardrails.home import home_folder
 from guardrails.sensitive import KINDS, redact
 
@@ -89,6 +89,7 @@ class AuditLog:
                 "time": timestamp(now),
                 "hook": decision.hook,
                 "effect": decision.effect._value_,
+                "cause": decision.cause._value_,
                 "rules": decision.rules,
                 "policy": policy,
                 "masked": [],
@@ -136,8 +137,8 @@ class AuditLog:
 
 def _unlogged(decision: Decision, policy: str, now: float, error: AuditError) -> Record:
     """The denial that the guard makes of a decision that it cannot log."""
-    denial = {"id": decision.id, "hook": decision.hook, "effect": "deny", "reason": str(error), "substituted": True}
-    return blank_note("decision", policy, now) | denial
+    denial = {"id": decision.id, "hook": decision.hook, "effect": "deny", "cause": Cause.LOG_FAULT.value}
+    return blank_note("decision", policy, now) | denial | {"reason": str(error), "substituted": True}
 
 
 def _failure(error: Exception) -> AuditError:

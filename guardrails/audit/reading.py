@@ -9,13 +9,15 @@ import orjson
 from guardrails.audit.errors import AuditError
 from guardrails.audit.layout import VERSION
 from guardrails.audit.read.blocks import Block, Progress, Source, blocks
+from guardrails.audit.read.migration import add_cause
 from guardrails.audit.record import Record, blank_note
-from guardrails.events import HOOKS, Effect
+from guardrails.events import HOOKS, Cause, Effect
 
 __all__ = ["Record", "decisions", "records", "seconds", "unfaithful_paths", "user_of"]
 
 _TOO_DEEP_BYTES = 2 * 255
 _EFFECTS = frozenset(effect.value for effect in Effect)
+_CAUSES = frozenset(cause.value for cause in Cause)
 _KEYS = frozenset((*blank_note("", None, 0), "seq", "hash"))
 _SHAPES: dict[str, Any] = {
     "cut": [str],
@@ -52,10 +54,12 @@ def parse_block(block: Block, on_damage: Callable[[str], object] | None) -> Iter
         record: Any = None
         try:
             record = orjson.loads(line)
+            if "cause" not in record:
+                add_cause(record)
             is_sound = _is_sound(record)
             if len(line) > _TOO_DEEP_BYTES:
                 orjson.dumps(record)  # it reads deeper nesting than it writes, and commands write what they read
-        except (ValueError, TypeError, KeyError):
+        except (ValueError, TypeError, KeyError, AttributeError):
             is_sound = False
         if is_sound:
             yield record
@@ -74,7 +78,8 @@ def _is_sound(record: Any) -> bool:
     if not (len(time) == 27 and time[4:20:3] == "--T::." and time[26] == "Z" and datetime.fromisoformat(time)):
         return False
     effect = record["effect"]
-    if not (effect in _EFFECTS and record["hook"] in HOOKS if record["kind"] == "decision" else effect is None):
+    is_decision = effect in _EFFECTS and record["hook"] in HOOKS and record["cause"] in _CAUSES
+    if not (is_decision if record["kind"] == "decision" else effect is None):
         return False
     rules, masked, policy = record["rules"], record["masked"], record["policy"]
     if not (type(rules) is type(masked) is list and (type(policy) is str or policy is None)):
@@ -98,7 +103,7 @@ def _fault(record: Any) -> str:
     version = record.get("v")
     if type(version) is int and version > VERSION:
         return f"the record is of version {version}, and this release reads version {VERSION}"
-    if missing := _KEYS - record.keys():
+    if missing := _KEYS - record.keys() - {"cause"}:
         return f"the line is not a decision record: it lacks `{min(missing)}`"
     return "the line is not a decision record: a field is not as a guard writes it"
 

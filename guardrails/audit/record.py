@@ -33,7 +33,7 @@ def blank_note(kind: str, policy: str | None, now: float) -> Record:
         "kind": kind,
         "id": os.urandom(16).hex(),
         "time": timestamp(now),
-        **dict.fromkeys(("hook", "effect")),
+        **dict.fromkeys(("hook", "effect", "cause")),
         "rules": [],
         "policy": policy,
         "masked": [],

@@ -11,10 +11,9 @@ from guardrails.cel.runtime.interop import as_data
 from guardrails.cel.runtime.operations import as_bool
 from guardrails.cel.syntax import nodes
 from guardrails.engine.active_policies import ActivePolicies
-from guardrails.engine.decide.judge import internal_reason, judge, undecided
+from guardrails.engine.decide.judge import judge, new_decision, refuse_for_error
 from guardrails.engine.decide.plans import Plan
 from guardrails.engine.decide.rewrites import rewrite
-from guardrails.engine.decide.verdict import refuse
 from guardrails.engine.hooks import Hooks, Reply
 from guardrails.engine.tools.conversion import converted
 from guardrails.engine.tools.schemas import ArgumentError, ToolSchema
@@ -107,7 +106,7 @@ class Explainer(Hooks[Explanation]):
             rules = [each for each in runner.index.triggers(hook, plan.tool) if isinstance(each, Rule)]
             return explain(plan, sorted(rules, key=lambda rule: rule.order), event, evaluation, schema or plan.schema)
         except Exception as error:
-            decision = refuse(undecided(hook, event), internal_reason(error))
+            decision = refuse_for_error(new_decision(hook, event), error)
             return Explanation(decision, [], [], [f"deny: {decision.reason}"])
 
 

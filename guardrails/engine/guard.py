@@ -12,7 +12,7 @@ from guardrails.engine import decorator
 from guardrails.engine.active_policies import ActivePolicies
 from guardrails.engine.approvals import questions as approvals
 from guardrails.engine.approvals.notes import Notes
-from guardrails.engine.decide.judge import undecided
+from guardrails.engine.decide.judge import new_decision
 from guardrails.engine.decide.plans import RuleIndex
 from guardrails.engine.decide.verdict import refuse
 from guardrails.engine.flow import Approver, in_thread
@@ -21,7 +21,7 @@ from guardrails.engine.storage import STATE_FILE, AuditOption, Default, StateOpt
 from guardrails.engine.tools.schemas import ToolSchema, schemas_by_name
 from guardrails.engine.watcher import Watcher
 from guardrails.errors import GuardrailsError
-from guardrails.events import HOOKS, Decision, Event
+from guardrails.events import HOOKS, Cause, Decision, Event
 from guardrails.home import home_path
 from guardrails.policy.problems import Problem
 from guardrails.state import DEFAULT_IDLE, Question, StateManager, open_store
@@ -145,7 +145,7 @@ class Guard(Hooks[Decision]):
         event = call_event(tool, args, session, context)
         if not HOOKS[hook].has_tool:
             del event["tool"], event["args"]
-        decision = refuse(undecided(hook, event), reason)
+        decision = refuse(new_decision(hook, event), Cause.HOST, reason)
         decision.call_id = call_id
         return self._active.runner.finish(decision)
 

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 from guardrails.audit.reading import Record
 from guardrails.authoring.replay.recorded_events import Unrecorded, event_of, filled
 from guardrails.authoring.scaffold.sample_calls import sample_argument
-from guardrails.engine.decide.judge import MISFIT
 from guardrails.engine.tools.schemas import ArgumentError, ToolSchema
 
 _STAND_IN = "example"
@@ -43,7 +42,7 @@ def calls_in(
         if schema is None and type(args) is dict:  # a rewrite may have replaced a default that the host filled in
             args = {str(gap[1]): Unrecorded() for gap in gaps if gap[0] == "args" and gap[1:]} | args
         if (call := _call(name, args, schema)) is None:
-            left_out[MISFIT] += 1
+            left_out["the arguments do not fit the tool"] += 1
             continue
         yield call
         # Beside the policy that rewrote it, an `allow` rule is judged on the outcome.

@@ -20,14 +20,13 @@ from guardrails.authoring.replay.recorded_events import (
 )
 from guardrails.authoring.replay.uncertainty import PSEUDONYM, ReplayContext, gaps_read, unsure_rules
 from guardrails.authoring.sandbox import Sandbox
-from guardrails.authoring.testing.expectations import is_bare_denial, is_unjudged
-from guardrails.engine.approvals.questions import ASKED_AGAIN
-from guardrails.engine.decide.judge import MISFIT, internal_reason, judge, undecided
+from guardrails.authoring.testing.expectations import is_unjudged
+from guardrails.engine.decide.judge import judge, new_decision, refuse_for_error
 from guardrails.engine.decide.plans import Plan, RuleIndex
-from guardrails.engine.decide.state_updates import tally
+from guardrails.engine.decide.state_updates import update_trackers
 from guardrails.engine.decide.verdict import refuse
 from guardrails.engine.tools.schemas import ToolSchema
-from guardrails.events import HOOKS, RESULT_PART, Decision, Effect, Event
+from guardrails.events import HOOKS, RESULT_PART, Cause, Decision, Effect, Event
 from guardrails.policy.rules import Rule, TrackerSource
 from guardrails.state import Transaction
 from guardrails.state.format.encoding import decode
@@ -37,7 +36,6 @@ MAX_OPEN_CALLS = 100_000
 _MAX_NULL_DEFAULTS = 1000
 _NO_NAMES = frozenset[str]()
 _ENDINGS = ("after_tool", "on_tool_error")
-_OBJECTIONS = ("the answer was given for another call", "these arguments could not be stored")
 _OWN_CALL = "whether the call would have gone ahead"
 
 
@@ -100,11 +98,12 @@ class Replayer:
         event, gaps = self._event_of(record, plan)
         if ("tool",) in gaps:
             return Unknown((), "`tool`")
-        if not record["rules"] and is_bare_denial(record["effect"], [], record["reason"]):
-            if not record["reason"].startswith(MISFIT):
+        if record["cause"] == Cause.STORE_FAULT or is_unjudged(record["cause"], record["rules"]):
+            if record["cause"] != Cause.INVALID_ARGUMENTS:
                 return None  # the host or the store refused it, and no policy had a say
             if not plan.schema:
-                asked = refuse(undecided(hook, event), record["reason"])  # it stands, and counts as a denial
+                # Without the schema the denial cannot be checked, so it stands.
+                asked = refuse(new_decision(hook, event), Cause.INVALID_ARGUMENTS, record["reason"])
         stopped = self._stopped.pop(_call_of(record), None) if self._stopped and hook in _ENDINGS else None
         if stopped or (answer and asked is None):
             return None
@@ -153,9 +152,9 @@ class Replayer:
         if isinstance(asked, Unknown):
             verdict = asked
         elif asked is not None and not _is_approval(record):
-            verdict = refuse(undecided(plan.hook, asked.outcome), asked.reason)
+            verdict = refuse(new_decision(plan.hook, asked.outcome), Cause(record["cause"]), asked.reason)
             verdict.rules = asked.rules
-        elif asked is not None and record["reason"].endswith(ASKED_AGAIN):
+        elif asked is not None and record["cause"] == Cause.ARGUMENTS_CHANGED:
             verdict = asked
         else:
             evaluation.asked = asked.time if asked else None
@@ -168,7 +167,7 @@ class Replayer:
         elif plan.sources:
             sources = self._knowable(plan.sources, verdict, gaps, evaluation) if gaps or self._doubts else plan.sources
             counting = plan if sources is plan.sources else _counting(plan, tuple(sources))
-            tally(counting, verdict, evaluation, first_time="answer" not in record)
+            update_trackers(counting, verdict, evaluation, first_time="answer" not in record)
         return verdict
 
     def _hangs_on_default(self, plan: Plan, event: Event, gaps: list[Gap], record: Record) -> Unknown | None:
@@ -201,8 +200,12 @@ class Replayer:
         try:
             decision = judge(_counting(plan, ()), event, evaluation, schema, approved)
         except Exception as error:
-            decision = refuse(undecided(plan.hook, event), internal_reason(error))
-        if gaps and is_unjudged(decision) and (lacks_args or not decision.reason.startswith(MISFIT)):
+            decision = refuse_for_error(new_decision(plan.hook, event), error)
+        if (
+            gaps
+            and is_unjudged(decision.cause, decision.rules)
+            and (lacks_args or decision.cause is not Cause.INVALID_ARGUMENTS)
+        ):
             return Unknown((), _named(gaps))
         if decision.failures and (unsure := unsure_rules(plan, decision, self._rules, gaps, evaluation)):
             read = [gap for rule in unsure for gap in gaps_read(rule, gaps)]
@@ -262,7 +265,7 @@ def _convert_around_gaps(schema: ToolSchema, args: dict[str, Any]) -> dict[str, 
 
 
 def _is_approval(record: Record) -> bool:
-    return record.get("answer", {}).get("approved") is True and not record["reason"].startswith(_OBJECTIONS)
+    return record.get("answer", {}).get("approved") is True and record["cause"] != Cause.INVALID_ANSWER
 
 
 def _call_of(record: Record) -> str:

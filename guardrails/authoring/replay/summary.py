@@ -11,7 +11,7 @@ from guardrails.authoring.replay.replayer import Replayer, Unknown
 from guardrails.authoring.replay.rewrites import rewrites_alike
 from guardrails.engine.decide.plans import RuleIndex
 from guardrails.errors import GuardrailsError
-from guardrails.events import STRENGTH, Decision, Effect
+from guardrails.events import STRENGTH, Cause, Decision, Effect
 
 MAX_GROUPS = 1000
 UNKNOWN = "unknown"
@@ -96,5 +96,7 @@ def _difference(record: Record, verdict: Decision | Unknown, digest: str, allows
     rules = [name for name in rules if name not in allows] or rules  # beside others, an `allow` rule is no cause
     named = [name for name in rules if name not in others] or rules or ([] if is_stricter else others)
     return Group(
-        tuple(named) or ("arguments" if "do not fit" in verdict.reason else "default",), before, verdict.effect
+        tuple(named) or ("arguments" if verdict.cause is Cause.INVALID_ARGUMENTS else "default",),
+        before,
+        verdict.effect,
     )

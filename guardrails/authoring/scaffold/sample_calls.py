@@ -32,7 +32,7 @@ def lines_of_tests(policy: str, application: Application, calls: Sequence[tuple[
     """A test for each `(title, tool, args)`. Schemas are set aside if one would keep a call from the rules."""
     guard = try_out(policy, application)
     decisions = [guard.before_tool(tool, args) for _, tool, args in calls]
-    if application.tools is not None and any(map(is_unjudged, decisions)):
+    if application.tools is not None and any(is_unjudged(each.cause, each.rules) for each in decisions):
         names = [{"name": name} for name in schemas_by_name(application.tools)]
         guard = try_out(policy, application._replace(tools=names))
         decisions = [guard.before_tool(tool, args) for _, tool, args in calls]

@@ -5,24 +5,26 @@ from typing import Any
 
 from guardrails.audit.reading import Record, unfaithful_paths
 from guardrails.authoring.replay.recorded_events import event_of, filled
-from guardrails.authoring.testing.expectations import is_bare_denial
+from guardrails.authoring.testing.expectations import is_unjudged
 from guardrails.authoring.yaml_writer import entry
 from guardrails.errors import GuardrailsError
 from guardrails.events import Decision
 from guardrails.terminal import printable
 
 
-def expectation(effect: str, rules: list[str], reason: str, failed: Iterable[str]) -> dict[str, Any]:
+def expectation(effect: str, cause: str, rules: list[str], reason: str, failed: Iterable[str]) -> dict[str, Any]:
     expected: dict[str, Any] = {"effect": str(effect), "rules": rules}
     if fails := list(dict.fromkeys(failed)):
         expected["fails"] = fails
-    return expected | {"reason": reason} if is_bare_denial(effect, rules, reason) else expected
+    return expected | {"reason": reason} if is_unjudged(cause, rules) else expected
 
 
 def case_of_decision(name: str, decision: Decision) -> list[str]:
     """The lines of a test that a tool call is decided as it was."""
     rules = [rule.partition("/")[2] for rule in decision.rules]
-    expected = expectation(decision.effect, rules, decision.reason, (each.rule for each in decision.failures))
+    expected = expectation(
+        decision.effect, decision.cause, rules, decision.reason, (each.rule for each in decision.failures)
+    )
     return entry({"name": name, "tool": decision.tool, "args": decision.event["args"], "expect": expected})
 
 
@@ -39,6 +41,8 @@ def case_of_record(record: Record) -> list[str]:
     fields |= {
         name: value for name, value in filled(event).items() if value is not None or name in ("session", "result")
     }
-    fields["expect"] = expectation(record["effect"], record["rules"], record["reason"] * is_reason_true, failed)
+    fields["expect"] = expectation(
+        record["effect"], record["cause"], record["rules"], record["reason"] * is_reason_true, failed
+    )
     lacking = ", ".join(".".join(map(str, gap)) for gap in gaps)
     return [f"  # Not in the log as it was, so fill in: {printable(lacking)}"] * bool(gaps) + entry(fields)

@@ -77,7 +77,7 @@ class Coverage:
 
     def count(self, index: RuleIndex, decisions: Iterable[Decision]) -> None:
         for decision in decisions:
-            if is_unjudged(decision) or (decision.answer and not decision.answer.approved):
+            if is_unjudged(decision.cause, decision.rules) or (decision.answer and not decision.answer.approved):
                 continue
             for rule in index.triggers(decision.hook, decision.tool):
                 seen = self._rules.get((rule.policy.document.file.identity, rule.place.start))

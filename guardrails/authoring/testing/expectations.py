@@ -9,8 +9,7 @@ from guardrails.authoring.yaml_writer import flow
 from guardrails.cel.errors import CelError, suggest
 from guardrails.cel.runtime.frame import Frame
 from guardrails.cel.runtime.interop import as_data
-from guardrails.engine.decide.verdict import BY_DEFAULT
-from guardrails.events import Decision, Effect
+from guardrails.events import Cause, Decision, Effect
 from guardrails.policy.loader import PolicySet
 from guardrails.policy.problems import PolicyError, Problem
 from guardrails.policy.source.located import Located
@@ -19,13 +18,9 @@ _VALUES = ("response", "args", "result", "text", "messages", "system", "tools")
 _SHOWN = 400
 
 
-def is_unjudged(decision: Decision) -> bool:
-    """Whether it was denied before any rule was tried, as for arguments that do not fit."""
-    return is_bare_denial(decision.effect, decision.rules, decision.reason)
-
-
-def is_bare_denial(effect: str, rules: list[str], reason: str) -> bool:
-    return effect == Effect.DENY and not rules and not reason.startswith(BY_DEFAULT)
+def is_unjudged(cause: str, rules: list[str]) -> bool:
+    """Whether an event was denied before any rule was tried, as for arguments that do not fit."""
+    return not rules and cause not in (Cause.DEFAULT, Cause.ANSWER, Cause.ARGUMENTS_CHANGED)
 
 
 def says_something(expected: Outcome | None) -> bool:
@@ -48,7 +43,7 @@ def mismatches(expected: Expectation | None, step: Located, decision: Decision, 
         return found
     if decision.effect is Effect.DENY and expected is None:
         return [step.problem(f"this step was denied: {decision.reason}", "if that is meant, add `expect: deny`")]
-    if is_unjudged(decision) and wanted.reason is None and wanted.response is None:
+    if is_unjudged(decision.cause, decision.rules) and wanted.reason is None and wanted.response is None:
         return [place.problem(f"no rule denied this: {decision.reason}", "if that is meant, expect the `reason` too")]
     return []
 

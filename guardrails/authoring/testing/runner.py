@@ -96,7 +96,7 @@ class _Run:
 
     def explain(self, decision: Decision, event_number: int) -> str:
         """Plays the test up to that event, to have the state that it met."""
-        if is_unjudged(decision) or (decision.answer and not decision.answer.approved):
+        if is_unjudged(decision.cause, decision.rules) or (decision.answer and not decision.answer.approved):
             return f"deny: {printable(decision.reason)}"
         self._stop_before = event_number
         self.play()

@@ -1,6 +1,8 @@
 """Reading the application's objects as CEL values, and handing results back."""
 
 import dataclasses
+import json
+import math
 import sys
 from collections import deque
 from collections.abc import Callable, Mapping, Set
@@ -179,3 +181,29 @@ def export(frame: Frame, value: Any, depth: int = 0, old: Any = None) -> Any:
     if cls is Exact or (cls is UInt and frame.strict):
         return as_data(frame, value)
     return value.export() if isinstance(value, Opaque) else value
+
+
+def as_json(value: Any) -> Any:
+    """A copy that JSON can hold. Bytes become hex, NaN and the infinities text, and anything unreadable `[ItsType]`."""
+    try:
+        return _as_json(value, Frame(), 0)
+    except CelError as error:  # too deep or too large, as a value that contains itself is
+        return f"[{error}]"
+
+
+def _as_json(value: Any, frame: Frame, depth: int) -> Any:
+    if type(value) is float and not math.isfinite(value):
+        return json.dumps(value)
+    if type(value) in SCALARS:
+        return value.hex() if type(value) is bytes else value
+    if type(plain(value)) is Failure:
+        return f"[{type(value).__name__}]"
+    if depth > MAX_VALUE_DEPTH:
+        raise CelError(TOO_DEEP)
+    data, depth = for_copying(value), depth + 1
+    if type(data) is not list and type(data) is not dict:
+        return _as_json(as_data(frame, data), frame, depth)
+    frame.spend(len(data))
+    if type(data) is list:
+        return [_as_json(item, frame, depth) for item in data]
+    return {str(_as_json(key, frame, depth)): _as_json(item, frame, depth) for key, item in dict(data).items()}

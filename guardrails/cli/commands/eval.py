@@ -18,8 +18,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from guardrails.cel.errors import suggest
-from guardrails.cel.runtime.frame import Frame
-from guardrails.cel.runtime.interop import as_data
+from guardrails.cel.runtime.interop import as_json
 from guardrails.cli import COULD_NOT_RUN, FINE, FOUND_PROBLEM, CommandError
 from guardrails.cli.event_files import Call, call_from, calls_in, parse_json, read_calls
 from guardrails.cli.options import add_application, add_json, application
@@ -88,7 +87,7 @@ def _judge(guard: Guard, call: Call, options: argparse.Namespace) -> Effect:
     explanation = call.on(guard.explain) if options.explain else None
     decision: Decision = call.on(guard)
     if options.json:
-        print(_json(_report(decision) | ({"explanation": explanation.as_dict()} if explanation else {})))
+        print(json.dumps(decision.to_dict() | ({"explanation": explanation.as_dict()} if explanation else {})))
         return decision.effect
     line = f"{decision.effect:<8}{decision.tool or ''}{'' if call.hook == 'before_tool' else f' ({call.hook})'}"
     if decision.reason:
@@ -98,21 +97,7 @@ def _judge(guard: Guard, call: Call, options: argparse.Namespace) -> Effect:
         print(textwrap.indent(str(explanation), " " * 8))
         return decision.effect
     for name in decision.changed:
-        print(printable(f"        {name} = {_json(decision.outcome[name])}"))
+        print(printable(f"        {name} = {json.dumps(as_json(decision.outcome[name]))}"))
     if decision.shadow:
         print(printable(f"        in shadow: {decision.shadow.effect} [{', '.join(decision.shadow.rules)}]"))
     return decision.effect
-
-
-def _report(decision: Decision) -> dict[str, Any]:
-    report = {name: getattr(decision, name) for name in ("id", "hook", "tool", "effect", "reason", "rules", "response")}
-    report |= {name: decision.outcome[name] for name in {"args", *decision.changed} if name in decision.outcome}
-    if decision.shadow:
-        report["shadow"] = {name: getattr(decision.shadow, name) for name in ("effect", "reason", "rules")}
-    return report
-
-
-def _json(value: Any) -> str:
-    """Converted arguments may hold dates and models. NaN, which JSON lacks, is written as a string."""
-    text = json.dumps(value, default=lambda each: each.hex() if type(each) is bytes else as_data(Frame(), each))
-    return json.dumps(json.loads(text, parse_constant=str)) if "NaN" in text or "Infinity" in text else text

@@ -6,18 +6,18 @@ from guardrails.cel.errors import CelError
 from guardrails.cel.runtime.frame import Frame
 from guardrails.engine.approvals.notes import put_note
 from guardrails.engine.approvals.snapshots import digest, is_whole, snapshot
-from guardrails.engine.decide.judge import judge, undecided
+from guardrails.engine.decide.judge import judge, new_decision
 from guardrails.engine.decide.plans import Plan
-from guardrails.engine.decide.state_updates import add, tally
+from guardrails.engine.decide.state_updates import add, update_trackers
 from guardrails.engine.decide.verdict import DEFAULT, refuse
 from guardrails.engine.hooks import Reply
 from guardrails.engine.tools.schemas import ToolSchema
-from guardrails.events import HOOKS, Decision, Effect, Event
+from guardrails.events import HOOKS, Cause, Decision, Effect, Event
 from guardrails.policy.eval_context import EvalContext
 from guardrails.state import Question, StateError, Transaction, fingerprint
 
 DEFAULT_QUESTION_TTL = 24 * 3600.0
-ASKED_AGAIN = " (the arguments have changed since it was approved)"
+_ASKED_AGAIN = " (the arguments have changed since it was approved)"
 
 
 def ticket_for(session: Any, tool: Any, call_id: Any) -> list[Any]:
@@ -76,10 +76,17 @@ def settle(plan: Plan, question: Question, reply: Reply, evaluation: EvalContext
     """The final decision on a question that was open."""
     objection = _objection(question, reply.event)
     if reply.answer.approved and objection is None:
-        return _judge_again(plan, question, reply, evaluation)
+        decision = _judge_again(plan, question, reply, evaluation)
+        if decision.response is None:
+            decision.cause = Cause.ANSWER
+        return decision
     decision = _as_asked(question, _event_for(question, reply))
-    refuse(decision, objection or f"{question.reason} ({reply.why_not})")
-    tally(plan, decision, evaluation, first_time=False)
+    refuse(
+        decision,
+        Cause.INVALID_ANSWER if objection else Cause.ANSWER,
+        objection or f"{question.reason} ({reply.why_not})",
+    )
+    update_trackers(plan, decision, evaluation, first_time=False)
     return decision
 
 
@@ -102,15 +109,15 @@ def _judge_again(plan: Plan, question: Question, reply: Reply, evaluation: EvalC
     decision = judge(plan, candidates[0], evaluation, schema, question.rules)
     if decision.response is None:
         evaluation.transaction.rollback(mark)
-        decision.effect, decision.asking = Effect.ASK, tuple(question.rules)
-        decision.reason = question.reason.removesuffix(ASKED_AGAIN) + ASKED_AGAIN
+        decision.effect, decision.cause, decision.asking = Effect.ASK, Cause.ARGUMENTS_CHANGED, tuple(question.rules)
+        decision.reason = question.reason.removesuffix(_ASKED_AGAIN) + _ASKED_AGAIN
         decision.response = HOOKS[decision.hook].refusal(decision.reason)
     return decision
 
 
 def _as_asked(question: Question, event: Event) -> Decision:
-    decision = undecided("before_tool", event)
-    decision.outcome = event | {"args": question.args}
+    decision = new_decision("before_tool", event)
+    decision.outcome, decision.cause = event | {"args": question.args}, Cause.ANSWER
     decision.rules = [name for name in question.rules if name != DEFAULT]
     return decision
 

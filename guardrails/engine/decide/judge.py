@@ -6,20 +6,19 @@ from typing import Any
 from guardrails.cel.errors import Failure
 from guardrails.engine.decide.plans import Plan
 from guardrails.engine.decide.rewrites import changed_keys, rewrite
-from guardrails.engine.decide.state_updates import tally
+from guardrails.engine.decide.state_updates import update_trackers
 from guardrails.engine.decide.verdict import ALLOW, Matches, add_matches, conclude, refuse
 from guardrails.engine.tools.conversion import converted, converted_again
 from guardrails.engine.tools.schemas import ArgumentError, ToolSchema
 from guardrails.errors import GuardrailsError
-from guardrails.events import Decision, Event
+from guardrails.events import Cause, Decision, Event
 from guardrails.policy.eval_context import EvalContext
 from guardrails.policy.rules import Rule
+from guardrails.state import StateError
 
-MISFIT = "the arguments do not fit the tool"
 
-
-def undecided(hook: str, event: Event) -> Decision:
-    """An allow, as every decision starts out."""
+def new_decision(hook: str, event: Event) -> Decision:
+    """Every decision starts as an allow."""
     decision = Decision()
     decision.hook = hook
     decision.event = decision.outcome = event
@@ -34,7 +33,7 @@ def judge(
 
     `schema` is the tool's, if it is known. `approved` is the `asking` of an earlier decision that a person agreed to.
     """
-    decision = undecided(plan.hook, event)
+    decision = new_decision(plan.hook, event)
     try:
         if schema is not None or ("args" in event and type(event["args"]) is not dict):
             if schema is not None:
@@ -42,17 +41,17 @@ def judge(
             event = decision.outcome = converted(plan.hook, event, schema)
         hits = plan.blocking_rules(event, evaluation)
         if hits or not plan.only_blocking_rules:
-            _weigh(plan, decision, hits, evaluation, schema, approved)
+            _apply_rules(plan, decision, hits, evaluation, schema, approved)
             if plan.shadow is not None:
-                _weigh_shadow(plan.shadow, decision, event, evaluation.again(), schema, approved)
+                _apply_shadow_rules(plan.shadow, decision, event, evaluation.again(), schema, approved)
     except ArgumentError as error:
-        refuse(decision, f"{MISFIT}: {error}")
+        refuse(decision, Cause.INVALID_ARGUMENTS, f"the arguments do not fit the tool: {error}")
     if plan.sources:
-        tally(plan, decision, evaluation, first_time=not approved)
+        update_trackers(plan, decision, evaluation, first_time=not approved)
     return decision
 
 
-def _weigh(
+def _apply_rules(
     plan: Plan,
     decision: Decision,
     hits: list[tuple[Rule, Any]],
@@ -61,7 +60,7 @@ def _weigh(
     approved: Collection[str],
 ) -> None:
     if plan.refusal:
-        refuse(decision, plan.refusal)
+        refuse(decision, Cause.RULE_MISSPELT, plan.refusal)
         return
     matches: Matches = {}
     add_matches(matches, hits, decision.outcome)
@@ -95,7 +94,7 @@ def _rewrite(
         add_matches(matches, plan.blocking_rules(rewritten, evaluation), rewritten)
 
 
-def _weigh_shadow(
+def _apply_shadow_rules(
     plan: Plan,
     enforced: Decision,
     event: Event,
@@ -104,18 +103,23 @@ def _weigh_shadow(
     approved: Collection[str],
 ) -> None:
     """Nothing that goes wrong here may touch the enforced decision."""
-    shadow = undecided(plan.hook, enforced.event)
+    shadow = new_decision(plan.hook, enforced.event)
     shadow.outcome = event
     try:
-        _weigh(plan, shadow, plan.blocking_rules(event, evaluation), evaluation, schema, approved)
+        _apply_rules(plan, shadow, plan.blocking_rules(event, evaluation), evaluation, schema, approved)
     except Exception as error:
-        refuse(shadow, internal_reason(error))
+        refuse_for_error(shadow, error)
     if (shadow.effect, shadow.rules) != (enforced.effect, enforced.rules):
         enforced.shadow = shadow
 
 
-def internal_reason(error: BaseException) -> str:
-    """The reason for a denial that no rule asked for. Only our own messages are sure to quote no value."""
+def error_reason(error: BaseException) -> str:
+    """The reason for a denial that an exception caused. Only our own messages are known to quote no value."""
     if isinstance(error, GuardrailsError):
         return str(error)
     return f"the guard could not judge this ({type(error).__name__})"
+
+
+def refuse_for_error(decision: Decision, error: BaseException) -> Decision:
+    cause = Cause.STORE_FAULT if isinstance(error, StateError) else Cause.INTERNAL_ERROR
+    return refuse(decision, cause, error_reason(error))

@@ -5,14 +5,14 @@ from typing import Any
 from guardrails.audit import AuditLog
 from guardrails.cel.runtime.interop import plain
 from guardrails.engine.approvals import questions as approvals
-from guardrails.engine.decide.judge import internal_reason, judge, undecided
+from guardrails.engine.decide.judge import error_reason, judge, new_decision, refuse_for_error
 from guardrails.engine.decide.plans import Plan, RuleIndex
 from guardrails.engine.decide.state_updates import keys_of
 from guardrails.engine.decide.verdict import ASK, refuse
 from guardrails.engine.hooks import Reply
 from guardrails.engine.tools.schemas import ToolSchema
 from guardrails.errors import GuardrailsError
-from guardrails.events import HOOKS, RESULT_PART, Decision, Event
+from guardrails.events import HOOKS, RESULT_PART, Cause, Decision, Event
 from guardrails.policy.eval_context import EvalContext
 from guardrails.state import StateError, StateManager, Transaction
 
@@ -54,7 +54,7 @@ class DecisionRunner:
                 return decision
             decision.time = evaluation.time()
         except Exception as error:
-            decision = refuse(undecided("after_tool" if hook == RESULT_PART else hook, event), internal_reason(error))
+            decision = refuse_for_error(new_decision("after_tool" if hook == RESULT_PART else hook, event), error)
         decision.call_id, decision.is_part = call_id, hook == RESULT_PART
         return self.finish(decision) if finish or decision.effect is not ASK else decision
 
@@ -91,7 +91,7 @@ class DecisionRunner:
                 ttl, idle = self._question_ttl, self._manager.idle
                 self._manager.transact(lambda each: approvals.keep_question(each, decision, self.names, ttl, idle))
         except Exception as error:
-            refuse(decision, f"{decision.reason}; {internal_reason(error)}")
+            refuse(decision, Cause.STORE_FAULT, f"{decision.reason}; {error_reason(error)}")
         return decision if self._log is None else self._record(decision)
 
     def take_reply(self, reply: Reply) -> Decision:
@@ -101,7 +101,7 @@ class DecisionRunner:
             decision = self._manager.transact(lambda transaction: self._settle(reply, evaluation.begin(transaction)))
             decision.time = evaluation.time()
         except Exception as error:
-            decision = refuse(undecided("before_tool", reply.event or approvals.event_of(None)), internal_reason(error))
+            decision = refuse_for_error(new_decision("before_tool", reply.event or approvals.event_of(None)), error)
         decision.answer = reply.answer
         decision.call_id = decision.call_id or reply.call_id
         return self.finish(decision)
@@ -112,9 +112,10 @@ class DecisionRunner:
         is_id = isinstance(answer.question, str) and answer.question.isalnum()
         question = evaluation.transaction.peek_question(answer.question) if is_id else None
         if question is None or not approvals.is_ours(question, self.names):
-            decision = undecided("before_tool", reply.event or approvals.event_of(None))
+            decision = new_decision("before_tool", reply.event or approvals.event_of(None))
             missing = "there is no such open question: it is unknown, already answered or expired"
-            return refuse(decision, missing if question is None else "this question was asked under other policies")
+            reason = missing if question is None else "this question was asked under other policies"
+            return refuse(decision, Cause.INVALID_ANSWER, reason)
         evaluation.transaction.take_question(question.id)
         plan = self.plan("before_tool", question.tool)
         if reply.has_run:
@@ -132,7 +133,7 @@ class DecisionRunner:
             self._log.write(decision, self.index.policies.digest, now, self._unlogged_set)
             self._unlogged_set = None
         except Exception as error:
-            refuse(decision, internal_reason(error))
+            refuse(decision, Cause.LOG_FAULT, error_reason(error))
         return decision
 
     def note(self, kind: str, now: float, **fields: Any) -> None:

@@ -8,7 +8,7 @@ from guardrails.cel.runtime.interop import SCALARS, as_data, readable
 from guardrails.cel.runtime.operations import as_bool
 from guardrails.engine.decide.plans import Plan
 from guardrails.engine.decide.verdict import DENY, refuse
-from guardrails.events import Decision, Event, RuleFailure
+from guardrails.events import Cause, Decision, Event, RuleFailure
 from guardrails.policy.eval_context import NO_STORE, EvalContext
 from guardrails.policy.rules import TrackerSource
 
@@ -19,14 +19,15 @@ def keys_of(plan: Plan, event: Event, evaluation: EvalContext) -> list[str]:
     return [key for key in keys if isinstance(key, str)]
 
 
-def tally(plan: Plan, decision: Decision, evaluation: EvalContext, first_time: bool = True) -> None:
-    """An update that fails makes the decision a denial. A call that was asked about is tallied again when answered."""
+def update_trackers(plan: Plan, decision: Decision, evaluation: EvalContext, first_time: bool = True) -> None:
+    """An update that fails makes the decision a denial. A call that was asked about comes here again when answered."""
     always = ("any",) if first_time else ()
     if decision.effect is not DENY:
         failed = add(plan, decision, evaluation, ("allowed", *always) if decision.response is None else always)
         if not failed:
             return
-        refuse(decision, "; ".join(f"{each.rule} could not be updated: {each.cause}" for each in failed))
+        reason = "; ".join(f"{each.rule} could not be updated: {each.cause}" for each in failed)
+        refuse(decision, Cause.RULE_FAILED, reason)
         decision.rules += [each.rule for each in failed]
         if evaluation.transaction is not None:
             evaluation.transaction.discard_adds()

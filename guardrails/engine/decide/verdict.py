@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 from guardrails.cel.errors import CelError, Failure
 from guardrails.cel.runtime.operations import as_bool
-from guardrails.events import HOOKS, STRENGTH, Decision, Effect, Event, RuleFailure
+from guardrails.events import HOOKS, STRENGTH, Cause, Decision, Effect, Event, RuleFailure
 from guardrails.policy.eval_context import EvalContext
 from guardrails.policy.rules import Rule
 
@@ -16,24 +16,24 @@ MAX_REASON_LENGTH = 20_000
 
 # Reading a member from its enum costs as much as evaluating a rule.
 ALLOW, REWRITE, ASK, DENY = Effect.ALLOW, Effect.REWRITE, Effect.ASK, Effect.DENY
+RULE = Cause.RULE
 _ORDER = attrgetter("order")
 _STANDARD_REASONS = {DENY: "denied by rule {}", ASK: "rule {} needs a person's approval", REWRITE: "changed by rule {}"}
-BY_DEFAULT = "no rule allows this call"
-_DEFAULT_REASONS = {DENY: BY_DEFAULT, ASK: f"{BY_DEFAULT} without a person's approval"}
+_DEFAULT_REASONS = {DENY: "no rule allows this call", ASK: "no rule allows this call without a person's approval"}
 
 Matches: TypeAlias = dict[Rule, Event | Failure]
 """For each rule that matched, the event as it saw it; for each that could not be evaluated, why not."""
 
 
-def refuse(decision: Decision, reason: str) -> Decision:
+def refuse(decision: Decision, cause: Cause, reason: str) -> Decision:
     """Make `decision` a denial with the standard refusal."""
-    decision.effect, decision.reason, decision.asking = DENY, reason, ()
+    decision.effect, decision.cause, decision.reason, decision.asking = DENY, cause, reason, ()
     decision.response = HOOKS[decision.hook].refusal(reason)
     return decision
 
 
 def add_matches(matches: Matches, hits: list[tuple[Rule, Any]], event: Event) -> None:
-    """Take in the results of conditions. Anything but a bool is a failure."""
+    """Record the results of conditions in `matches`. Anything but a bool is a failure."""
     for rule, result in hits:
         if result is not True:
             result = as_bool(result, "the condition")
@@ -69,13 +69,16 @@ def conclude(
             effect, deciding = REWRITE, [rule for rule in matches if rule.effect is REWRITE]
         else:
             decision.asking = asking
+    if deciding:
+        has_failed = decision.failures and all(type(matches[rule]) is Failure for rule in deciding)
+        decision.cause = Cause.RULE_FAILED if has_failed and effect is not ALLOW else RULE
     if effect is ALLOW or (effect is REWRITE and not decision.changed and decision.response is None):
         return
     decision.effect = effect
     if len(deciding) == 1:
         decision.reason = _reason(deciding[0], matches, decision, evaluation)
     else:
-        # Rules that share a def fail with it, and once is enough to say why.
+        # Rules that share a def fail with the same message, which is given once.
         shown = deciding or [rule for rule in matches if rule.effect is ALLOW]
         distinct = {getattr(matches[rule], "message", rule): rule for rule in reversed(shown)}
         reasons = [_reason(rule, matches, decision, evaluation) for rule in sorted(distinct.values(), key=_ORDER)]
@@ -88,7 +91,7 @@ def conclude(
 
 
 def _quotable(seen: Event, decision: Decision) -> Event:
-    """The model knows its own arguments. Any other text may be quoted only as rewrites have left it."""
+    """The event that a reason may quote: redacted by any rewrites, except for arguments, which the model wrote."""
     return seen if decision.hook == "before_tool" else decision.outcome
 
 
