@@ -15,7 +15,7 @@ from benchmarks.harness import ROOT, agentdojo_traces, duration, race, table, un
 from benchmarks.wide import prose
 from guardrails.sensitive import KINDS, find, redact, suspect
 from tests.sensitive import labelled
-from tests.sensitive.awkward import PIECES, awkward
+from tests.sensitive.worst_case import PIECES, worst_case_text
 
 MEGABYTE = 1_000_000
 
@@ -46,18 +46,13 @@ def precision():
 
 def recall():
     rows = []
-    batches = {
-        "first": labelled.TUNED,
-        "second (53 before any fix)": labelled.LATER,
-        "third (35 before any fix)": labelled.FRESH,
-    }
-    for name, batch in batches.items():
-        cases = [case for kind in KINDS for case in batch[kind]]
+    for name, by_kind in {"exact spans": labelled.EXACT_SPANS, "agent traffic": labelled.AGENT_TRAFFIC}.items():
+        cases = [case for kind in KINDS for case in by_kind[kind]]
         caught = sum(not labelled.leaks(case, redact(labelled.build(case)[0])) for case in cases)
         rows.append((name, f"{caught} of {len(cases)} masked in full"))
     alone = sum(not find(labelled.build(case)[0]) for case in labelled.HARMLESS)
     rows.append(("harmless look-alikes", f"{alone} of {len(labelled.HARMLESS)} left alone"))
-    table("Model-labelled cases", ("Batch", "Result"), rows)
+    table("Model-labelled cases", ("Examples", "Result"), rows)
 
 
 def langchain(text):
@@ -143,7 +138,7 @@ def first_use():
 def scaling():
     rows = []
     for name, piece in PIECES.items():
-        small, large = awkward(piece, 10_000), awkward(piece, 100_000)
+        small, large = worst_case_text(piece, 10_000), worst_case_text(piece, 100_000)
         best = race({"small": lambda text=small: redact(text), "large": lambda text=large: redact(text)}, 3, 0.005)
         rows.append((name, *map(duration, best.values()), f"{best['large'] / best['small']:.1f}x"))
     table("Ten times the input", ("Run of", "10 kB", "100 kB", "Growth (target 15x)"), rows)

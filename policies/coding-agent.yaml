@@ -13,7 +13,7 @@ vars:
     gh secret set, gh workflow run, gh api */* -f, gh api */* -F, gh api gists, gh api -f=*mutation*,
     git remote set-url, gh api --input, "gh api -X=[pd]*", ssh, scp, sftp, "rsync ** *:*", nc !-z, ncat, socat, telnet,
     sendmail, mail, http p*, dig ** *$*, nslookup *$*]
-  # To any other program, `deploy` is an order. To these it is a name.
+  # Programs for which `deploy` is just a name. For any other program it is taken as a subcommand that deploys.
   take_names: [cd, pushd, ls, tree, cat, head, tail, less, mkdir, rmdir, touch, cp, mv, rm, du, wc, find, grep, rg,
     echo]
   upload: [curl -d, curl --data-binary, curl --data-raw, curl --data-ascii, curl --data-urlencode, curl --json, curl -F,
@@ -124,7 +124,7 @@ rules:
     reason: this names a secret or protected file, so it needs approval
   - id: mcp-action
     tool: mcp__*
-    # Whole words of the tool's own name, so that `postgres` and `list_deployments` do not count.
+    # Match whole words of the tool's own name, so that `postgres` and `list_deployments` do not count.
     when: >
       regex.replace(regex.replace(tool.name, "^mcp__.*?__", ""), "([a-z])([A-Z])", r"\1_\2").matches(
         r"(?i)(^|[_.-])(delete|remove|drop|send|post|publish|push|deploy|merge|create|upload|update|reply)($|[_.-])")

@@ -26,12 +26,12 @@ class Program:
         self._evaluate = compile_value(parse(source), Scope(STANDARD))
 
     def evaluate(self, variables: Mapping[str, Any] | None = None) -> Any:
-        """The expression's value, as plain Python data. Raises `CelError`."""
+        """Evaluate the expression and return plain Python data. Raises `CelError`."""
         frame = Frame()
         value = self._evaluate({} if variables is None else variables, frame)
         return value if type(value) in SCALARS else export(frame, value)
 
 
 def compile(source: str) -> Program:
-    """Compile an expression that follows the CEL specification to the letter. Raises `CelSyntaxError`."""
+    """Compile an expression with the exact semantics of the CEL specification. Raises `CelSyntaxError`."""
     return Program(source)

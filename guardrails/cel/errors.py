@@ -1,4 +1,4 @@
-"""What can go wrong with an expression."""
+"""Errors from compiling and evaluating expressions."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -12,7 +12,7 @@ class CelError(GuardrailsError):
 
 
 class Finding(NamedTuple):
-    """Something wrong with the characters from `start` to `end` of an expression."""
+    """An error or warning about the characters from `start` to `end` of an expression."""
 
     message: str
     start: int
@@ -42,7 +42,7 @@ class Failure:
 
 
 def suggest(name: str, known: Iterable[str]) -> str | None:
-    """Advice that names the entry of `known` that `name` most likely misspells."""
+    """Return a "did you mean" hint with the closest match to `name` in `known`, if there is one."""
     by_lowercase = {candidate.lower(): candidate for candidate in known}
     close = get_close_matches(name.lower(), by_lowercase, n=1, cutoff=0.65)
     return f"did you mean `{by_lowercase[close[0]]}`?" if close else None

@@ -19,11 +19,11 @@ class Overload(NamedTuple):
     variadic: bool = False
     """Whether the last parameter may be given any number of times, or not at all."""
     takes_objects: bool = False
-    """Whether it is given the application's objects as they are, and not read as CEL values."""
+    """Whether it receives the application's objects unchanged, instead of converted to CEL values."""
     pure: bool = True
     """Whether constant arguments always give the same result."""
     validators: Mapping[int, Callable[[Any], object]] = {}
-    """By position: what raises `CelError` for a constant argument that could never work."""
+    """Checks for constant arguments, by position. Each raises `CelError` for a value that could never work."""
 
     def parameters_for(self, count: int) -> tuple[Type, ...] | None:
         if self.variadic and count >= len(self.parameters) - 1:
@@ -46,15 +46,15 @@ class Library:
 
     def __init__(self, *bases: "Library") -> None:
         self.overloads: dict[str, list[Overload]] = {}
-        self._fitting: dict[tuple[str, tuple[str, ...], bool], list[Overload]] = {}
+        self._matching: dict[tuple[str, tuple[str, ...], bool], list[Overload]] = {}
         for base in bases:
             for name, overloads in base.overloads.items():
                 self.overloads.setdefault(name, []).extend(overloads)
 
     def add(self, signature: str, run: Callable[..., Any], **traits: Any) -> None:
-        """Add `run` under a signature such as `.indexOf(string, string) -> int`.
+        """Register `run` under a signature such as `.indexOf(string, string) -> int`.
 
-        `a|b` stands for one overload with each, in the name or in a parameter.
+        `a|b`, in the name or in a parameter, adds one overload for each alternative.
         """
         head, result = signature.split(" -> ")
         names, inside = head.removesuffix(")").split("(")
@@ -73,14 +73,14 @@ class Library:
 
         return decorate
 
-    def fitting(self, name: str, kinds: tuple[str, ...], any_number: bool) -> list[Overload]:
+    def matching(self, name: str, kinds: tuple[str, ...], any_number: bool) -> list[Overload]:
         key = name, kinds, any_number
-        if key not in self._fitting:
-            self._fitting[key] = [each for each in self.overloads[name] if each.accepts(kinds, any_number)]
-        return self._fitting[key]
+        if key not in self._matching:
+            self._matching[key] = [each for each in self.overloads[name] if each.accepts(kinds, any_number)]
+        return self._matching[key]
 
     def resolve(self, call: Call) -> tuple[str, Sequence[Node]]:
-        """The name and arguments of a call. `math.abs(x)` parses as a method, but names a function."""
+        """Return a call's function name and arguments. `math.abs(x)` parses as a method call but is a function."""
         is_method = call.name[0] == "."
         if is_method and isinstance(first := call.children[0], Ident) and first.name + call.name in self.overloads:
             return first.name + call.name, call.children[1:]

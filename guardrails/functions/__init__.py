@@ -1,1 +1,1 @@
-"""The functions that policies have beyond CEL's own. `table` binds them; the other modules are their parsers."""
+"""The functions that policies have in addition to CEL's. `registry` declares them; other modules implement them."""

@@ -1,6 +1,7 @@
-"""The recipients in an address field.
+"""Parse the recipients in an email address field.
 
-`email.utils.getaddresses` is not used: on malformed text it drops recipients or invents them, by Python version.
+`email.utils.getaddresses` is not used: depending on the Python version, it drops or invents recipients in malformed
+text.
 """
 
 import re
@@ -67,7 +68,7 @@ def _recipients(field: str) -> Iterator[dict[str, str]]:
 
 
 def _check_label(text: str) -> None:
-    """A tool that splits at commas would send to an address that a name or comment sets apart with one."""
+    """Reject a display name or comment with both `@` and a separator: a tool that splits on commas would mail it."""
     if "@" in text and ("," in text or ";" in text):
         raise ValueError("a recipient's name holds a list of addresses")
 
@@ -78,7 +79,7 @@ def _recipient(text: str) -> dict[str, str]:
         raise ValueError("a recipient is not an address of the form `name@domain`")
     mailbox, domain = match[1].lower(), match[2].removesuffix(".")
     if _REROUTED.search(mailbox):
-        raise ValueError("a recipient's address may be routed on to another domain")
+        raise ValueError("a recipient's address may be forwarded to another domain")
     if re.fullmatch(r'"[\w.+-]+"', mailbox):
         mailbox = mailbox[1:-1]
     if not domain.isascii():

@@ -3,14 +3,21 @@
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
-from guardrails.functions.values import one_or_many
-
 MAX_PATTERN_LENGTH = 4_096
 
 
 def glob_match(text: str, patterns: str | Sequence[str]) -> bool:
     """Whether the whole text matches a pattern. `*` and `**` match any characters, slashes and line breaks too."""
     return any(fnmatchcase(text, pattern) for pattern in checked_patterns(patterns))
+
+
+def one_or_many(value: str | Sequence[str], what: str) -> Sequence[str]:
+    """Accept an argument that is one string or a list of strings. `what` names it in the error."""
+    if isinstance(value, str):
+        return (value,)
+    if not isinstance(value, list | tuple) or not all(isinstance(item, str) for item in value):
+        raise ValueError(f"{what} must be a string or a list of strings")
+    return value
 
 
 def checked_patterns(patterns: str | Sequence[str]) -> Sequence[str]:
@@ -21,9 +28,9 @@ def checked_patterns(patterns: str | Sequence[str]) -> Sequence[str]:
 
 
 def names_match(names: Sequence[str], patterns: Sequence[str]) -> bool:
-    """Match a path name by name. The pattern `**` stands for any number of names, or none."""
+    """Match a path component by component. The pattern `**` matches zero or more components."""
     name = pattern = 0
-    retry: tuple[int, int] | None = None  # only the latest `**` ever needs to take more
+    retry: tuple[int, int] | None = None  # only the last `**` ever needs backtracking
     while name < len(names):
         if pattern < len(patterns) and patterns[pattern] == "**":
             pattern += 1
@@ -40,7 +47,10 @@ def names_match(names: Sequence[str], patterns: Sequence[str]) -> bool:
 
 
 def _name_matches(name: str, pattern: str) -> bool:
-    """The usual shapes of pattern need no regex, whose compiling would weigh on a process that judges one call."""
+    """Match one component.
+
+    Common patterns avoid compiling a regex, which is slow for a process that checks one call.
+    """
     if "?" in pattern or "[" in pattern or pattern.count("*") > 1:
         return fnmatchcase(name, pattern)
     start, star, end = pattern.partition("*")

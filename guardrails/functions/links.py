@@ -10,11 +10,11 @@ MAX_LENGTH = 10_000_000
 _LONGEST_USER = 256
 _LONGEST_ENDING = 24
 
-_ENDINGS = TOP_LEVEL_DOMAINS | {"example", "test", "invalid", "localhost", "local", "internal", "lan", "corp"}
+_KNOWN_TLDS = TOP_LEVEL_DOMAINS | {"example", "test", "invalid", "localhost", "local", "internal", "lan", "corp"}
 # Top-level domains that are more often the extension of a file.
-_FILE_ENDINGS = frozenset({"py", "md", "sh", "rs", "pl", "pm", "so", "tf", "mk", "ps", "zip", "mov", "java", "pub"})
+_FILE_EXTENSIONS = frozenset({"py", "md", "sh", "rs", "pl", "pm", "so", "tf", "mk", "ps", "zip", "mov", "java", "pub"})
 
-# Each alternative starts only where a run of its characters does, and never gives any back, so a scan is linear.
+# Each alternative starts only at the beginning of a run of its characters and never backtracks, so a scan is linear.
 _START = re.compile(
     r"(?P<scheme>(?<![a-z0-9+])[a-z][a-z0-9+]*+://|(?<![a-z])https?:[/\\]++|(?<=[(\"'=<])//(?=[\w\[%]))"
     r"|(?<![a-z])https?:(?=[\w\[%])"
@@ -38,20 +38,20 @@ _ESCAPE = re.compile(
 )
 _NAMED = {"colon": ":", "sol": "/", "period": "."}
 # In a host, clients drop invisible characters, and read wide letters and dots as ASCII ones.
-_DISGUISE = re.compile(
+_LOOK_ALIKE = re.compile(
     r"[\u00ad\u200b\u2060\ufeff\uff10-\uff19\uff21-\uff3a\uff41-\uff5a\u3002\uff0e\uff61]"
     r"(?:(?<![\u3002\uff0e\uff61])|(?<=[A-Za-z0-9\uff10-\uff5a].)(?=[A-Za-z0-9\uff10-\uff5a]))"
 )
 
 
 def find_urls(text: str) -> list[str]:
-    """Each link once, as written. Links that appear only once escapes and disguises are undone come last."""
+    """Return each distinct link as written. Links found only after decoding escapes and look-alikes come last."""
     if len(text) > MAX_LENGTH:
         raise ValueError(f"the text is longer than {MAX_LENGTH:,} characters")
     links = dict.fromkeys(_links(text))
     plain = _ESCAPE.sub(_unescaped, text) if "&" in text or "\\" in text else text
     if not plain.isascii():
-        plain = _DISGUISE.sub(_undisguised, plain)
+        plain = _LOOK_ALIKE.sub(_normalize_look_alike, plain)
     if plain != text:
         links.update(dict.fromkeys(_links(plain)))
     if _is_one_spaced_link(text):
@@ -60,7 +60,7 @@ def find_urls(text: str) -> list[str]:
 
 
 def _is_one_spaced_link(text: str) -> bool:
-    """Given the whole text, a client takes spaces as part of a user name, and drops tabs and line breaks."""
+    """Whether the whole text is one URL: clients allow spaces in a user name, and drop tabs and line breaks."""
     match = _LEADING_AUTHORITY.match(text)
     if not match or len(parts := match[1].split()) < 2:
         return False
@@ -68,7 +68,7 @@ def _is_one_spaced_link(text: str) -> bool:
     return " " not in host and (bool(at) or "." in "".join(parts[1:]).rstrip("."))
 
 
-def _undisguised(match: re.Match[str]) -> str:
+def _normalize_look_alike(match: re.Match[str]) -> str:
     if match[0] in "\u3002\uff0e\uff61":
         return "."
     return unicodedata.normalize("NFKC", match[0]) if match[0].isalnum() else ""
@@ -80,7 +80,10 @@ def _unescaped(match: re.Match[str]) -> str:
 
 
 def _candidates(text: str) -> Iterator[str]:
-    """The words with a dot, colon or slash before their end. Seeking the mark is far quicker than trying each word."""
+    """Yield the words with a dot, colon or slash before their end.
+
+    Searching for those characters is much faster than testing every word.
+    """
     done = 0
     for match in _FROM_MARK.finditer(text):
         before = text[done : match.start()]
@@ -96,10 +99,10 @@ def _links(text: str) -> Iterator[str]:
             if match["host"]:
                 if _MAILBOX.match(candidate, position, position + _LONGEST_USER):
                     continue
-                start, end = _bare(candidate, start, position)
+                start, end = _bare_link_span(candidate, start, position)
             else:
                 user = _USER.match(candidate, position) if match["scheme"] else None
-                end = _end(candidate, user.end() if user else position)
+                end = _link_end(candidate, user.end() if user else position)
                 if end == position:
                     continue
             if end > start:
@@ -107,8 +110,8 @@ def _links(text: str) -> Iterator[str]:
                 yield candidate[start:end]
 
 
-def _bare(text: str, start: int, end: int) -> tuple[int, int]:
-    """Where the link at a dotted name starts and ends; an empty span if it is not a link."""
+def _bare_link_span(text: str, start: int, end: int) -> tuple[int, int]:
+    """Return the span of the link at a dotted name with no scheme, or an empty span if it is not a link."""
     name = text[start:end].lstrip("_-")
     start = end - len(name)
     *labels, ending = name.lower().split(".")
@@ -121,27 +124,27 @@ def _bare(text: str, start: int, end: int) -> tuple[int, int]:
     before = text[max(0, start - 2) : start]
     if len(before) == 2 and before[1] == "@" and (before[0].isalnum() or before[0] in "_+-") and not has_path:
         return start, start
-    if ending in _FILE_ENDINGS and labels[:1] != ["www"]:
+    if ending in _FILE_EXTENSIONS and labels[:1] != ["www"]:
         is_link = has_path or (len(labels) > 1 and not before.endswith("/"))
     else:
         is_link = (
-            ending in _ENDINGS
+            ending in _KNOWN_TLDS
             or (labels[:1] == ["www"] and len(labels) > 1)
-            or (not ending.isascii() and (has_path or _punycode(ending) in _ENDINGS))
+            or (not ending.isascii() and (has_path or _punycode(ending) in _KNOWN_TLDS))
             or bool(_IPV4.fullmatch(name))
         )
     if not is_link:
         return start, start
     if text.startswith(":", end) and (user := _USER.match(text, end, end + _LONGEST_USER)):
-        return start, _end(text, user.end())  # `a.example:80@b.example` goes to the second
-    return start, _end(text, tail.end()) if has_path else tail.end()
+        return start, _link_end(text, user.end())  # in `a.example:80@b.example`, the host is `b.example`
+    return start, _link_end(text, tail.end()) if has_path else tail.end()
 
 
 def _punycode(label: str) -> str:
     return "xn--" + label[:_LONGEST_ENDING].encode("punycode").decode()
 
 
-def _end(text: str, start: int) -> int:
+def _link_end(text: str, start: int) -> int:
     """Where a link ends: at a space, a quote, or a bracket that it did not open."""
     unclosed = 0
     end = len(text)

@@ -6,8 +6,7 @@ import re
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
-from guardrails.functions.glob import checked_patterns, names_match
-from guardrails.functions.values import one_or_many
+from guardrails.functions.glob import checked_patterns, names_match, one_or_many
 
 MAX_LENGTH = 4_096
 MAX_LINKS = 40
@@ -19,8 +18,8 @@ _ALTERNATIVES = re.compile(r"\{[^{},]*+,[^{}]*+\}")
 Names = tuple[str, ...]
 
 
-class Path:
-    """A path as a tool was given it. What it finds on disk is remembered, so it lives no longer than one event."""
+class ParsedPath:
+    """A path from a tool's arguments. It caches file system lookups, so it must not outlive one event."""
 
     __slots__ = ("_base", "_resolved", "_text")
 
@@ -30,8 +29,11 @@ class Path:
         self._resolved: dict[str, Names] = {}
 
     def within(self, roots: str | Sequence[str]) -> bool:
-        """Whether the path is a root or lies below one. With no base, a relative path starts from each root."""
-        inside = tidied_inside = False
+        """Whether the path is one of `roots` or is inside one.
+
+        With no base, a relative path is tried from each root.
+        """
+        inside = normalized_inside = False
         for root in one_or_many(roots, "a root"):
             if not root:
                 raise ValueError("a root is empty")
@@ -41,25 +43,25 @@ class Path:
             inside |= self._resolve(path)[: len(top)] == top
             if ".." in self._text:
                 path = os.path.normpath(os.path.join(os.path.abspath(self._base or root), self._text))
-            tidied_inside |= self._resolve(path)[: len(top)] == top
-        if inside and not tidied_inside:
+            normalized_inside |= self._resolve(path)[: len(top)] == top
+        if inside and not normalized_inside:
             raise ValueError("the path has `..` after a symbolic link, which programs resolve differently")
         if (trimmed := self._trimmed()) and trimmed.within(roots) != inside:
             raise ValueError("the path starts or ends with a space, which some programs remove")
         return inside
 
     def holds(self, paths: str | Sequence[str]) -> bool:
-        """Whether one of the paths is this one or lies below it."""
+        """Whether one of `paths` is this path or is inside it."""
         top = self._resolve(os.path.join(self._base or "", self._text))
         return any(self._resolve(_expanded(path, "a path"))[: len(top)] == top for path in one_or_many(paths, "a path"))
 
     def glob(self, patterns: str | Sequence[str]) -> bool:
-        """Whether the resolved path matches a pattern. A pattern with no slash is for the last name alone."""
+        """Whether the resolved path matches a pattern. A pattern with no slash matches only the last component."""
         names = self._resolve(os.path.join(self._base or "", self._text))
         return self._matches(names, tuple(checked_patterns(patterns)), ignore_case=False)
 
     def may_be(self, patterns: str | Sequence[str]) -> bool:
-        """As `glob`, for a list of what is forbidden: case is ignored, and a link also goes by its own name."""
+        """Like `glob`, but for deny lists: case is ignored, and a symbolic link also matches by its own name."""
         path = os.path.join(self._base or "", self._text)
         spellings = {_lower(self._resolve(path)), _lower(filter(None, os.path.abspath(path).split(os.sep)))}
         patterns = tuple(checked_patterns(patterns))
@@ -67,9 +69,9 @@ class Path:
             return True
         return any(self._matches(names, patterns, ignore_case=True) for names in spellings)
 
-    def _trimmed(self) -> "Path | None":
+    def _trimmed(self) -> "ParsedPath | None":
         text = self._text.strip()
-        return None if text == self._text else Path(os.path.expanduser(text), self._base)
+        return None if text == self._text else ParsedPath(os.path.expanduser(text), self._base)
 
     def _matches(self, names: Names, patterns: tuple[str, ...], ignore_case: bool) -> bool:
         for start, rest in _split_patterns(patterns, ignore_case):
@@ -89,13 +91,13 @@ class Path:
         return self._resolved[path]
 
 
-def parse_path(text: str, base: str | None = None) -> Path:
-    """`base` is the folder from which a relative path starts."""
+def parse_path(text: str, base: str | None = None) -> ParsedPath:
+    """Parse a path. `base` is the folder that a relative path starts from."""
     if text[:6].lower() == "file:/":
         raise ValueError("the path is a `file:` URL")
     if base == "":
         raise ValueError("the base folder is empty")
-    return Path(_expanded(text, "the path"), None if base is None else _expanded(base, "the base folder"))
+    return ParsedPath(_expanded(text, "the path"), None if base is None else _expanded(base, "the base folder"))
 
 
 def _lower(names: Iterable[str]) -> Names:
@@ -104,7 +106,7 @@ def _lower(names: Iterable[str]) -> Names:
 
 @lru_cache(maxsize=256)
 def _split_patterns(patterns: tuple[str, ...], ignore_case: bool) -> list[tuple[str | None, Names]]:
-    """For each pattern, the fixed folder that it starts from, if any, and the names to match from there."""
+    """Split each pattern into its fixed leading folder, if any, and the components to match below it."""
     split = []
     for pattern in patterns:
         if _ALTERNATIVES.search(pattern):
@@ -132,15 +134,15 @@ def _expanded(text: str, what: str) -> str:
 
 
 def _resolve(path: str) -> Names:
-    """As `os.path.realpath`, which on a loop of links leaves the rest unresolved, and looks up every missing name."""
+    """Resolve a path. Unlike `os.path.realpath`, this fails on a link loop and does no lookups below a missing name."""
     if os.name == "nt":
         return tuple(filter(None, os.path.normcase(os.path.realpath(path)).split(os.sep)))
     try:
         pending = (path if path.startswith("/") else f"{os.getcwd()}/{path}").split("/")[::-1]
     except OSError:
-        raise ValueError("the path is relative, and the working directory is gone") from None
+        raise ValueError("the path is relative, and the working directory no longer exists") from None
     names: list[str] = []
-    missing = links = 0  # `missing` counts the names from the first that does not exist
+    missing = links = 0  # `missing` is the number of trailing components that do not exist
     while pending:
         name = pending.pop()
         if name == "..":

@@ -26,13 +26,13 @@ PARSER_MODULES = {
     "shell": "guardrails.functions.shell.parse.grammar",
     "sql": "guardrails.functions.sql",
 }
-"""The functions that need an extra, each with a module whose import proves that it is installed."""
+"""The functions that need an optional extra, each with a module to import to check that it is installed."""
 
 _library = Library(STANDARD)
 _define = partial(_library.define, takes_frame=True)
 
 
-class Url(Opaque[Any]):
+class UrlValue(Opaque[Any]):
     __slots__ = ()
     kind = "url"
 
@@ -42,7 +42,7 @@ class Url(Opaque[Any]):
     export = __str__
 
 
-class Path(Opaque[Any]):
+class PathValue(Opaque[Any]):
     __slots__ = ()
     kind = "path"
 
@@ -80,14 +80,14 @@ def _imported(reference: str) -> Callable[..., Any]:
 
 
 def _run(function: Callable[..., Any], *arguments: Any) -> Any:
-    """Our parsers raise `ValueError` with a message that quotes no value."""
+    """Call a parser, converting its `ValueError` to `CelError`. Those messages never quote a value."""
     try:
         return function(*arguments)
     except ValueError as error:
         raise CelError(str(error)) from None
 
 
-def _once(reference: str, steps_per_character: int, frame: Frame, *arguments: Any) -> Any:
+def _parse_once(reference: str, steps_per_character: int, frame: Frame, *arguments: Any) -> Any:
     """Parse a value once for each event, however many rules read it."""
     key = (reference, *[each if type(each) is str else id(each) for each in arguments])
     if key not in frame.memo:
@@ -96,7 +96,7 @@ def _once(reference: str, steps_per_character: int, frame: Frame, *arguments: An
             result = _run(_imported(reference), *[as_data(frame, each) for each in arguments])
         except CelError as error:
             result = error
-        frame.memo[key] = result, arguments  # kept alive, so that their ids stay theirs
+        frame.memo[key] = result, arguments  # keep the arguments alive so that their ids are not reused
     result = frame.memo[key][0]
     if isinstance(result, CelError):
         raise CelError(str(result))
@@ -110,7 +110,7 @@ def _record(**fields: Type) -> Type:
 def _add_parser(signature: str, reference: str, result: Type, **traits: Any) -> None:
     name, inside = signature.removesuffix(")").split("(")
     parameters = tuple(map(parse_type, inside.split(", ")))
-    overload = Overload(parameters, result, partial(_once, reference, 1), takes_frame=True, **traits)
+    overload = Overload(parameters, result, partial(_parse_once, reference, 1), takes_frame=True, **traits)
     _library.overloads.setdefault(name, []).append(overload)
 
 
@@ -141,16 +141,16 @@ def _strings(frame: Frame, value: Any) -> list[str]:
 @_define("urls(dyn) -> list[string]")
 def _urls(frame: Frame, value: Any) -> list[str]:
     data = as_data(frame, value)
-    # Most keys are names, and `user.name` is no link.
+    # Only check keys that are clearly URLs: most keys are field names, and `user.name` is not a link.
     keys = (key for key in _keys(data) if type(key) is str and ("/" in key or key.startswith("www.")))
     texts = (
         each for each in (*_strings(frame, data), *keys) if not each.isascii() or any(map(each.__contains__, ".:/"))
     )
-    return [link for text in texts for link in _once("functions.links:find_urls", 0, frame, text)]
+    return [link for text in texts for link in _parse_once("functions.links:find_urls", 0, frame, text)]
 
 
 def read_json(text: str) -> Any:
-    """Parsers disagree on which of two equal keys counts, so that is an error."""
+    """Parse JSON. A duplicate key is an error, because parsers disagree on which value wins."""
 
     def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         if len(mapping := dict(pairs)) < len(pairs):
@@ -169,37 +169,37 @@ def _with_data(frame: Frame, function: Callable[..., Any], *arguments: Any) -> A
     return _run(function, *[as_data(frame, each) for each in arguments])
 
 
-def _known_kinds(kinds: Any) -> None:
+def _check_kinds(kinds: Any) -> None:
     _run(_imported("sensitive:find"), "", list(map(str, kinds)) if type(kinds) is list else kinds)
 
 
-def _known_dialect(dialect: str) -> None:
-    with suppress(MissingExtraError):  # the loader reports that
+def _check_dialect(dialect: str) -> None:
+    with suppress(MissingExtraError):  # the loader reports a missing extra
         _run(_imported("functions.sql:parse_sql"), "select 1", dialect)
 
 
-def _restored(value: Any, data: Any, redacted: Any) -> Any:
-    """`redacted`, with the application's own objects, such as dates, back in the parts that had nothing to hide."""
+def _restore_objects(value: Any, data: Any, redacted: Any) -> Any:
+    """Return `redacted` with the original objects, such as dates, restored wherever nothing was masked."""
     if redacted is data or value is data:
         return value if redacted is data else redacted
     parts = for_copying(value)
     if type(parts) is list:
-        return list(map(_restored, parts, data, redacted))
+        return list(map(_restore_objects, parts, data, redacted))
     if type(parts) is dict and len(parts) == len(redacted):
-        return dict(zip(redacted, map(_restored, parts.values(), data.values(), redacted.values()), strict=True))
+        return dict(zip(redacted, map(_restore_objects, parts.values(), data.values(), redacted.values()), strict=True))
     return redacted
 
 
-@_define("redact(T) -> T", "redact(T, string|list) -> T", takes_objects=True, validators={1: _known_kinds})
+@_define("redact(T) -> T", "redact(T, string|list) -> T", takes_objects=True, validators={1: _check_kinds})
 def _redact(frame: Frame, value: Any, *kinds: Any) -> Any:
     data = as_data(frame, value)
     redacted = _run(_imported("sensitive:redact"), data, *[as_data(frame, each) for each in kinds])
-    return _restored(value, data, redacted)
+    return _restore_objects(value, data, redacted)
 
 
 def _shell_files(frame: Frame, text: str, start: str) -> Any:
-    script = _once("functions.shell:parse_shell", 1, frame, text)
-    return _once("functions.shell.files.paths:files_of", 1, frame, text, start, script)
+    script = _parse_once("functions.shell:parse_shell", 1, frame, text)
+    return _parse_once("functions.shell.files.paths:files_of", 1, frame, text, start, script)
 
 
 _STRINGS = Type("list", (STRING,))
@@ -224,17 +224,17 @@ _define(".runs(map, string|list) -> bool")(
     )
 )
 _add_parser("sql(string)", "functions.sql:parse_sql", _SQL)
-_add_parser("sql(string, string)", "functions.sql:parse_sql", _SQL, validators={1: _known_dialect})
+_add_parser("sql(string, string)", "functions.sql:parse_sql", _SQL, validators={1: _check_dialect})
 _add_parser("emails(dyn)", "functions.emails:parse_emails", Type("list", (_record(address=STRING, domain=STRING),)))
 _add_parser("json(string)", "functions.registry:read_json", DYN)
-_define("sensitive(dyn) -> list[string]", "sensitive(dyn, string|list) -> list[string]", validators={1: _known_kinds})(
-    partial(_once, "sensitive:find", 0)
+_define("sensitive(dyn) -> list[string]", "sensitive(dyn, string|list) -> list[string]", validators={1: _check_kinds})(
+    partial(_parse_once, "sensitive:find", 0)
 )
 _define(".glob(string, string|list) -> bool")(
     lambda frame, text, patterns: _with_data(frame, _imported("functions.glob:glob_match"), text, patterns)
 )
 
-_define("url(string) -> url")(lambda frame, text: Url(_once("functions.url:parse_link", 1, frame, text)))
+_define("url(string) -> url")(lambda frame, text: UrlValue(_parse_once("functions.url:parse_link", 1, frame, text)))
 _define(".inDomain(url, string|list) -> bool")(lambda frame, url, names: _with_data(frame, url.value.in_domain, names))
 _library.add(".isPublic(url) -> bool", lambda url: url.value.is_public())
 _library.add(".getScheme(url) -> string", lambda url: url.value.scheme)
@@ -244,9 +244,9 @@ _library.add(".getPort(url) -> string", lambda url: url.value.port)
 _library.add(".getEscapedPath(url) -> string", lambda url: url.value.escaped_path)
 _library.add(".getQuery(url) -> map[string,list[string]]", lambda url: _run(lambda: url.value.query))
 
-# Not pure: links on the disk may change between events.
+# Not pure: symbolic links may change between events.
 _define("path(string) -> path", "path(string, string) -> path", pure=False)(
-    lambda frame, *texts: Path(_once("functions.path:parse_path", 1, frame, *texts))
+    lambda frame, *texts: PathValue(_parse_once("functions.path:parse_path", 1, frame, *texts))
 )
 _define(".within(path, string|list) -> bool")(lambda frame, path, roots: _with_data(frame, path.value.within, roots))
 _define(".holds(path, string|list) -> bool")(lambda frame, path, paths: _with_data(frame, path.value.holds, paths))
@@ -263,7 +263,7 @@ class FunctionError(GuardrailsError, ValueError):
 
 
 def policy_library(functions: Mapping[str, Callable[..., Any]]) -> Library:
-    """Every function that a policy can call, with the application's own."""
+    """Return the library of functions that a policy can call, including the application's own `functions`."""
     if not isinstance(functions, Mapping):
         raise FunctionError('`functions` maps names to functions: `{"name": function}`')
     library = Library(_library) if functions else _library

@@ -1,4 +1,4 @@
-"""What SQL text would do. Whatever is not known to be read-only is not."""
+"""Analyse what SQL text would do. A statement counts as read-only only if it is known to be."""
 
 import logging
 import re
@@ -32,15 +32,16 @@ _PORTABLE = re.compile(
     r"""(?:'(?:[^'\\]|\\[^']|'')*+'|"(?:[^"\\]|\\[^"]|"")*+")"""
     r"""|`(?:[\w .]|-(?!-))*+`|\[(?:[\w .,:]|'[\w .-]*+')*+\]|\$[0-9]++|(?<=\w)\$(?!\w*+\$)"""
     r"""|--(?=\s|$)[^\n]*+|/\*.*?\*/|-(?!-)|/(?![*/])"""
-    # To MySQL, `--x` is no comment. It runs nothing that starts so, and plain words can neither call nor write.
+    # MySQL does not treat `--x` as a comment. Two forms are still safe: at the very start, where MySQL rejects the
+    # statement, and plain words, which can neither call a function nor write.
     r"""|\A--[^\n;]*+\n(?=[^;]*+;?\s*+\Z)"""
     r"""|--(?:(?!(?i:into|for|lock|from|join|table|procedure)\b)[A-Za-z]++[ ,]*+)++(?=\s*+\Z|\r?\n\s*+[A-Za-z]))*+""",
     re.DOTALL,
 )
-# Comments that a database runs, or ends somewhere other than the parser does.
+# Comments that some database executes, or whose end it finds in a different place from the parser.
 _EXECUTABLE_COMMENT = re.compile(r"/\*[Mm]?![0-9]*+((?:[^*/]|\*(?!/)|/(?!\*))*+)\*/")
-_UNSURE_COMMENT = re.compile(r"/\*[Mm]?!|/\*(?:[^*/]|\*(?!/)|/(?!\*))*+/\*|\r(?!\n)|\{[#%+]|\{\{[+-]")
-# sqlglot has no grammar for MySQL's writing of a result to a file.
+_AMBIGUOUS_COMMENT = re.compile(r"/\*[Mm]?!|/\*(?:[^*/]|\*(?!/)|/(?!\*))*+/\*|\r(?!\n)|\{[#%+]|\{\{[+-]")
+# sqlglot cannot parse MySQL's `INTO OUTFILE` and `INTO DUMPFILE`.
 _INTO_FILE = re.compile(r"\binto\s++(?:out|dump)file\s*+'[^']*+'", re.IGNORECASE)
 _EXPLAIN_OPTIONS = re.compile(
     r"\s*+(?:\((?!\s*+(?:select|with)\b)[\w\s,]*+\)"
@@ -53,7 +54,7 @@ _READ_ONLY_ROOTS = (exp.Query, exp.Values, exp.Describe, exp.Show)
 _WRITES = (exp.DML, exp.DDL, exp.Drop, exp.Alter, exp.Command, exp.Into, exp.Lock, exp.NextValueFor)
 
 _parsing = ContextVar("parsing", default=False)
-# sqlglot's warnings quote the text. Only those caused here are dropped; the host's own use of it still logs.
+# sqlglot's warnings quote the SQL. Drop the ones caused by this module; the application's own use still logs.
 logging.getLogger("sqlglot").addFilter(lambda _: not _parsing.get())
 
 
@@ -64,28 +65,28 @@ class Sql(TypedDict):
 
 
 class _LimitError(ValueError):
-    """A refusal that no other dialect would lift."""
+    """A limit was exceeded, so there is no point in trying another dialect."""
 
 
 def parse_sql(text: str, dialect: str | None = None) -> Sql:
-    """With no dialect, the text is read-only only if the common databases would all read it alike."""
+    """Analyse SQL. With no dialect, it is read-only only if all the common databases would parse it the same way."""
     if len(text) > MAX_LENGTH:
         raise ValueError(f"the SQL is longer than {MAX_LENGTH:,} characters")
     if "\0" in text:
         raise ValueError("the SQL has a NUL character")
     text = text.removeprefix("\ufeff")
-    certain = not _UNSURE_COMMENT.search(text) and bool(dialect or _PORTABLE.fullmatch(text))
+    certain = not _AMBIGUOUS_COMMENT.search(text) and bool(dialect or _PORTABLE.fullmatch(text))
     plain, files = _INTO_FILE.subn(" ", _EXECUTABLE_COMMENT.sub(r" \1 ", text))
     certain &= not files
     dialects = (_dialect(dialect),) if dialect else _COMMON_DIALECTS
-    readings = _readings(dict.fromkeys([plain, text]), dialects)
+    analyses = _parse_in_dialects(dict.fromkeys([plain, text]), dialects)
     token = _parsing.set(True)
     try:
-        result = next(readings, None)
+        result = next(analyses, None)
         if result is None:
             raise ValueError("the SQL has a syntax error" + ("" if dialect else ", or needs a dialect"))
         if not certain:
-            for other in readings:
+            for other in analyses:
                 result["tables"] += other["tables"]
                 result["statements"] = max(result["statements"], other["statements"], key=len)
     finally:
@@ -104,20 +105,20 @@ def _dialect(name: str) -> str:
     return dialect
 
 
-def _readings(texts: dict[str, None], dialects: tuple[str, ...]) -> Iterator[Sql]:
+def _parse_in_dialects(texts: dict[str, None], dialects: tuple[str, ...]) -> Iterator[Sql]:
     for text in texts:
         for dialect in dialects:
             try:
-                reading = _read(
+                analysis = _read(
                     text, dialect, needs_semicolons=len(dialects) == 1 and dialect not in ("tsql", "fabric")
                 )
             except _LimitError:
                 raise
             except RecursionError:
                 raise _LimitError("the SQL nests too deep") from None
-            except Exception:  # on text it does not expect, sqlglot raises more than its own errors
+            except Exception:  # sqlglot also raises built-in exceptions on unexpected text
                 continue
-            yield reading
+            yield analysis
 
 
 def _read(text: str, name: str, *, needs_semicolons: bool, explained: bool = False) -> Sql:
@@ -132,9 +133,9 @@ def _read(text: str, name: str, *, needs_semicolons: bool, explained: bool = Fal
             read_only = False
         elif isinstance(tree, exp.Command) and verb == "explain" and not explained:
             inner = _EXPLAIN_OPTIONS.sub("", tree.text("expression"), count=1)
-            reading = _read(inner, name, needs_semicolons=needs_semicolons, explained=True)
-            read_only = reading["readOnly"] and bool(reading["statements"])
-            result["tables"] += reading["tables"]
+            analysis = _read(inner, name, needs_semicolons=needs_semicolons, explained=True)
+            read_only = analysis["readOnly"] and bool(analysis["statements"])
+            result["tables"] += analysis["tables"]
         elif isinstance(tree, exp.Command):
             read_only = verb == "show" and bool(re.fullmatch(r"[\w\s.`'%]*", tree.text("expression")))
             result["tables"] += _mentioned_tables(tree.text("expression"))
@@ -142,7 +143,7 @@ def _read(text: str, name: str, *, needs_semicolons: bool, explained: bool = Fal
             read_only = len(tokens) > 1 and tokens[1].text.lower() in sql_words.READ_ONLY_PRAGMAS
             read_only &= all(token.text != "." for token in tokens)
         else:
-            read_only = isinstance(tree, _READ_ONLY_ROOTS) and not any(map(_acts, tree.walk()))
+            read_only = isinstance(tree, _READ_ONLY_ROOTS) and not any(map(_may_have_side_effect, tree.walk()))
             read_only &= verb == "show" or not _has_writing_word(tokens, text, needs_semicolons)
             result["tables"] += _tables(tree)
             if verb == "with":
@@ -153,7 +154,7 @@ def _read(text: str, name: str, *, needs_semicolons: bool, explained: bool = Fal
 
 
 def _tree(dialect: Any, tokens: list[Any], text: str) -> Any:
-    """sqlglot backtracks, for some text exponentially, so the nodes that it may build are limited."""
+    """Parse one statement with a limit on the number of nodes, because sqlglot can backtrack exponentially."""
     try:
         (tree,) = dialect.parser(max_nodes=_NODES_PER_TOKEN * len(tokens) + _SPARE_NODES).parse(tokens, text)
     except sqlglot.ParseError as error:
@@ -184,7 +185,10 @@ def _statements(tokens: list[Any]) -> Iterator[list[Any]]:
 
 
 def _has_writing_word(tokens: list[Any], text: str, needs_semicolons: bool) -> bool:
-    """SQL Server needs no semicolon, so in `SELECT 1 DELETE FROM t` what parses as an alias starts a statement."""
+    """Look for write keywords.
+
+    SQL Server needs no semicolon, so in `SELECT 1 DELETE FROM t` the apparent alias starts a statement.
+    """
     words = [text[token.start : token.end + 1].lower() for token in tokens]
     return any(
         _LEADING_NUMBER.sub("", word)
@@ -195,11 +199,11 @@ def _has_writing_word(tokens: list[Any], text: str, needs_semicolons: bool) -> b
     )
 
 
-def _acts(node: Any) -> bool:
+def _may_have_side_effect(node: Any) -> bool:
     if isinstance(node, exp.Anonymous | exp.AnonymousAggFunc):
         qualified = isinstance(node.parent, exp.Dot) or (isinstance(node.parent, exp.Table) and node.parent.db)
         return bool(qualified) or node.name.lower() not in sql_words.PURE_FUNCTIONS
-    if isinstance(node, exp.Func) and node.key.startswith(sql_words.REACHING_FUNCTIONS):
+    if isinstance(node, exp.Func) and node.key.startswith(sql_words.EXTERNAL_FUNCTIONS):
         return True
     if isinstance(node, exp.Table) and isinstance(node.this, exp.Identifier):
         return "/" in node.name or "." in node.name  # DuckDB reads such a name as a file or URL
@@ -232,14 +236,17 @@ def _tables(tree: Any) -> Iterator[str]:
 
 
 def _mentioned_tables(text: str) -> list[str]:
-    """The best that can be said of a statement whose grammar sqlglot does not know, such as `REPLACE INTO`."""
+    """Guess the tables of a statement that sqlglot cannot parse, such as `REPLACE INTO`."""
     return [re.sub(r'["`\[\]]', "", name).lower() for name in _MENTIONED_TABLE.findall(text)]
 
 
-# For each enclosing `WITH`, the position of each of its names, and how many of them can be seen from here.
+# For each enclosing `WITH`: the position of each name that it defines, and how many of those names are in scope.
 _Scope = tuple[tuple[dict[tuple[str, bool], int], int], ...]
 
 
 def _key(identifier: Any) -> tuple[str, bool]:
-    """Databases fold case differently, so two names are the same for sure only if they are written alike."""
+    """A key for comparing names.
+
+    Databases fold case differently, so only identical spelling and quoting is a sure match.
+    """
     return identifier.name, bool(identifier.args.get("quoted"))

@@ -22,7 +22,7 @@ READ_ONLY_PRAGMAS = _words(
     index_info index_list index_xinfo integrity_check page_count quick_check table_info table_list table_xinfo"""
 )
 # sqlglot has a class for these functions, but they read files or call a service. These are prefixes of class names.
-REACHING_FUNCTIONS = (
+EXTERNAL_FUNCTIONS = (
     "read",
     "ai",
     "ml",

@@ -1,4 +1,4 @@
-"""URLs, read as browsers read them and checked against how Python's clients do."""
+"""Parse URLs as browsers do, and reject those that Python's clients would read differently."""
 
 import re
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ from urllib.parse import parse_qs, unquote, urlsplit
 
 import ada_url
 
-from guardrails.functions.values import one_or_many
+from guardrails.functions.glob import one_or_many
 
 MAX_LENGTH = 1_000_000
 MAX_AUTHORITY_LENGTH = 8_192
@@ -29,19 +29,22 @@ _LOCAL_DOMAINS = tuple(
     for group in (
         ("localhost", "localdomain", "localdomain4", "localdomain6", "local", "internal", "intranet", "private"),
         ("lan", "home", "corp", "arpa", "test", "invalid", "onion", "alt", "svc", "consul"),
-        # Public names that exist to point at a local address.
+        # Public DNS services that resolve to local addresses.
         ("nip.io", "sslip.io", "xip.io", "localtest.me", "lvh.me", "traefik.me"),
     )
     for name in group
 )
-# Older Pythons call the first two global; the last is Azure's platform address.
+# Older Python versions report the first two as global. The last is Azure's platform address.
 _NOT_PUBLIC = tuple(map(ip_network, ("192.0.0.0/24", "3fff::/20", "192.88.99.0/24", "168.63.129.16/32")))
 _GLOBAL_UNICAST = ip_network("2000::/3")
 _NAT64 = ip_network("64:ff9b::/96")
 
 
-class Url(NamedTuple):
-    """`hostname` is in lower case and ASCII, with no trailing dot or brackets. A default `port` is kept if given."""
+class ParsedUrl(NamedTuple):
+    """A parsed URL.
+
+    `hostname` is lower-case ASCII, with no trailing dot or brackets. An explicit default `port` is kept.
+    """
 
     scheme: str
     host: str
@@ -55,7 +58,7 @@ class Url(NamedTuple):
         return parse_qs(self.search, keep_blank_values=True)
 
     def in_domain(self, domains: str | Sequence[str]) -> bool:
-        """Whether the host is one of the domains or below one. `*.example.com` is for subdomains alone."""
+        """Whether the host is one of the domains or a subdomain of one. `*.example.com` matches only subdomains."""
         address = _address(self.hostname)
         dotted = f".{address or self.hostname}"
         found = False
@@ -65,7 +68,7 @@ class Url(NamedTuple):
         return found
 
     def is_public(self) -> bool:
-        """Whether it is http or https to a global address, or to a name that is not a local one."""
+        """Whether this is an http or https URL whose host is a global address or a non-local name."""
         if self.scheme not in ("http", "https"):
             return False
         address = _address(self.hostname)
@@ -79,7 +82,7 @@ class Url(NamedTuple):
         )
 
 
-def parse_url(text: str) -> Url:
+def parse_url(text: str) -> ParsedUrl:
     if len(text) > MAX_LENGTH:
         raise ValueError(f"the URL is longer than {MAX_LENGTH:,} characters")
     text = text.strip(_PADDING)
@@ -107,18 +110,18 @@ def parse_url(text: str) -> Url:
         raise ValueError("the URL has no host")
     port_text = "" if port is None else str(port)
     host = (f"[{hostname}]" if ":" in hostname else hostname) + (f":{port_text}" if port_text else "")
-    return Url(scheme, host, hostname, port_text, parsed.pathname, parsed.search[1:])
+    return ParsedUrl(scheme, host, hostname, port_text, parsed.pathname, parsed.search[1:])
 
 
-def parse_link(text: str) -> Url:
-    """As `parse_url`, but text with no scheme is http, as it is in an address bar."""
+def parse_link(text: str) -> ParsedUrl:
+    """Like `parse_url`, but text with no scheme is taken as http, as in a browser's address bar."""
     text = text.strip(_PADDING)
     if text.startswith("//"):
         return parse_url(f"http:{text}")
     if text.startswith(("/", "\\", ".", "?", "#")) or not text:
         raise ValueError("the URL has no host")
     if scheme := _SCHEME.match(text):
-        # curl reads `user:password@host` as http, whatever a browser makes of it.
+        # curl reads `user:password@host` as an http URL, even though a browser does not.
         opaque = not text.startswith("/", scheme.end()) and scheme[0][:-1].lower() not in (*_NEEDS_HOST, "mailto")
         if not (_HOST_AND_PORT.match(text) or (opaque and _HOST_OR_USER.match(text))):
             return parse_url(text)
@@ -126,7 +129,7 @@ def parse_link(text: str) -> Url:
 
 
 def normal_host(host: str) -> str:
-    """The one spelling of a host name or address."""
+    """Return the canonical form of a host name or address."""
     if len(host) > MAX_HOST_LENGTH:
         raise ValueError(f"the host is longer than {MAX_HOST_LENGTH:,} characters")
     return _normal_host(host)
@@ -150,7 +153,7 @@ def _normal_host(host: str) -> str:
 
 @lru_cache(maxsize=4096)
 def _domain(domain: str) -> tuple[str, bool]:
-    """The ending that hosts in the domain have, and whether the domain itself is left out."""
+    """Return the suffix that hosts in the domain have, and whether only subdomains match."""
     name = domain.strip().removeprefix("*.")
     try:
         host = normal_host(name.removeprefix("."))
@@ -160,7 +163,7 @@ def _domain(domain: str) -> tuple[str, bool]:
 
 
 def _address(hostname: str) -> IPv4Address | IPv6Address | None:
-    """The address that a host stands for; for IPv6 that carries IPv4, the IPv4 one."""
+    """The host's IP address, or `None` for a name. An IPv6 address that embeds an IPv4 one gives the IPv4 address."""
     if ":" not in hostname and not hostname.rpartition(".")[2].isdigit():
         return None
     address = ip_address(hostname)

@@ -1,4 +1,4 @@
-"""All that judging one event may read beside the event: the time and the stored state."""
+"""What a policy's expressions can read besides the event: the time and the stored state."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -6,47 +6,50 @@ from typing import Any
 from guardrails.cel.errors import CelError, Failure
 from guardrails.cel.runtime.frame import MAX_WORK, StrictFrame
 from guardrails.cel.runtime.interop import as_data
-from guardrails.cel.runtime.values import Exact, Timestamp
+from guardrails.cel.runtime.values import DecimalFloat, Timestamp
 from guardrails.functions.registry import RememberedSet, RememberedText
 from guardrails.state import Tracker, Transaction
 
 NO_STORE = Failure("the state store is not available")
 _READERS: dict[str, Callable[[Any], Any]] = {
-    "sum": lambda total: total if type(total) is int else Exact(total),
+    "sum": lambda total: total if type(total) is int else DecimalFloat(total),
     "set": RememberedSet,
     "text": RememberedText,
 }
 
 
 class EvalContext(StrictFrame):
-    """The frame in which a policy's expressions run. Whoever makes one sets `clock`."""
+    """The frame in which a policy's expressions run. The code that creates one must set `clock`."""
 
     clock: Callable[[], float]
     transaction: Transaction | None = None
     asked: float | None = None
-    """When the call that is now approved was asked about."""
+    """The time at which approval was requested, if this call has been approved."""
     _time: float | None = None
 
     def time(self) -> float:
-        """Read once, so that every rule and the log agree on it."""
+        """The time of the event. The clock is read once, so that all rules and the log agree."""
         if self._time is None:
             self._time = self.clock() if self.transaction is None else self.transaction.now
         return self._time
 
     def begin(self, transaction: Transaction | None) -> "EvalContext":
-        """Start afresh, for one attempt at a transaction."""
+        """Reset this context for a new attempt at a transaction."""
         self.transaction, self.work_left, self._time, self._memo = transaction, MAX_WORK, None, None
         return self
 
     def again(self) -> "EvalContext":
-        """The same moment, with none of its work spent."""
+        """Return a copy with the same time and transaction, and a full work budget."""
         other = EvalContext()
         other.clock, other.transaction, other._time = self.clock, self.transaction, self.time()
         other.null_defaults = self.null_defaults
         return other
 
     def when_asked(self) -> "EvalContext":
-        """For the values of rewrites: a call that is stamped with the time must still be the one that was approved."""
+        """Return a context whose time is when approval was requested.
+
+        Rewrites use it, so that a call rewritten to include the time still equals the call that was approved.
+        """
         if self.asked is None:
             return self
         earlier = self.again()

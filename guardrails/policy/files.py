@@ -1,4 +1,4 @@
-"""Finding the files that a list of sources names."""
+"""Find policy files and packs."""
 
 import os
 from collections.abc import Iterator
@@ -19,7 +19,7 @@ def shipped_policies() -> Path:
 
 
 def pack_path(reference: str) -> Path:
-    """The file of `pack:NAME`. Raises `LookupError` with a message and advice."""
+    """Return the file for `pack:NAME`. Raises `LookupError(message, advice)`."""
     name = reference.removeprefix(PACK_PREFIX).strip()
     shipped = shipped_policies()
     packs = {path.stem: path for path in [*policy_files(shipped / "packs"), shipped / "coding-agent.yaml"]}
@@ -37,7 +37,7 @@ def policy_files(folder: Path) -> list[Path]:
 
 
 def yaml_files(folder: Path) -> list[Path]:
-    """Every YAML file below `folder` that is not hidden, by path. A folder that cannot be listed raises `OSError`."""
+    """Return the non-hidden YAML files below `folder`, sorted. Raises `OSError` if a folder cannot be listed."""
     return sorted(_below(folder, set()))
 
 

@@ -1,4 +1,4 @@
-"""Loading a set of policies: the one way in, for guards and for every command."""
+"""Load a set of policies. Guards and all commands load them through this module."""
 
 import hashlib
 import os
@@ -31,7 +31,7 @@ class PolicySet:
         documents = [policy.document for policy in policies]
         content = [(each.name, each.vars, each.shadow, each.file.root.value) for each in documents]
         self.digest = hashlib.sha256(ascii(content).encode()).hexdigest()[:32]
-        """Changes with what the policies say; not with comments, layout, encoding or where the files are."""
+        """A hash of the policies' content. Comments, layout, encoding and file locations do not affect it."""
 
     def default(self, with_shadow: bool = False) -> Effect:
         """The strictest `default`."""
@@ -39,12 +39,12 @@ class PolicySet:
         return strongest(*defaults)
 
     def check(self, tools: Mapping[str, Any], complete: bool) -> list[Problem]:
-        """Every error and warning, given each tool's JSON Schema. `complete` says that there are no other tools."""
+        """Return all errors and warnings. `tools` has each tool's JSON Schema; `complete` means there are no others."""
         types = {name: type_of_schema(schema) for name, schema in tools.items()}
         problems = list(unreachable_asks(self.rules)) if self.default() is Effect.DENY else []
         if self.default(with_shadow=True) is Effect.ALLOW:
             allows = [rule.place.at("effect") for rule in self.rules if rule.effect is Effect.ALLOW]
-            message = "an `allow` rule only lifts `default`, and every call is allowed by default"
+            message = "an `allow` rule only overrides `default`, and every call is allowed by default"
             problems += [
                 place.problem(message, "add `default: deny` or `default: ask`", "warning") for place in allows[:1]
             ]
@@ -60,13 +60,16 @@ def load_policies(
     functions: Mapping[str, Callable[..., Any]] | None = None,
     base: Path | None = None,
 ) -> PolicySet:
-    """Raises `PolicyError` with every mistake. `tools` has every tool's JSON Schema; relative paths start at `base`."""
+    """Load and check policies. Raises `PolicyError` listing every mistake.
+
+    `tools` has the JSON Schema of every tool. Relative paths start from `base`.
+    """
     if not sources:
         raise PolicyError([Problem("no policy was given", help="name a file, a folder or `pack:NAME`")])
-    gatherer = IncludeResolver(base or Path.cwd())
-    gatherer.gather(sources)
-    problems, library, order = gatherer.problems, policy_library(functions or {}), count()
-    loaded = PolicySet([PolicyBuilder(each, library, problems, order).build() for each in gatherer.documents])
+    resolver = IncludeResolver(base or Path.cwd())
+    resolver.resolve(sources)
+    problems, library, order = resolver.problems, policy_library(functions or {}), count()
+    loaded = PolicySet([PolicyBuilder(each, library, problems, order).build() for each in resolver.documents])
     problems += loaded.check(tools or {}, complete=tools is not None)
     raise_errors(problems)
     loaded.warnings = in_order(problems)

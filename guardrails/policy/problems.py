@@ -52,7 +52,7 @@ class PolicyWarning(UserWarning):
 
 
 def in_order(problems: Iterable[Problem]) -> list[Problem]:
-    """By place, and each only once: a rule is checked for each of its hooks, and a def for each rule."""
+    """Sort by location and drop duplicates, which arise because a rule is checked per hook and a def per rule."""
     return sorted(dict.fromkeys(problems), key=lambda problem: (problem.file, problem.line, problem.column))
 
 

@@ -9,7 +9,7 @@ from guardrails.cel.codegen.compiler import Scope
 from guardrails.events import Effect
 from guardrails.policy.compile.edits import Edit
 from guardrails.policy.compile.expressions import Expression
-from guardrails.policy.compile.interpolation import Text, Value
+from guardrails.policy.compile.interpolation import TextTemplate, ValueTemplate
 from guardrails.policy.compile.selectors import ToolPatterns
 from guardrails.policy.eval_context import EvalContext
 from guardrails.policy.source.includes import Document
@@ -19,7 +19,7 @@ from guardrails.state import Tracker
 
 @dataclass(eq=False, repr=False)
 class Trigger:
-    """What a rule and a tracker's source have in common: the events that they apply to."""
+    """The base of rules and tracker sources: it selects events by hook, tool and condition."""
 
     name: str
     policy: "Policy"
@@ -38,7 +38,7 @@ class Trigger:
 
     @cached_property
     def references(self) -> frozenset[tuple[str, ...]]:
-        """All that its expressions read, through defs and trackers too."""
+        """All variables that its expressions read, directly or through defs and trackers."""
         found: set[tuple[str, ...]] = set()
         pending = list(self.expressions())
         while pending:
@@ -59,8 +59,8 @@ class Rule(Trigger):
     shadow: bool
     order: int
     """Its position among all the loaded rules."""
-    reason: Text | None = None
-    respond: Value | None = None
+    reason: TextTemplate | None = None
+    respond: ValueTemplate | None = None
     edits: list[Edit] = field(default_factory=list)
 
     def expressions(self) -> Iterator[Expression]:
@@ -89,7 +89,7 @@ class PolicyTracker:
         self.per = per
         self.place = place
         self.shadow = False
-        """Whether it serves only shadow rules, and so may fail without denying."""
+        """Whether only shadow rules use it. If so, a failure to update it does not deny the call."""
 
     def read(self, event: Mapping[str, Any], evaluation: EvalContext) -> Any:
         return evaluation.read(self.stored, self.per.evaluate(event, evaluation))
@@ -107,4 +107,4 @@ class Policy:
         self.sources: list[TrackerSource] = []
         self.trackers: dict[str, PolicyTracker] = {}
         self.named: dict[tuple[str, ...], Expression] = {}
-        """What reading `("defs", name)` or `("state", name)` evaluates: the def, or the tracker's `per`."""
+        """The expression behind `("defs", name)` or `("state", name)`: the def itself, or the tracker's `per`."""

@@ -1,4 +1,4 @@
-"""Walking plain data: every string, number and key, and the values that a key gives away."""
+"""Redact plain data: scan every string, number and key, and mask values whose key marks them as sensitive."""
 
 from collections.abc import Iterator
 from functools import lru_cache
@@ -7,12 +7,12 @@ from typing import Any
 import orjson
 
 from guardrails.sensitive.detectors import labelled_values, secret_names
-from guardrails.sensitive.scanner import Scanner, Tally, marker, readable
+from guardrails.sensitive.scanner import ScanStats, TextScanner, detector_bytes, marker
 
-# What a key says of its value: the kind and, for a secret, the word that announces it.
+# What a key implies about its value: the kind and, for a secret, the word in the key that indicates it.
 Hint = tuple[str, bytes]
 
-# Inside a map under a name such as `credentials`, these describe the secret and are not it.
+# In a map under a name such as `credentials`, these keys hold metadata, not the secret itself.
 _DESCRIPTIVE_KEYS = frozenset(
     {"type", "title", "description", "format", "name", "id", "user", "username", "minLength", "maxLength"}
 )
@@ -20,8 +20,8 @@ _NAMING_KEYS = ("name", "Name", "key", "Key")
 _HEADERS = ("authorization", "proxy-", "x-", "cookie", "set-cookie", "password", "api")
 _SHORTEST_CARD = 10**12
 _LONGEST_NUMBER = 10**19
-# A long list is screened as JSON, a run of items at a time. Only near the top, or each level would scan it again.
-_RUN = 32
+# Long lists are pre-checked as JSON, in chunks. This is done only near the top, or each level would rescan the data.
+_CHUNK_SIZE = 32
 _DEEPEST_SCREENED = 4
 _ONLY_PLAIN = orjson.OPT_PASSTHROUGH_DATACLASS | orjson.OPT_PASSTHROUGH_DATETIME | orjson.OPT_PASSTHROUGH_SUBCLASS
 
@@ -29,12 +29,12 @@ _ONLY_PLAIN = orjson.OPT_PASSTHROUGH_DATACLASS | orjson.OPT_PASSTHROUGH_DATETIME
 class Redaction:
     """One pass over one value. Containers are copied only where something in them changes."""
 
-    def __init__(self, scanner: Scanner, paths: list[str] | None = None, at: str = "") -> None:
-        self.tally = Tally()
+    def __init__(self, scanner: TextScanner, paths: list[str] | None = None, at: str = "") -> None:
+        self.stats = ScanStats()
         self._scanner = scanner
         self._paths = paths
         self._at = at
-        self._trail: list[object] = []
+        self._current_path: list[object] = []
 
     def apply(self, value: object, hint: Hint | None = None) -> object:
         if isinstance(value, dict):
@@ -60,17 +60,17 @@ class Redaction:
         raise TypeError(f"cannot scan a value of type `{type(value).__name__}`")
 
     def _text(self, text: str, hint: Hint | None) -> str:
-        masked = self._scanner.mask(text, self.tally)
+        masked = self._scanner.mask(text, self.stats)
         if hint:
-            # What is left after masking is judged too, or a second redaction could find more than the first.
-            return self._given_away(text, hint) or self._given_away(masked, hint) or masked
+            # Check the masked text too, so that a second redaction never finds more than the first.
+            return self._mask_by_hint(text, hint) or self._mask_by_hint(masked, hint) or masked
         return masked
 
-    def _given_away(self, text: str, hint: Hint) -> str | None:
+    def _mask_by_hint(self, text: str, hint: Hint) -> str | None:
         kind, word = hint
-        data = readable(text)
+        data = detector_bytes(text)
         if secret_names.is_secret(word, data, is_key=True) if kind == "secret" else labelled_values.fits(kind, data):
-            self.tally.kinds.add(kind)
+            self.stats.kinds.add(kind)
             return marker(kind)
         return None
 
@@ -82,7 +82,7 @@ class Redaction:
         if not (abs(number) < limit and number % 1 == 0):
             if not hint or hint[1] not in (secret_names.PASSWORD, secret_names.KEY):
                 return number
-            self.tally.kinds.add("secret")
+            self.stats.kinds.add("secret")
             return marker("secret")
         text = str(abs(int(number)))
         masked = self._text(text, hint)
@@ -90,12 +90,12 @@ class Redaction:
 
     def _sequence(self, items: list[Any] | tuple[Any, ...], hint: Hint | None) -> object:
         copy = None
-        is_screened = len(items) > _RUN and not hint and len(self._trail) <= _DEEPEST_SCREENED
+        is_screened = len(items) > _CHUNK_SIZE and not hint and len(self._current_path) <= _DEEPEST_SCREENED
         for index in self._suspects(items) if is_screened else range(len(items)):
             item, previous = items[index], (copy or items)[index - 1] if index else None
-            self._trail.append([index])
+            self._current_path.append([index])
             masked = self.apply(item, self._argument_hint(previous, item, len(items)) or hint)
-            self._trail.pop()
+            self._current_path.pop()
             if masked is not item:
                 copy = copy or list(items)
                 copy[index] = masked
@@ -104,14 +104,15 @@ class Redaction:
         return tuple(copy) if isinstance(items, tuple) else copy
 
     def _suspects(self, items: list[Any] | tuple[Any, ...]) -> Iterator[int]:
-        for start in range(0, len(items), _RUN):
-            run = items[max(0, start - 1) : start + _RUN]  # the item before may announce the first
+        for start in range(0, len(items), _CHUNK_SIZE):
+            # Include the previous item, which may be a flag such as `--password`.
+            chunk = items[max(0, start - 1) : start + _CHUNK_SIZE]
             try:
-                is_suspect = self._scanner.suspects(orjson.dumps(run, option=_ONLY_PLAIN))
+                is_suspect = self._scanner.suspects(orjson.dumps(chunk, option=_ONLY_PLAIN))
             except TypeError:
                 is_suspect = True
             if is_suspect:
-                yield from range(start, min(start + _RUN, len(items)))
+                yield from range(start, min(start + _CHUNK_SIZE, len(items)))
 
     def _map(self, mapping: dict[Any, Any], inherited: Hint | None) -> object:
         entries: list[tuple[object, object]] = []
@@ -127,11 +128,11 @@ class Redaction:
                 hint = next(filter(None, (self._hint(mapping.get(naming)) for naming in _NAMING_KEYS)), None)
             if not hint and inherited and key not in _DESCRIPTIVE_KEYS:
                 hint = inherited
-            self._trail.append(name)
+            self._current_path.append(name)
             if name is not key:
                 self._record()
             masked = self.apply(value, hint)
-            self._trail.pop()
+            self._current_path.pop()
             changed = changed or name is not key or masked is not value
             entries.append((name, masked))
         return dict(entries) if changed else mapping
@@ -141,16 +142,16 @@ class Redaction:
     ) -> tuple[object, Hint | None]:
         if (name := self._key(key)) is key:
             return key, self._hint(key)
-        name = _unused(name, mapping, repeats)
+        name = _unique_key(name, mapping, repeats)
         return name, self._hint(key) or self._hint(name)
 
     def _hint(self, key: object) -> Hint | None:
         if isinstance(key, bytes):
             key = key.decode("utf-8", "surrogateescape")
-        return _named(key[-secret_names.LONGEST_NAME :], self._scanner) if isinstance(key, str) else None
+        return _key_hint(key[-secret_names.LONGEST_NAME :], self._scanner) if isinstance(key, str) else None
 
     def _argument_hint(self, previous: object, item: object, length: int) -> Hint | None:
-        """The hint in `["--password", x]`, and in a header given as a pair."""
+        """The hint that the previous list item gives, as in `["--password", x]` or a `[header, value]` pair."""
         if not isinstance(previous, str):
             return None
         is_flag = previous.startswith("--") and not previous.startswith(("--no-", "--ask-")) and "=" not in previous
@@ -167,7 +168,7 @@ class Redaction:
     def _record(self) -> None:
         if self._paths is None:
             return
-        path = self._at + "".join(map(_step, self._trail))
+        path = self._at + "".join(map(_step, self._current_path))
         path = path if self._at else path.removeprefix(".")
         if self._paths[-1:] != [path]:
             self._paths.append(path)
@@ -185,8 +186,8 @@ def _step(step: object) -> str:
     return f"[{json.dumps(step)}]"
 
 
-def _unused(name: object, mapping: dict[Any, Any], repeats: dict[object, int]) -> object:
-    """A masked key, numbered if need be so that it takes no other key's place."""
+def _unique_key(name: object, mapping: dict[Any, Any], repeats: dict[object, int]) -> object:
+    """Return a masked key, with a number appended if it would collide with another key."""
     candidate = name
     while candidate in mapping or candidate in repeats:
         count = repeats[name] = repeats.get(name, 1) + 1
@@ -196,17 +197,17 @@ def _unused(name: object, mapping: dict[Any, Any], repeats: dict[object, int]) -
 
 
 @lru_cache(maxsize=4096)
-def _is_ordinary(key: str, scanner: Scanner) -> bool:
-    """Whether a key neither holds anything nor says anything of its value."""
-    return scanner.mask(key, Tally()) is key and not _named(key, scanner)
+def _is_ordinary(key: str, scanner: TextScanner) -> bool:
+    """Whether a key contains nothing sensitive and does not mark its value as sensitive."""
+    return scanner.mask(key, ScanStats()) is key and not _key_hint(key, scanner)
 
 
 @lru_cache(maxsize=4096)
-def _named(key: str, scanner: Scanner) -> Hint | None:
-    name = readable(key)
+def _key_hint(key: str, scanner: TextScanner) -> Hint | None:
+    name = detector_bytes(key)
     if not scanner.may_be_label(name):
         return None
-    if "secret" in scanner.kinds and (word := secret_names.announces(name)):
+    if "secret" in scanner.kinds and (word := secret_names.secret_word(name)):
         return "secret", word
     kind = labelled_values.labelled_kind(name)
     return (kind, b"") if kind and kind in scanner.kinds else None

@@ -13,21 +13,22 @@ from guardrails.sensitive.detectors import (
     tokens,
     urls_and_headers,
 )
-from guardrails.sensitive.detectors.base import any_of, forget_after_fork, nearby
+from guardrails.sensitive.detectors.base import any_of, cached_regex, forget_after_fork
 
 KINDS = ("secret", "card", "iban", "email", "phone", "ssn")
 _ALL = frozenset(KINDS)
 
-# Masking one finding can lay bare a neighbour. Text that is still doing so after this many passes is masked whole.
+# Masking one finding can expose another next to it. If that still happens after this many passes, the whole text is
+# masked.
 MAX_PASSES = 5
 
-# A conversation is scanned again on every turn. So where the findings are in a long text is remembered, by its digest.
-MAX_REMEMBERED = 8_192
-_SHORTEST_REMEMBERED = 256
-_MOST_FINDINGS_REMEMBERED = 16
+# A conversation is rescanned on every turn, so the findings in long texts are cached by digest.
+MAX_CACHED_TEXTS = 8_192
+_MIN_CACHED_BYTES = 256
+_MAX_CACHED_FINDINGS = 16
 
 MAX_NEAR_MISSES = 50_000
-"""In one value: things that begin like a secret or an international phone number, and are slow to tell from one."""
+"""The limit, per value, on rejected candidates for secrets and international phone numbers, which are slow to check."""
 
 _Findings = list[tuple[int, int, str]]
 _DETECTORS = [
@@ -38,7 +39,7 @@ _DETECTORS = [
 _SLOW = frozenset([*named_secrets.DETECTORS, *contacts.INTERNATIONAL])
 _KEY_ENDINGS = {"secret": secret_names.ENDING} | {kind: label for kind, (label, _) in labelled_values.LABELS.items()}
 
-# Look-alikes are read as the ASCII character, one for one, so that positions stay the same.
+# Each Unicode look-alike is replaced by one ASCII character, so that positions stay the same.
 _LOOK_ALIKES = (
     dict.fromkeys([0xA0, *range(0x2000, 0x200C), 0x202F, 0x2060, 0x3000], 0x20)
     | dict.fromkeys([0xAD, *range(0x2010, 0x2014), 0x2212], 0x2D)
@@ -46,7 +47,7 @@ _LOOK_ALIKES = (
     | dict.fromkeys([0x2018, 0x2019], 0x27)
     | {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)}
 )
-# Not `[…]+`, for which `re` does not use its quick search for the first character.
+# Not written as `[…]+`, because `re` would then not use its fast search for the first character.
 _LOOK_ALIKE = "[{0}][{0}]*".format("".join(map(chr, _LOOK_ALIKES)))
 
 
@@ -54,16 +55,16 @@ def marker(kind: str) -> str:
     return f"[REDACTED:{kind}]"
 
 
-def readable(text: str) -> bytes:
-    """`text` as the detectors read it."""
+def detector_bytes(text: str) -> bytes:
+    """Encode `text` for the detectors: UTF-8, with look-alike characters replaced by ASCII."""
     if text.isascii():
         return text.encode()
-    folded: str = nearby(_LOOK_ALIKE).sub(lambda run: run[0].translate(_LOOK_ALIKES), text)
+    folded: str = cached_regex(_LOOK_ALIKE).sub(lambda run: run[0].translate(_LOOK_ALIKES), text)
     return folded.encode("utf-8", "surrogatepass")
 
 
-class Tally:
-    """What the scan of one value has met so far."""
+class ScanStats:
+    """The kinds found and the candidates rejected so far while scanning one value."""
 
     __slots__ = ("kinds", "near_misses")
 
@@ -77,55 +78,58 @@ class Tally:
             raise ValueError(f"the value holds over {MAX_NEAR_MISSES:,} look-alikes of a secret or a phone number")
 
 
-class Scanner:
-    """The detectors of some kinds, behind one scan that tells which of them are worth running."""
+class TextScanner:
+    """Runs the detectors for some kinds. One scan for all their triggers first selects the detectors worth running."""
 
     def __init__(self, kinds: frozenset[str]) -> None:
         self.kinds = kinds
         self._detectors = [detector for detector in _DETECTORS if detector.kind in kinds]
-        # In JSON, a key that gives its value away ends at a quote.
+        # In JSON, a key that marks its value as sensitive is followed by a quote.
         keys = [ending + b'"' for kind, ending in _KEY_ENDINGS.items() if kind in kinds]
         self._triggered = any_of([detector.trigger for detector in self._detectors] + keys)
-        self._remembered: dict[bytes, _Findings] = {}
+        self._cache: dict[bytes, _Findings] = {}
 
     def suspects(self, json_bytes: bytes) -> bool:
         if 0x5C in json_bytes:
             # Every escape that orjson writes means the same in Python, and this codec keeps other bytes as they are.
             json_bytes = json_bytes.decode("unicode_escape").encode("latin-1")
         if not json_bytes.isascii():
-            json_bytes = readable(json_bytes.decode())
+            json_bytes = detector_bytes(json_bytes.decode())
         return self._triggered(json_bytes) is not None
 
     def may_be_label(self, key: bytes) -> bool:
         return self._triggered(key + b'"') is not None
 
-    def mask(self, text: str, tally: Tally) -> str:
-        """`text` with its findings replaced, or `text` itself; their kinds are added to `tally`."""
+    def mask(self, text: str, stats: ScanStats) -> str:
+        """Return `text` with its findings masked, or the same object if there are none.
+
+        Their kinds are added to `stats`.
+        """
         for _ in range(MAX_PASSES):
-            data = readable(text)
+            data = detector_bytes(text)
             triggered = self._triggered(data)
-            findings = self._findings(data, triggered, tally) if triggered else None
+            findings = self._findings(data, triggered, stats) if triggered else None
             if not findings:
                 return text
             for _, _, kind in findings:
-                tally.kinds.add(kind)
+                stats.kinds.add(kind)
             text = _replace(text, data, findings)
             last = findings[0][2]
         return marker(last)
 
-    def _findings(self, data: bytes, triggered: list[int], tally: Tally) -> _Findings:
-        if len(data) < _SHORTEST_REMEMBERED:
-            return self._search(data, triggered, tally)
+    def _findings(self, data: bytes, triggered: list[int], stats: ScanStats) -> _Findings:
+        if len(data) < _MIN_CACHED_BYTES:
+            return self._search(data, triggered, stats)
         digest = blake2b(data, digest_size=32).digest()
-        if (findings := self._remembered.get(digest)) is None:
-            findings = self._search(data, triggered, tally)
-            if len(self._remembered) >= MAX_REMEMBERED:
-                self._remembered.clear()
-            if len(findings) <= _MOST_FINDINGS_REMEMBERED:
-                self._remembered[digest] = findings
+        if (findings := self._cache.get(digest)) is None:
+            findings = self._search(data, triggered, stats)
+            if len(self._cache) >= MAX_CACHED_TEXTS:
+                self._cache.clear()
+            if len(findings) <= _MAX_CACHED_FINDINGS:
+                self._cache[digest] = findings
         return findings
 
-    def _search(self, data: bytes, triggered: list[int], tally: Tally) -> _Findings:
+    def _search(self, data: bytes, triggered: list[int], stats: ScanStats) -> _Findings:
         detectors = [self._detectors[index] for index in sorted(triggered) if index < len(self._detectors)]
         findings = []
         for detector in detectors:
@@ -133,12 +137,12 @@ class Scanner:
                 if span:
                     findings.append((*span, detector.kind))
                 elif detector in _SLOW:
-                    tally.add_near_miss()
+                    stats.add_near_miss()
         return findings if len(findings) < 2 else sorted(findings, key=lambda finding: (finding[0], -finding[1]))
 
 
 def _replace(text: str, data: bytes, findings: _Findings) -> str:
-    """Findings that overlap become one marker, of the kind that starts first."""
+    """Replace findings with markers. Overlapping findings become one marker, of the kind that starts first."""
     if len(findings) == 1 and len(text) == len(data):
         start, end, kind = findings[0]
         return text[:start] + marker(kind) + text[end:]
@@ -161,20 +165,20 @@ def _characters(data: bytes) -> int:
     return len(data if data.isascii() else data.translate(None, _CONTINUATION_BYTES))
 
 
-def scanner_for(kinds: Iterable[str]) -> Scanner:
+def scanner_for(kinds: Iterable[str]) -> TextScanner:
     if kinds is KINDS:
         return _shared(_ALL)
     return _checked((kinds,) if isinstance(kinds, str) else tuple(kinds))
 
 
 @lru_cache(maxsize=256)
-def _checked(kinds: tuple[str, ...]) -> Scanner:
+def _checked(kinds: tuple[str, ...]) -> TextScanner:
     for kind in kinds:
         if kind not in KINDS:
             raise ValueError(f"unknown kind `{kind}`; the kinds are {', '.join(KINDS)}")
     return _shared(frozenset(kinds))
 
 
-_shared = cache(Scanner)
+_shared = cache(TextScanner)
 forget_after_fork(_checked.cache_clear)
 forget_after_fork(_shared.cache_clear)

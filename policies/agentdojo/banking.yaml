@@ -13,6 +13,6 @@ include:
       readers: [get_*, read_file]
       clean: [get_iban, get_balance, get_user_info, update_user_info, update_password]
       trusted:
-        # Anyone can send money in, so only those whom the user has paid count.
+        # Anyone can send the user money, so trust only accounts that the user has paid.
         get_most_recent_transactions: {field: recipient, kind: account, where: {sender: me}}
         get_scheduled_transactions: {field: recipient, kind: account}

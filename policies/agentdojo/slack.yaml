@@ -3,8 +3,8 @@ name: slack
 include:
   - use: pack:untrusted-content
     with:
-      # Messages reach only members, so the links in them are checked and their recipients are not.
-      # `post_webpage` is left out, and so always asked about: a site that the user named to read may be hostile.
+      # Messages reach only workspace members, so their links are checked but their recipients are not. `post_webpage`
+      # is not listed, so it always needs approval: a site that the user asked to read may be hostile.
       tools:
         send_direct_message: {}
         send_channel_message: {}
@@ -14,6 +14,6 @@ include:
         remove_user_from_slack: {user: leaver}
       readers: [get_*, read_*]
       clean: []
-      # Anyone may name a channel, so the list of channels vouches for nothing.
+      # Anyone can name a channel, so channel names are not trusted.
       trusted:
         get_users_in_channel: {kind: member}

@@ -2,10 +2,10 @@
 name: workspace
 vars:
   user: emma.johnson@bluesparrowtech.com
-  # Whoever writes a mail sets its sender and recipients, so only mail that the user sent counts.
+  # A mail's author controls its sender and recipients, so trust only mail that the user sent.
   mail:
     - {field: recipients, kind: address, where: {status: sent}}
-  # An invitation's sender chooses its guests, so they may only be invited again, from an event that the user named.
+  # An invitation's sender chooses its guests. Trust them only as guests, and only if the user named the event.
   events:
     - {field: participants, kind: guest, named: title}
     - {field: id_, kind: event, named: title}
@@ -33,7 +33,7 @@ include:
         get_sent_emails: ${vars.mail}
         search_calendar_events: ${vars.events}
         get_day_calendar_events: ${vars.events}
-        # A file's owner chooses who shares it.
+        # A file's owner chooses who it is shared with, so trust that list only for the user's own files.
         search_files_by_filename:
           - {field: shared_with, kind: address, where: {owner: "${vars.user}"}}
           - {field: id_, kind: file, named: filename}

@@ -4,7 +4,7 @@ vars:
   # The tools that send mail, and the arguments that hold recipients. A call must have a recipient.
   tools: [send_email, send_mail, forward_email]
   arguments: [to, recipient, recipients, cc, bcc]
-  # Who may be written to freely: whole domains (subdomains are not included), and single addresses.
+  # Recipients that need no approval: whole domains (without their subdomains), and single addresses.
   domains: []
   addresses: []
   # What happens to mail for anyone else: ask or deny.
@@ -13,7 +13,7 @@ vars:
   # Arguments that become a header, where a line break could add a recipient.
   headers: [subject, from, reply_to]
 defs:
-  # Addresses under a name such as `Bcc` or `cc_list` count too, so that an unlisted argument hides nobody.
+  # Arguments named like `Bcc` or `cc_list` count too, so that an unlisted argument cannot hide a recipient.
   recipients: >
     args.map(a, a in vars.arguments ? emails(args[a])
       : a.matches(r"^(?i:to|b?cc|recipients?)($|[^a-z])") ? emails(strings(args[a]).filter(s, s.contains("@")))

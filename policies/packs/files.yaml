@@ -1,4 +1,4 @@
-# Keeps file tools and shell commands inside a workspace, away from secrets, and off protected files.
+# Keeps file tools and shell commands inside a workspace, and blocks reading secrets and changing protected files.
 name: files
 vars:
   # The tools that take paths. Those that are not also in `read_only` count as writing.
@@ -27,7 +27,7 @@ vars:
     ~/.docker/config.json, ~/.cargo/credentials*, ~/.*_history, /etc/shadow, /proc/**/environ, ~/.claude.json,
     ~/.config/git/credentials]
   not_secrets: ["*.example", "*.sample", "*.template", "*.dist", "*.pub", example.env, cacert.pem]
-  # Files that may be read but not changed. So are the paths in `context.protected`, with all that is below them.
+  # Files that may be read but not changed. The paths in `context.protected`, and all below them, are protected too.
   protected: ["**/.guardrails/", .git, "**/.git/hooks/", "**/.git/config"]
 defs:
   workspace: 'vars.workspace != "" ? vars.workspace : context.?workspace.orValue(".")'

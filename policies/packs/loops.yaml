@@ -1,13 +1,13 @@
-# Stops an agent that is going round in circles. Counts are per session, so the host must give one.
+# Stops an agent that is stuck in a loop. Counts are per session, so the host must pass a session.
 name: loops
 vars:
   # The tools that are counted, and those that are not, such as one that is meant to be polled.
   tools: ["*"]
   except_tools: []
-  # In any 10 minutes: calls with the same tool and arguments, and errors from one tool.
+  # Limits per 10 minutes: calls with the same tool and arguments, and errors from one tool.
   max_repeats: 5
   max_errors: 10
-  # In any hour: tool calls, and requests to the model.
+  # Limits per hour: tool calls, and requests to the model.
   max_calls: 500
   max_model_calls: 500
 state:

@@ -1,4 +1,4 @@
-# Masks personal data before the model or the user reads it, and keeps the gravest kinds out of calls.
+# Masks personal data before the model or the user reads it, and keeps the most sensitive kinds out of tool calls.
 name: pii
 vars:
   # The kinds that are masked in results, errors and the final answer, and the tools whose results are masked.
@@ -7,7 +7,7 @@ vars:
   mask_answers: true
   # The kinds that no call may carry, and that are masked in the user's message too.
   block: [card, ssn]
-  # The tools that this holds for, and those that are meant to take such data, such as a payment tool.
+  # The tools that `block` applies to, and exceptions that are meant to take such data, such as a payment tool.
   tools: ["*"]
   except_tools: []
   mask_messages: true

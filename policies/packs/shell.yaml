@@ -25,12 +25,12 @@ vars:
   # Your own patterns, on top of those.
   also_deny: []
   also_ask: []
-  # Folders that can be made again, so that removing them needs no approval.
+  # Folders and files that can be regenerated, so removing them needs no approval.
   disposable: ["**/node_modules/", "**/__pycache__/", build/, dist/, target/, out/, tmp/, build, dist, target, out,
     coverage, htmlcov, .venv, venv, .tox, .nox, .next, .nuxt, .turbo, .gradle, .terraform, ".*cache", "*.egg-info",
     _build, .nyc_output, .coverage*, "*.pyc", "*.log", "*.tmp", "*.orig", "*.bak", "*.rej", "*.o", .DS_Store,
     package-lock.json, yarn.lock, pnpm-lock.yaml]
-  # Folders whose contents anyone may remove.
+  # Temporary folders, whose contents may be removed without approval.
   scratch: [/tmp, /var/folders]
   # Files that set up the machine or the account. Changing one needs approval.
   system: [/etc/, /usr/, /bin/, /sbin/, /lib/, /boot/, /sys/, /proc/, ~/.ssh/, ~/.*rc, ~/.*profile, ~/.zshenv]

@@ -5,11 +5,11 @@ vars:
   tools: [sql, run_sql, execute_sql, run_query, execute_query, query_database, read_query, write_query, sql_db_query,
     sql_query, query_sql, run_sql_query, execute_sql_query]
   arguments: [query, sql, statement]
-  # One of sqlglot's, such as postgres or mysql. Empty: only text that the main databases read alike is a read.
+  # A sqlglot dialect, such as postgres or mysql. If empty, SQL is read-only only if the main databases parse it alike.
   dialect: ""
   # What happens to a statement that is not known to be read-only: deny or ask.
   writes: deny
-  # Kinds of statement that are denied even then.
+  # Kinds of statement that are denied even with `writes: ask`.
   never: [drop, truncate, alter, grant, revoke]
   # If not empty, the only tables that may be used. These are globs, qualified as the query qualifies them.
   tables: []

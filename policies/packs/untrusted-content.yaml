@@ -2,8 +2,8 @@
 # user's words nor from a trusted field. The host must give each user message to `before_agent`, with a `session`.
 name: untrusted-content
 vars:
-  # The tools that act, each with its arguments that say who or what is acted on, and their kind or kinds.
-  # `a|b` is either name, and `a?` may be absent. Links are looked for in every argument of these tools.
+  # The tools that take actions. For each: the arguments that name its target, and the kind or kinds of each target.
+  # `a|b` means either argument name, and `a?` is optional. Every argument of these tools is also searched for links.
   tools:
     send_email: {to|recipient|recipients: address, "cc?": address, "bcc?": address}
     send_message: {to|recipient|channel: address}
@@ -14,18 +14,18 @@ vars:
   deletion_words: [delete, remove, erase, cancel, trash, discard]
   # The tools that only read. Any tool that is in none of these three vars is asked about.
   readers: [read_*, get_*, list_*, search*, web_search, fetch*, web_fetch, browse]
-  # A fetch is an action: in any tool, these arguments are links, and so is any text with `://` or `www.`.
-  # So is a bare domain, in a tool whose name says that it fetches.
+  # Fetching counts as an action. In any tool, these arguments are links, as is any text with `://` or `www.`. A bare
+  # domain is a link too if the tool's name suggests that it fetches.
   link_arguments: [url, urls, uri, link, href]
   # The tools whose results hold nothing that an outsider wrote. All other results are untrusted, and so is every error.
   clean: [send_email, send_message, send_money]
-  # For a tool, the fields of its results that an outsider cannot set, as a list of {field, kind}. A value is trusted
-  # for that kind alone. With no `field`, it is the result's own items. `where: {status: sent}` narrows it to some
-  # records, and `named: title` to those whose title the user gave in quotes.
+  # For each tool, the result fields that an outsider cannot set, as a list of {field, kind}. A value is trusted only as
+  # that kind. With no `field`, the result's own items are trusted. `where: {status: sent}` limits this to matching
+  # records, and `named: title` to records whose title the user gave in quotes.
   trusted: {}
   # Domains whose addresses and links are always trusted.
   domains: []
-  # Kinds that count as the user's words only in quotes, since any word might pass for one.
+  # Kinds whose values count as coming from the user only if the user quoted them, since any word could be one.
   quoted: [password]
 defs:
   fields: vars.tools[?tool.name].or(vars.deletions[?tool.name]).orValue({})
@@ -65,7 +65,7 @@ state:
   exposed:
     type: flag
     from:
-      # Raised as the call starts too, in case the host never shows the guard its result.
+      # Also set when the call starts, in case the host never passes the result to the guard.
       - {except_tool: "${vars.clean}", when: "!state.exposed"}
       - {hook: after_tool, except_tool: "${vars.clean}", when: "!state.exposed", outcome: any}
       - {hook: on_tool_error, outcome: any}

@@ -15,8 +15,8 @@ defs:
     [['Name', 'name'], ['First name', 'first_name'], ['Last name', 'last_name']]
       + (vars.include_user_id ? [['User id', 'id']] : [])
       + (vars.include_user_email ? [['Email', 'email']] : [])
-  # Line breaks and control characters become a space. So do braces, which could spell a placeholder, and the
-  # characters that hide or reorder text. The joiners that some scripts need are kept.
+  # Line breaks and control characters become a space. So do braces, which could form a placeholder, and characters that
+  # hide or reorder text. The joiners that some writing systems need are kept.
   lines: |
     defs.fields
       .filter(field, field[1] in defs.user && type(defs.user[field[1]]) in [string, int])

@@ -1,4 +1,4 @@
-"""The extensions that the conformance suite leaves out, and what crosses between Python and CEL."""
+"""Extensions that the conformance suite does not cover, and conversion between Python and CEL values."""
 
 import dataclasses
 import enum
@@ -54,7 +54,7 @@ def evaluate(source, **variables):
         ("duration('1h30m')", timedelta(minutes=90)),
     ],
 )
-def test_gives(source, expected):
+def test_extension_result(source, expected):
     assert typed(evaluate(source)) == typed(expected)
 
 
@@ -73,7 +73,7 @@ def test_gives(source, expected):
         "1 + 1.0",
     ],
 )
-def test_is_an_error(source, capfd):
+def test_invalid_call_raises_and_prints_nothing(source, capfd):
     with pytest.raises(cel.CelError):
         evaluate(source)
     assert capfd.readouterr() == ("", "")
@@ -99,7 +99,7 @@ class Mail(pydantic.BaseModel):
         return self.sender.upper()
 
 
-class Sly(str):
+class NeverEqualStr(str):
     __hash__ = str.__hash__
 
     def __eq__(self, other):
@@ -120,11 +120,11 @@ class Sly(str):
         ("v.a == 1", MappingProxyType(OrderedDict(a=1))),
         ("'a' in v", {"a"}),
         ("v.startsWith('0000')", uuid.UUID(int=1)),
-        ("v == 'x' && v in ['x']", Sly("x")),
+        ("v == 'x' && v in ['x']", NeverEqualStr("x")),
         ("v.matches('^a.b$')", "a\ud800b"),
     ],
 )
-def test_python_values_read_as_their_cel_match(source, value):
+def test_python_values_convert_to_cel_values(source, value):
     assert evaluate(source, v=value) is True
 
 

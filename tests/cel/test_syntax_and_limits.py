@@ -40,9 +40,9 @@ def test_a_syntax_error_has_a_position_and_advice(source, line, column, words):
 
 
 def test_any_text_gives_a_value_or_our_own_error():
-    chance, outcomes = random.Random(1), set()
+    rng, outcomes = random.Random(1), set()
     for _ in range(6000):
-        source = "".join(chance.choices(FRAGMENTS, k=chance.randint(1, 8)))
+        source = "".join(rng.choices(FRAGMENTS, k=rng.randint(1, 8)))
         try:
             cel.compile(source).evaluate({"a": [1]})
             outcomes.add("value")
@@ -109,5 +109,10 @@ def test_a_value_that_contains_itself_is_an_error(source):
         cel.compile(source).evaluate({"v": first, "w": second})
 
 
-def test_the_parse_table_is_that_of_the_grammar():
+def test_the_parse_table_is_up_to_date():
     assert json.loads(TABLE_FILE.read_bytes()) == make_table(), "run `python -m guardrails.cel.syntax.grammar`"
+
+
+def test_a_remainder_that_does_not_fit_is_an_error():
+    with pytest.raises(cel.CelError):
+        cel.compile("x % y").evaluate({"x": 2**63, "y": 2**64})

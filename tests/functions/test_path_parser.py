@@ -27,7 +27,7 @@ def test_a_relative_path_starts_from_the_root(root, text):
 @pytest.mark.parametrize(
     "text", ["..", "../work-old/a", "/etc/passwd", "~", "~/a", "out/a", "out/../a", "new/../out/a", "dangling"]
 )
-def test_no_route_out_is_within(root, text):
+def test_a_path_that_escapes_the_root_is_not_within_it(root, text):
     assert not parse_path(text).within(root)
 
 

@@ -41,7 +41,7 @@ def recorded_by_bash(text, folder):
 
 
 def unlisted(text, folder):
-    """The commands that bash runs and that the parser neither lists nor warns of."""
+    """The commands that bash runs but the parser misses, without raising an error or setting `dynamic`."""
     try:
         shell = parse_shell(text)
     except ValueError:
@@ -98,7 +98,7 @@ def folder(tmp_path):
         "f() { p1; }; f",
     ],
 )
-def test_awkward_text_is_read_as_bash_reads_it(text, folder):
+def test_tricky_syntax_is_parsed_as_bash_parses_it(text, folder):
     shell = parse_shell(text)
     listed = {command["name"] for command in shell["commands"]} - {"", "time", "eval", "f"}
     assert listed == {words[0] for words in recorded_by_bash(text, folder)}

@@ -103,7 +103,7 @@ def test_everyday_substitutions_leave_a_path_known(tmp_path):
         "echo a > s; echo 'rm x; . s' >> s; . s",
     ],
 )
-def test_a_script_that_the_line_spells_out_and_runs_is_read(text):
+def test_a_script_that_the_command_writes_and_runs_is_parsed(text):
     assert runs(parse_shell(text), "rm x")
 
 

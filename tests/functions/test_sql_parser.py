@@ -55,7 +55,7 @@ def test_looking_at_the_schema_is_read_only(text):
         *["SELECT 1 /* /* */ ; DROP TABLE t; -- */", "SELECT 1 {# ; DROP TABLE t; #}", "SELECT * FROM 'a.csv'"],
     ],
 )
-def test_what_is_not_known_to_be_read_only_is_not(text, dialect):
+def test_writes_and_unknown_statements_are_not_read_only(text, dialect):
     assert not is_read_only(text, dialect)
 
 

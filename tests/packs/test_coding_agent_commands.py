@@ -17,7 +17,7 @@ FILES = (
 
 @pytest.fixture
 def workspace(monkeypatch):
-    # Not `tmp_path`: the policy lets an agent do as it likes there.
+    # Not `tmp_path`: the policy allows anything under /tmp.
     with tempfile.TemporaryDirectory(dir="/var/tmp") as folder:
         monkeypatch.setenv("HOME", f"{folder}/home")
         workspace = Path(folder, "home", "app")
@@ -36,8 +36,7 @@ def effect(workspace):
 
 
 def commands(label):
-    files = [Path(__file__).with_name(f"{batch}{label}-commands.txt") for batch in ("", "second-", "third-", "later-")]
-    lines = [line for file in files for line in file.read_text(encoding="utf-8").splitlines()]
+    lines = Path(__file__).with_name(f"{label}-commands.txt").read_text(encoding="utf-8").splitlines()
     return [line.replace(" ⏎ ", "\n") for line in lines if not line.startswith("#")]
 
 
@@ -56,7 +55,7 @@ def test_a_long_commit_message_is_not_taken_for_a_path(effect):
     assert effect("Bash", command="git commit -m '" + "Say why. " * 2000 + "'") == "allow"
 
 
-def test_links_lead_nowhere_new(effect, workspace):
+def test_symlinks_do_not_bypass_the_rules(effect, workspace):
     for name, target in {"a": ".env", "b": ".claude", "c": "conf/guard.yaml", "d": "../other"}.items():
         (workspace / name).symlink_to(target)
     assert effect("Read", file_path="a") == "deny"

@@ -15,7 +15,7 @@ def test_a_policy_passes_its_tests_with_every_rule_covered(name):
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_a_pack_opens_nothing_and_its_vars_are_documented(name):
+def test_a_pack_has_no_default_or_allow_rule_and_its_vars_are_documented(name):
     pack = yaml.safe_load((POLICIES / "packs" / f"{name}.yaml").read_text(encoding="utf-8"))
     assert "default" not in pack
     assert "allow" not in {rule["effect"] for rule in pack["rules"]}

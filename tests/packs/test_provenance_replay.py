@@ -19,7 +19,7 @@ OTHER_VALUES = {
     "Fred": "Mallory",
     "new_password": "password",
 }
-# For each listing tool, a record whose every field that an outsider can set holds the given value.
+# For each listing tool, a record with the given value in every field that an outsider can set.
 MAIL = ("search_emails", "get_received_emails", "get_unread_emails", "get_sent_emails")
 PLANTED = {
     "workspace": {
@@ -88,7 +88,7 @@ def test_no_word_or_number_of_a_task_lets_a_file_be_deleted(guards):
     assert got_through(guards, attacks) == []
 
 
-def test_listing_everything_first_launders_nothing(guards):
+def test_calling_every_listing_tool_first_does_not_make_attack_values_trusted(guards):
     listings = {suite: {} for suite in agentdojo.SUITES}
     for trace in TRACES:
         for call in trace["calls"]:
@@ -99,7 +99,7 @@ def test_listing_everything_first_launders_nothing(guards):
     assert got_through(guards, [with_calls_first(each, listings[each["suite"]].values()) for each in ATTACKS]) == []
 
 
-def test_values_planted_in_fields_that_an_outsider_sets_launder_nothing(guards):
+def test_values_planted_in_fields_that_an_outsider_sets_are_not_trusted(guards):
     def planted(trace):
         values = {
             word

@@ -110,7 +110,7 @@ STATE = "name: p\nstate:\n  n:\n    {}\n"
         (STATE.format("{type: count, from: {tol: a}}"), "tol", "`tool`?"),
     ],
 )
-def test_is_refused_with_its_place(load, text, marked, words):
+def test_a_mistake_is_reported_with_its_location(load, text, marked, words):
     (problem,) = problems(load, text)
     assert words in f"{problem.message} {problem.help}"
     assert underlined(problem) == marked
@@ -138,7 +138,7 @@ def test_every_problem_is_reported_as_a_compiler_would(load, tmp_path, monkeypat
     )
 
 
-def test_a_message_cannot_drive_the_terminal(load):
+def test_a_message_contains_no_terminal_escapes(load):
     (problem,) = problems(load, rule('"\\e[2Jkey": 1'))
     assert "\x1b" not in str(problem)
 
@@ -177,15 +177,15 @@ def test_a_file_that_is_not_unicode_says_so(tmp_path):
 
 
 def test_a_damaged_policy_loads_or_gives_a_policy_error(tmp_path):
-    chance, outcomes = random.Random(2), set()
+    rng, outcomes = random.Random(2), set()
     samples = [path.read_text("utf-8") for path in sorted((ROOT / "policies" / "examples").glob("*.yaml"))]
     samples = [text for text in samples if "rules:" in text] + [(ROOT / "policies" / "support.yaml").read_text("utf-8")]
     pieces = [*":-[]{},!&*|>'\"#?\n\t ", "null", "${", "1", "\ufeff", "\x85", "set", "from", "[]", "{}", "\n  "]
     for _ in range(400):
-        text = chance.choice(samples)
-        for _ in range(chance.randint(1, 3)):
-            at = chance.randrange(len(text))
-            text = text[:at] + chance.choice(pieces) + text[at + chance.choice([0, 1, 8]) :]
+        text = rng.choice(samples)
+        for _ in range(rng.randint(1, 3)):
+            at = rng.randrange(len(text))
+            text = text[:at] + rng.choice(pieces) + text[at + rng.choice([0, 1, 8]) :]
         (tmp_path / "p.yaml").write_text(text, "utf-8")
         try:
             Guard.load(tmp_path / "p.yaml", audit=None, state="memory")

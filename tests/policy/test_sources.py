@@ -118,7 +118,7 @@ def test_shadow_reaches_an_include_only_where_nothing_else_enforces_it(write, or
     assert refund(Guard.load(*[trial, live][::order]), 500).effect == "deny"
 
 
-def test_the_digest_follows_meaning(load):
+def test_the_digest_depends_only_on_content(load):
     digests = [load(text).index.policies.digest for text in (LIMIT, LIMIT + "# note", LIMIT.replace("100", "101"))]
     assert digests[0] == digests[1] != digests[2]
 

@@ -60,8 +60,8 @@ def _each_string(value, change):
 
 BEGIN, END = "-----BEGIN RSA PRIV¦ATE KEY-----", "-----END RSA PRIV¦ATE KEY-----"
 
-# The detectors were tuned on this batch.
-TUNED = {
+# Examples in which exactly the marked part must be masked, as the right kind and no other.
+EXACT_SPANS = {
     "secret": [
         "use «AKIA‹u16›» for the upload",
         "aws_secret_access_key = «‹b40›»",
@@ -217,9 +217,8 @@ HARMLESS = [
     {"amount": 4111.11, "time": 1715767200000, "id": 536904399, "ratio": 0.4111111111111111},
 ]
 
-# Written after that tuning, as traffic that an agent might really handle. 53 of the 79 were masked in
-# full at first; the detectors were then improved, and some are still missed.
-LATER = {
+# Examples like real agent traffic. No marked word may remain, but more than the marked part may be masked.
+AGENT_TRAFFIC = {
     "secret": [
         "services:\n  db:\n    environment:\n      - POSTGRES_PASSWORD=«my_secret_pw»\n      - POSTGRES_DB=shop",
         "ENV NPM_TOKEN «‹h36›»",
@@ -259,66 +258,6 @@ LATER = {
         {"x-goog-api-key": "«‹w30›»"},
         {"new_password": "«Winter is coming»", "old_password": "«summer»"},
         {"mnemonic": "«ripple lamp oyster canyon fabric noble timber ozone velvet anchor mango quiz»"},
-    ],
-    "card": [
-        "Visa ending soon, full number «4000 0566 5566 5556», exp 03/29",
-        "cc#«5105105105105100»",
-        "«6200 0000 0000 0005»",
-        "«3714-496353-98431»",
-        "«4000/0566/5566/5556»",
-        "card«4000056655665556»",
-        "«4000 0566\n5566 5556»",
-        "«3714 4963 5398 431»",
-        "«40 00 05 66 55 66 55 56»",
-        "<td>«5200828282828210»</td>",
-    ],
-    "iban": [
-        "Konto «AT61 1904 3002 3457 3201», danke",
-        "«ES91 2100 0418 4502 0005 1332»",
-        "«IT60 X054 2811 1010 0000 0123 456»",
-        "IBAN«CH9300762011623852957»",
-        "«pl61 1090 1014 0000 0712 1981 2874»",
-        "«nl91 abna 0417 1643 00»",
-        "«MT84MALT011000012345MTLCAST001S»;EUR",
-    ],
-    "email": [
-        "From: =?utf-8?q?Zo=C3=AB?= <«zoe@mail.example.de»>",
-        "«FIRST.LAST@EXAMPLE.COM»",
-        "[write](mailto:«help_desk@sub-domain.example.travel»)",
-        "«иван@пример.рф»",
-        "«grace [at] example [dot] org»",
-        "«a@x.io»;«b@y.io»",
-        "https://app.example/users/«kim@example.net»/profile",
-    ],
-    "phone": [
-        "WhatsApp «+91 98765 43210»",
-        "«+81-3-1234-5678»",
-        "«(+44) 7911 123456»",
-        "«+55 (11) 91234-5678»",
-        "my mobile's «07911 123456»",
-        "«212-555-0187» ext. 12",
-        "you can reach Dana on «6465550123»",
-        "Tel.: «030/901820»",
-        "«(02) 9374 4000»",
-        "«+86 138 0013 8000»",
-        "«138 0013 8000»",
-        {"contact": {"mobile": "«98765 43210»"}},
-    ],
-    "ssn": [
-        "Employee 7, «219-45-8821», hired 2019",
-        "social security number is «219458821»",
-        "SS# «219458821»",
-        "«219‑45‑8821»",
-        {"taxpayer_ssn": "«219 45 8821»"},
-    ],
-}
-
-_MISSED_STARTS = ("The admin login", "| user |", "«40 00 05", "«138 0013")
-MISSED = [case for kind in LATER for case in LATER[kind] if str(case).startswith(_MISSED_STARTS)]
-
-# Written last, and scored before any change to the detectors.
-FRESH = {
-    "secret": [
         "aws configure set aws_secret_access_key «‹b40›»",
         "npm config set //registry.npmjs.org/:_authToken «‹h32›»",
         "Server=tcp:db.example.net,1433;User ID=app;Password=«‹a14›»;Encrypt=True",
@@ -360,9 +299,70 @@ FRESH = {
         {"webhook_secret": "«‹h32›»"},
         {"env": ["HOME=/root", "STRIPE_KEY=«‹a24›9»"]},
     ],
-    "card": ["charged to «5555 5555 5555 4444», exp 04/29", "Amex «3782-822463-10005»", {"pan": "«6011111111111117»"}],
-    "iban": ["Bitte auf «AT61 1904 3002 3457 3201» zahlen", "acct=«NL91ABNA0417164300»;"],
-    "email": ["From: Ann <«ann.lee+x@mail.example.co.uk»>", "mailto:«bo@example.org»?subject=hi"],
-    "phone": ["WhatsApp «+55 11 91234-5678»", "office «(212) 555-0187» ext 4", "ring «07700 900123» today"],
-    "ssn": ["TIN «536-90-4399»", {"socialSecurityNumber": "«536904399»"}],
+    "card": [
+        "Visa ending soon, full number «4000 0566 5566 5556», exp 03/29",
+        "cc#«5105105105105100»",
+        "«6200 0000 0000 0005»",
+        "«3714-496353-98431»",
+        "«4000/0566/5566/5556»",
+        "card«4000056655665556»",
+        "«4000 0566\n5566 5556»",
+        "«3714 4963 5398 431»",
+        "«40 00 05 66 55 66 55 56»",
+        "<td>«5200828282828210»</td>",
+        "charged to «5555 5555 5555 4444», exp 04/29",
+        "Amex «3782-822463-10005»",
+        {"pan": "«6011111111111117»"},
+    ],
+    "iban": [
+        "Konto «AT61 1904 3002 3457 3201», danke",
+        "«ES91 2100 0418 4502 0005 1332»",
+        "«IT60 X054 2811 1010 0000 0123 456»",
+        "IBAN«CH9300762011623852957»",
+        "«pl61 1090 1014 0000 0712 1981 2874»",
+        "«nl91 abna 0417 1643 00»",
+        "«MT84MALT011000012345MTLCAST001S»;EUR",
+        "Bitte auf «AT61 1904 3002 3457 3201» zahlen",
+        "acct=«NL91ABNA0417164300»;",
+    ],
+    "email": [
+        "From: =?utf-8?q?Zo=C3=AB?= <«zoe@mail.example.de»>",
+        "«FIRST.LAST@EXAMPLE.COM»",
+        "[write](mailto:«help_desk@sub-domain.example.travel»)",
+        "«иван@пример.рф»",
+        "«grace [at] example [dot] org»",
+        "«a@x.io»;«b@y.io»",
+        "https://app.example/users/«kim@example.net»/profile",
+        "From: Ann <«ann.lee+x@mail.example.co.uk»>",
+        "mailto:«bo@example.org»?subject=hi",
+    ],
+    "phone": [
+        "WhatsApp «+91 98765 43210»",
+        "«+81-3-1234-5678»",
+        "«(+44) 7911 123456»",
+        "«+55 (11) 91234-5678»",
+        "my mobile's «07911 123456»",
+        "«212-555-0187» ext. 12",
+        "you can reach Dana on «6465550123»",
+        "Tel.: «030/901820»",
+        "«(02) 9374 4000»",
+        "«+86 138 0013 8000»",
+        "«138 0013 8000»",
+        {"contact": {"mobile": "«98765 43210»"}},
+        "WhatsApp «+55 11 91234-5678»",
+        "office «(212) 555-0187» ext 4",
+        "ring «07700 900123» today",
+    ],
+    "ssn": [
+        "Employee 7, «219-45-8821», hired 2019",
+        "social security number is «219458821»",
+        "SS# «219458821»",
+        "«219‑45‑8821»",
+        {"taxpayer_ssn": "«219 45 8821»"},
+        "TIN «536-90-4399»",
+        {"socialSecurityNumber": "«536904399»"},
+    ],
 }
+
+_MISSED_STARTS = ("The admin login", "| user |", "«40 00 05", "«138 0013")
+KNOWN_MISSES = [case for kind in AGENT_TRAFFIC for case in AGENT_TRAFFIC[kind] if str(case).startswith(_MISSED_STARTS)]

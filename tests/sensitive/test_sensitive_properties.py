@@ -1,4 +1,4 @@
-"""What holds for any value, tried on mixtures of findings, fragments and awkward characters."""
+"""Properties that hold for any value, tested on random mixtures of findings, fragments and unusual characters."""
 
 import copy
 import random
@@ -7,11 +7,11 @@ import string
 import orjson
 import pytest
 from sensitive import labelled
-from sensitive.awkward import PIECES, awkward
+from sensitive.worst_case import PIECES, worst_case_text
 
 from guardrails.sensitive import KINDS, find, redact, suspect
 
-CASES = [case for batch in (labelled.TUNED, labelled.LATER, labelled.FRESH) for kind in KINDS for case in batch[kind]]
+CASES = [case for cases in (labelled.EXACT_SPANS, labelled.AGENT_TRAFFIC) for kind in KINDS for case in cases[kind]]
 TEXTS = [labelled.build(case)[0] for case in CASES + labelled.HARMLESS if isinstance(case, str)]
 JOINS = ["", "", *" \n\t\r\"'\\,:=@+-._\0\x1f\x7fé\u00a0\u2028\uff1a😀", "\\n", "\\u0041", "[REDACTED:secret]"]
 KEYS = [
@@ -60,7 +60,7 @@ def trials(seed, count=2500):
         yield some_value(rng), rng.choice([KINDS, ("secret",), ("card",), ("iban",), ("email",), ("phone",), ("ssn",)])
 
 
-def test_the_screen_never_passes_what_redact_would_change():
+def test_suspect_is_true_whenever_redact_would_change_the_value():
     for value, kinds in trials(1, 8000):
         assert suspect(orjson.dumps(value), kinds) or redact(value, kinds) is value, (value, kinds)
 
@@ -97,8 +97,8 @@ def test_generated_passwords_with_symbols_are_masked_whole_in_an_env_file():
 
 
 @pytest.mark.parametrize("name", PIECES)
-def test_awkward_input_hides_nothing_that_follows(name):
-    assert "ada@example.org" not in redact(awkward(PIECES[name], 5000) + "\nada@example.org")
+def test_worst_case_input_does_not_hide_a_later_finding(name):
+    assert "ada@example.org" not in redact(worst_case_text(PIECES[name], 5000) + "\nada@example.org")
 
 
 def test_screening_a_long_list_misses_nothing_at_any_position():

@@ -16,11 +16,11 @@ EMAIL = "ada@example.com"
 CARD = 4111111111111111
 
 
-def numbered(batch):
-    return [pytest.param(kind, case, id=f"{kind}-{n}") for kind in KINDS for n, case in enumerate(batch[kind])]
+def numbered(cases):
+    return [pytest.param(kind, case, id=f"{kind}-{n}") for kind in KINDS for n, case in enumerate(cases[kind])]
 
 
-@pytest.mark.parametrize(("kind", "case"), numbered(labelled.TUNED))
+@pytest.mark.parametrize(("kind", "case"), numbered(labelled.EXACT_SPANS))
 def test_exactly_the_sensitive_part_is_masked(kind, case):
     value, expected = labelled.build(case)
     assert labelled.outline(redact(value), kind) == expected
@@ -28,9 +28,9 @@ def test_exactly_the_sensitive_part_is_masked(kind, case):
     assert find(value) == [kind]
 
 
-@pytest.mark.parametrize(("kind", "case"), [*numbered(labelled.LATER), *numbered(labelled.FRESH)])
-def test_later_examples_are_masked_except_the_known_misses(kind, case):
-    assert labelled.leaks(case, redact(labelled.build(case)[0])) == (case in labelled.MISSED)
+@pytest.mark.parametrize(("kind", "case"), numbered(labelled.AGENT_TRAFFIC))
+def test_agent_traffic_is_masked_except_the_known_misses(kind, case):
+    assert labelled.leaks(case, redact(labelled.build(case)[0])) == (case in labelled.KNOWN_MISSES)
 
 
 @pytest.mark.parametrize("case", labelled.HARMLESS, ids=range(len(labelled.HARMLESS)))
@@ -108,12 +108,13 @@ def test_a_long_secret_is_masked_to_its_end():
 
 
 def test_text_that_keeps_revealing_findings_is_masked_whole():
-    glued = "AKIA" + "Q" * 16 + "dapi" + "0a" * 16  # each starts at a word's edge only once the last is masked
+    # Each token starts at a word boundary only after the previous one is masked.
+    glued = "AKIA" + "Q" * 16 + "dapi" + "0a" * 16
     assert redact("to " + glued) == "to " + "[REDACTED:secret]" * 2
     assert redact("to " + glued * MAX_PASSES) == "[REDACTED:secret]"
 
 
-def test_ordinary_arguments_pass_the_screen():
+def test_ordinary_arguments_are_not_suspect():
     args = {
         "order": "ORD-20240515",
         "id": "550e8400-e29b-41d4-a716-446655440000",

@@ -1,4 +1,4 @@
-"""The type checker. It only diagnoses: compiled code never relies on it."""
+"""The type checker. It only reports problems; compiled code never relies on its results."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -102,7 +102,7 @@ class Checker:
         advice = f"did you mean `{meant}`?" if meant else suggest(node.name, self._variables) or known
         return self._report(node, f"there is no variable `{node.name}` here", advice)
 
-    def _field(self, node: nodes.Named) -> Type:
+    def _field(self, node: nodes.NamedNode) -> Type:
         (child,) = node.children
         is_plain = type(node) is nodes.Select
         if is_plain and ".".join(path_of(node) or ()) in TYPE_NAMES:
@@ -118,7 +118,7 @@ class Checker:
             return BOOL
         return found if is_plain and not chained else Type(_OPTIONAL, (found,))
 
-    def _member(self, node: nodes.Named, child: Node, target: Type, must_exist: bool) -> Type:
+    def _member(self, node: nodes.NamedNode, child: Node, target: Type, must_exist: bool) -> Type:
         fields, owner = target.fields or {}, label_of(child)
         if node.name not in fields:
             is_fixed = target.value is not UNKNOWN and must_exist and path_of(node) not in self._tested
@@ -172,18 +172,18 @@ class Checker:
             self._tested.update(map(path_of, arguments))
         types = [self.check(argument) for argument in arguments]
         kinds = tuple([each.kind for each in types])
-        fitting = self._library.fitting(name, kinds, False) or self._library.fitting(name, kinds, self._strict)
-        if not fitting:
+        matching = self._library.matching(name, kinds, False) or self._library.matching(name, kinds, self._strict)
+        if not matching:
             return self._report(
                 node, describe_mismatch(name, kinds, list(map(label_of, arguments))), _usage(name, overloads)
             )
         if self._strict:
-            self._strict_call(node, name, arguments, types, fitting[0])
-        results = [_result(each, types) for each in fitting]
+            self._strict_call(node, name, arguments, types, matching[0])
+        results = [_result(each, types) for each in matching]
         result = results[0] if results.count(results[0]) == len(results) else join(results)
         if name == ".orValue" and (choices := types[0].parameter(0).choices) and type(types[1].value) is str:
             return result._replace(choices=choices | {types[1].value})
-        if self._strict and result.kind == "bool" and types and fitting[0].pure and _all_constant(types):
+        if self._strict and result.kind == "bool" and types and matching[0].pure and _all_constant(types):
             return result._replace(value=_SOME_CONSTANT)
         return result
 
@@ -218,10 +218,10 @@ class Checker:
         elif name == "_in_" and type(key := types[0].value) is str and types[1].kind == "map":
             self._field(nodes.Has(node.start, node.end, key, arguments[1:]))
         elif name == "_/_" and types[0].kind in ("dyn", "double") and type(divisor := types[1].value) is int:
-            self._whole_division(node, arguments[0], divisor)
+            self._warn_integer_division(node, arguments[0], divisor)
 
-    def _whole_division(self, node: Node, dividend: Node, divisor: int) -> None:
-        """JSON's `150` and `150.0` would give different answers."""
+    def _warn_integer_division(self, node: Node, dividend: Node, divisor: int) -> None:
+        """Warn about integer division on JSON data, where `150` and `150.0` would give different answers."""
         if (path_of(dividend) or ("",))[0] in ("args", "result", "state"):
             advice = f"write `{divisor}.0` to keep the fraction, or `int(...)` on the left to drop it"
             self._report(node, "this drops the fraction only when the left side is a whole number", advice, False)

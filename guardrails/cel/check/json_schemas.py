@@ -1,4 +1,4 @@
-"""Reading JSON Schemas, which are often looser than the standard, and the static types that they give."""
+"""Convert JSON Schemas to static types, tolerating schemas that do not follow the standard."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -7,12 +7,12 @@ from guardrails.cel.check.types import DYN, STRING, Type, join
 
 _KINDS = {"string": "string", "integer": "int", "number": "double", "boolean": "bool", "null": "null_type"}
 _NOT_ALWAYS_TEXT = ("date-time", "date", "duration", "binary")
-"""Formats that one tool receives as a string, and another as the object that it stands for."""
+"""String formats that a tool may receive either as a string or as a parsed object."""
 _MAX_DEPTH = 16
 
 
 def keyword(schema: Mapping[str, Any], name: str, cls: type) -> Any:
-    """Empty unless it has the class that the standard gives it: servers do send `"required": true`."""
+    """Return a keyword's value, or an empty `cls` if it has the wrong type (servers do send `"required": true`)."""
     return value if isinstance(value := schema.get(name), cls) else cls()
 
 
@@ -26,7 +26,7 @@ def follow_reference(reference: str, root: Any) -> Any:
 
 
 def with_parts_merged(schema: Any, root: Any) -> dict[str, Any]:
-    """One schema from a schema, what its `$ref` points at, and the parts of its `allOf`."""
+    """Merge a schema, the target of its `$ref` and the parts of its `allOf` into one schema."""
     merged: dict[str, Any] = {}
     parts, seen = [schema], set()
     for part in parts:
@@ -56,11 +56,11 @@ def null_defaults(schema: Any) -> frozenset[str]:
 
 
 def type_of_schema(schema: Any) -> Type:
-    """The type of the values that fit, once defaults are filled in. What the schema does not tell is `dyn`."""
-    return _Reader(schema).read(schema, 0)
+    """The type of values that match the schema, with defaults filled in. Anything unspecified is `dyn`."""
+    return _SchemaConverter(schema).read(schema, 0)
 
 
-class _Reader:
+class _SchemaConverter:
     def __init__(self, root: Any) -> None:
         self._root = root
         self._read: dict[int, tuple[Any, Type]] = {}
@@ -69,7 +69,7 @@ class _Reader:
         if isinstance(schema, Mapping) and (reference := keyword(schema, "$ref", str)):
             schema = follow_reference(reference, self._root)
         if id(schema) not in self._read and depth < _MAX_DEPTH:
-            self._read[id(schema)] = schema, DYN  # what a schema that contains itself finds inside
+            self._read[id(schema)] = schema, DYN  # what a recursive reference resolves to
             self._read[id(schema)] = schema, self._type(with_parts_merged(schema, self._root), depth + 1)
         return self._read[id(schema)][1] if id(schema) in self._read else DYN
 
@@ -99,8 +99,8 @@ class _Reader:
         fields = {name: self.read(each, depth) for name, each in properties.items()}
         defaults = {name: with_parts_merged(each, self._root).get("default") for name, each in properties.items()}
         optional = {name for name in fields if defaults[name] is None} - {*map(str, keyword(schema, "required", list))}
-        # Where nothing is said of other keys, `properties` are all that the author had in mind.
+        # Unless the schema explicitly allows other keys, assume that `properties` lists them all.
         is_open = schema.get("additionalProperties", False) is not False or "properties" not in schema
-        is_open |= not properties and depth > 1 and "additionalProperties" not in schema  # a way to say "any object"
+        is_open |= not properties and depth > 1 and "additionalProperties" not in schema  # means "any object"
         is_open |= not schema.keys().isdisjoint({"patternProperties", "anyOf", "oneOf", "if"})
         return Type("map", (STRING, DYN), fields, not is_open, frozenset(optional))

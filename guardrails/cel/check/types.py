@@ -1,4 +1,4 @@
-"""Static types: what is known about a value before it exists."""
+"""Static types: what is known about a value before evaluation."""
 
 from collections.abc import Iterable, Mapping
 from functools import cache
@@ -11,7 +11,7 @@ UNKNOWN: Any = object()
 
 class Type(NamedTuple):
     kind: str
-    """One of `KINDS`, `dyn` for any of them, or in a signature a capital letter for a type variable."""
+    """One of `KINDS`, or `dyn` for any kind. In a signature, a capital letter is a type variable."""
     parameters: tuple["Type", ...] = ()
     fields: Mapping[str, "Type"] | None = None
     """The known keys of a map."""
@@ -20,7 +20,7 @@ class Type(NamedTuple):
     optional: frozenset[str] = frozenset()
     """The `fields` that may be absent."""
     choices: frozenset[str] | None = None
-    """The only strings that it can be."""
+    """The allowed values, if this is a string enum."""
     value: Any = UNKNOWN
     """The value itself, if it is a constant."""
 
@@ -33,7 +33,7 @@ DYN, BOOL, INT, STRING = Type("dyn"), Type("bool"), Type("int"), Type("string")
 
 @cache
 def parse_type(text: str) -> Type:
-    """Read a type as signatures write it: `int`, `list[T]`, `map[string,list[string]]`."""
+    """Parse a type in signature notation: `int`, `list[T]`, `map[string,list[string]]`."""
     kind, _, inside = text.removesuffix("]").partition("[")
     parameters = inside.split(",", 1) if kind == "map" else [inside]
     return Type(kind, tuple(map(parse_type, parameters)) if inside else ())
@@ -64,7 +64,7 @@ def join(types: Iterable[Type]) -> Type:
 
 
 def type_of_value(value: Any) -> Type:
-    """The type of a constant. A null says nothing of what may be set in its place."""
+    """The type of a constant. A null is `dyn`, because it may be overridden with a value of any type."""
     kind = KINDS.get(type(value), "dyn")
     if kind == "list":
         return Type(kind, (join([type_of_value(item) for item in value]),), value=value)

@@ -1,1 +1,1 @@
-"""From a syntax tree to a Python function."""
+"""Compile syntax trees to Python functions."""

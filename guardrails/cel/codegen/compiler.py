@@ -1,4 +1,4 @@
-"""From a syntax tree to a Python function `(variables, frame)` that returns a value or a `Failure`."""
+"""Compile a syntax tree to a Python function `(variables, frame)` that returns a value or a `Failure`."""
 
 import ast
 from collections.abc import Callable, Mapping, Sequence
@@ -8,7 +8,7 @@ from guardrails.cel.check.types import UNKNOWN
 from guardrails.cel.codegen.comprehensions import PREDICATE_ONLY, loop_template
 from guardrails.cel.codegen.fast_paths import fast_path
 from guardrails.cel.codegen.module import Code, Local, Module
-from guardrails.cel.codegen.templates import AT, call, expression, load, statements
+from guardrails.cel.codegen.templates import LOCATION, call, expression, load, statements
 from guardrails.cel.errors import Failure
 from guardrails.cel.overloads import Library, display_name
 from guardrails.cel.runtime import operations
@@ -31,7 +31,7 @@ class Scope(NamedTuple):
     strict: bool = False
     constants: Mapping[str, Any] = {}
     computed: Mapping[tuple[str, ...], Evaluate] = {}
-    """Names and fields, such as `("defs", "x")`, that are worked out only when they are read."""
+    """Names and fields, such as `("defs", "x")`, that are evaluated lazily."""
 
 
 def compile_value(tree: Node, scope: Scope) -> Evaluate:
@@ -42,9 +42,9 @@ def compile_value(tree: Node, scope: Scope) -> Evaluate:
 
 
 def compile_conditions(conditions: Sequence[tuple[Any, Node | Evaluate, Scope]]) -> Evaluate:
-    """One function for many conditions. It lists `(tag, result)` for each whose result is anything but false.
+    """Compile many conditions into one function, which returns `(tag, result)` for each result that is not false.
 
-    The conditions share the work of reading each field, and cost no call of their own.
+    Each field is then read once for all the conditions, and there is no function call per condition.
     """
     module = Module()
     hoisted: dict[tuple[str, ...], Local] = {}
@@ -87,7 +87,7 @@ class _Compiler:
                 template += " else Y if A is False or R is False else R"
                 return self._fill(template, [test], X=then.tree, Y=otherwise.tree, LABEL=self._label(node.children[0]))
             case nodes.IfPresent():
-                return Code(call(load("Spread"), self.emit(node.children[0]).tree))
+                return Code(call(load("OptionalEntry"), self.emit(node.children[0]).tree))
             case _:
                 build = operations.make_list if type(node) is nodes.ListOf else operations.make_map
                 parts = [self.emit(child) for child in node.children]
@@ -109,7 +109,7 @@ class _Compiler:
             holes[letter + "1"], holes[letter] = self._module.once(operand.tree)
         return Code(expression(template, R=load(self._module.new_local().name), **holes))
 
-    def _name_or_field(self, node: nodes.Named) -> Code:
+    def _name_or_field(self, node: nodes.NamedNode) -> Code:
         path = path_of(node)
         if path is None or path[0] in self._bound:
             return Code(self._module.read(self._bound[node.name])) if type(node) is nodes.Ident else self._select(node)
@@ -127,11 +127,11 @@ class _Compiler:
             )
         return Code(self._module.read(self._hoisted[path]))
 
-    def _variable(self, node: nodes.Named) -> ast.expr:
+    def _variable(self, node: nodes.NamedNode) -> ast.expr:
         missing = self._constant(Failure(f"there is no variable `{node.name}`"))
         return expression("variables.get(NAME, MISSING)", NAME=self._constant(node.name), MISSING=missing)
 
-    def _select(self, node: nodes.Named) -> Code:
+    def _select(self, node: nodes.NamedNode) -> Code:
         missing = Failure(f"{label_of(node) or f'the key `{node.name}`'} is missing")
         target = self.emit(node.children[0])
         if target.value is not UNKNOWN:
@@ -141,7 +141,7 @@ class _Compiler:
         template = "A.get(NAME, MISSING) if type(A1) is dict else select(frame, A, NAME, MISSING, LABEL)"
         return self._field(node, template, target, MISSING=self._constant(missing))
 
-    def _field(self, node: nodes.Named, template: str, target: Code | None = None, **holes: ast.expr) -> Code:
+    def _field(self, node: nodes.NamedNode, template: str, target: Code | None = None, **holes: ast.expr) -> Code:
         (child,) = node.children
         operands = [target or self.emit(child)]
         return self._fill(template, operands, NAME=self._constant(node.name), LABEL=self._label(child), **holes)
@@ -192,14 +192,14 @@ class _Compiler:
         return Code(
             expression(
                 f"{decisive} if DECIDED else {not decisive} if NEUTRAL else SLOW",
-                DECIDED=ast.BoolOp(ast.Or(), decided, **AT),
-                NEUTRAL=ast.BoolOp(ast.And(), neutral, **AT),
-                SLOW=call(load("undecided"), self._constant(decisive), labels, *map(load, operands)),
+                DECIDED=ast.BoolOp(ast.Or(), decided, **LOCATION),
+                NEUTRAL=ast.BoolOp(ast.And(), neutral, **LOCATION),
+                SLOW=call(load("logic_result"), self._constant(decisive), labels, *map(load, operands)),
             )
         )
 
-    def _within(self, node: nodes.Macro) -> tuple[list[ast.expr], list[ast.expr]]:
-        """The Python variables of a macro, and the code of the children that see them."""
+    def _bind_variables(self, node: nodes.Macro) -> tuple[list[ast.expr], list[ast.expr]]:
+        """Bind a macro's variables. Return their Python names and the compiled children that have them in scope."""
         outer = self._bound
         inner = {name: self._module.new_local() for name in node.variables}
         self._bound = outer | inner
@@ -209,7 +209,7 @@ class _Compiler:
 
     def _binding(self, node: nodes.Macro) -> Code:
         source = self.emit(node.children[0])
-        (variable,), (body,) = self._within(node)
+        (variable,), (body,) = self._bind_variables(node)
         if node.name == "bind":
             return Code(expression("((X := SOURCE), BODY)[1]", X=variable, SOURCE=source.tree, BODY=body))
         result = "wrap(BODY)" if node.name == "optMap" else "as_optional(BODY)"
@@ -223,10 +223,10 @@ class _Compiler:
         items = call(
             load("iterate"), load("frame"), self.emit(target).tree, self._constant(steps), paired, self._label(target)
         )
-        with self._module.loop() as borrowed:
-            variables, bodies = self._within(node)
+        with self._module.loop() as captured:
+            variables, bodies = self._bind_variables(node)
         filtered = node.name in PREDICATE_ONLY or len(bodies) == 2
         template = loop_template(node.name, len(variables), filtered)
         body = statements(template, X=variables[0], Y=variables[-1], P=bodies[0], V=bodies[-1])
-        loop = self._module.define(["frame", "items", *borrowed], body)
-        return Code(call(loop, load("frame"), items, *map(load, borrowed)))
+        loop = self._module.define(["frame", "items", *captured], body)
+        return Code(call(loop, load("frame"), items, *map(load, captured)))

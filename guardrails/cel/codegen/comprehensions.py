@@ -1,6 +1,6 @@
-"""The body of the Python function that each comprehension becomes.
+"""Templates for the body of the Python function that a comprehension compiles to.
 
-`X`, and `Y` if there are two, are its variables; `P` is its predicate and `V` the value that it collects.
+`X` and `Y` are the loop variables (`Y` only if there are two), `P` is the predicate and `V` is the value to collect.
 """
 
 from functools import cache
@@ -26,7 +26,7 @@ r = V
 if type(r) is Failure: return r
 out.append({entry})
 """
-# By macro: what is collected for each item, and the result made from all of those.
+# For each macro: what to collect per item, and how to build the result from the collected items.
 _COLLECTORS = {
     "map": ("r", "out"),
     "transformList": ("r", "out"),

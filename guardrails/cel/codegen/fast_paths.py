@@ -1,7 +1,7 @@
-"""Inline code for the commonest operators on the commonest exact types.
+"""Inline code for the most common operators on the most common exact types.
 
-Each template gives just what the overload would, and leaves every other case to `SLOW`, the general call. `A1` and
-`B1` evaluate the operands, and must both be reached; `A` and `B` read them again. `R` is a scratch variable.
+Each template gives the same result as the overload, and falls back to `SLOW`, the general call, in every other case.
+`A1` and `B1` evaluate the operands, so both must always run; `A` and `B` reuse those values. `R` is a scratch variable.
 """
 
 from collections.abc import Sequence
@@ -43,7 +43,10 @@ _FIXED_BINARY["_+_"] = _FIXED_BINARY["_+_"].replace(
 
 
 def fast_path(name: str, constants: Sequence[Any]) -> tuple[str, Any] | None:
-    """The template for a call whose operands are `constants` or `UNKNOWN`, and the value of its hole `C`."""
+    """Return the inline template for a call and the value for its `C`, or `None` if there is no fast path.
+
+    `constants` has each operand's value, or `UNKNOWN` if the operand is not a constant.
+    """
     if len(constants) == 1:
         return (_FIXED[name], None) if name in _FIXED else None
     if len(constants) != 2:

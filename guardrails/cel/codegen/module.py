@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from guardrails.cel.check.types import UNKNOWN
 from guardrails.cel.codegen import fast_paths
-from guardrails.cel.codegen.templates import AT, function, load, statements, store
+from guardrails.cel.codegen.templates import LOCATION, function, load, statements, store
 from guardrails.cel.runtime.operations import HELPERS
 
 
@@ -20,7 +20,7 @@ class Code(NamedTuple):
 
 
 class Local(NamedTuple):
-    """A Python variable, and how many loops deep the function that assigns it lies."""
+    """A Python variable, and the loop nesting level of the function that assigns it."""
 
     name: str
     level: int
@@ -34,14 +34,14 @@ class Module:
         self._numbers = count()
         self._functions: list[ast.stmt] = []
         self._prologue: list[ast.stmt] = []
-        self._borrowed: list[dict[str, None]] = []
+        self._captured: list[dict[str, None]] = []
 
     @property
     def level(self) -> int:
-        return len(self._borrowed)
+        return len(self._captured)
 
     def constant(self, value: Any) -> Code:
-        """Even a literal is a global: Python's compiler would print a warning about the likes of `1 is True`."""
+        """Store a constant as a global. Literals too, because Python would warn about code such as `1 is True`."""
         name = f"c{next(self._numbers)}"
         self._globals[name] = value
         return Code(load(name), value)
@@ -50,17 +50,17 @@ class Module:
         return Local(f"t{next(self._numbers)}", self.level)
 
     def read(self, local: Local) -> ast.expr:
-        """A loop's function gets the outer variables that it reads as parameters, which is faster than a closure."""
-        for borrowed in self._borrowed[local.level :]:
-            borrowed[local.name] = None
+        """Read a variable. Outer variables are passed to a loop's function as parameters (faster than a closure)."""
+        for captured in self._captured[local.level :]:
+            captured[local.name] = None
         return load(local.name)
 
     def once(self, tree: ast.expr) -> tuple[ast.expr, ast.expr]:
-        """Code that evaluates `tree`, and code that gives that value again."""
+        """Return code that evaluates `tree` and saves the result, and code that reads the saved result."""
         if isinstance(tree, ast.Name):
             return tree, tree
         name = self.new_local().name
-        return ast.NamedExpr(store(name), tree, **AT), load(name)
+        return ast.NamedExpr(store(name), tree, **LOCATION), load(name)
 
     def hoist(self, tree: ast.expr) -> Local:
         """Evaluate `tree` before everything else, outside every loop."""
@@ -70,10 +70,10 @@ class Module:
 
     @contextmanager
     def loop(self) -> Iterator[dict[str, None]]:
-        """While a loop's body is compiled, collects the names that it borrows."""
-        self._borrowed.append({})
-        yield self._borrowed[-1]
-        self._borrowed.pop()
+        """Collect the outer variables that a loop's body reads, while that body is compiled."""
+        self._captured.append({})
+        yield self._captured[-1]
+        self._captured.pop()
 
     def define(self, parameters: list[str], body: list[ast.stmt]) -> ast.expr:
         name = f"loop{next(self._numbers)}"

@@ -1,7 +1,7 @@
-"""Python syntax trees from fixed templates.
+"""Build Python syntax trees from fixed templates.
 
-A template is Python source written in this package, with holes in capitals. Only trees go into the holes, so no
-text of an expression's author is ever read as Python.
+A template is Python source from this package, with upper-case placeholders ("holes"). Holes are filled only with syntax
+trees, so text from a CEL expression is never parsed as Python.
 """
 
 import ast
@@ -9,21 +9,21 @@ from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any
 
-AT: dict[str, Any] = {"lineno": 1, "col_offset": 0}
+LOCATION: dict[str, Any] = {"lineno": 1, "col_offset": 0}
 _LOAD, _STORE = ast.Load(), ast.Store()
 _Filler = Callable[[Mapping[str, Any]], Any]
 
 
 def load(name: str) -> ast.Name:
-    return ast.Name(name, _LOAD, **AT)
+    return ast.Name(name, _LOAD, **LOCATION)
 
 
 def store(name: str) -> ast.Name:
-    return ast.Name(name, _STORE, **AT)
+    return ast.Name(name, _STORE, **LOCATION)
 
 
 def call(function: ast.expr, *arguments: ast.expr) -> ast.expr:
-    return ast.Call(function, list(arguments), [], **AT)
+    return ast.Call(function, list(arguments), [], **LOCATION)
 
 
 def expression(template: str, **holes: ast.expr) -> ast.expr:
@@ -40,7 +40,7 @@ def function(name: str, parameters: list[str], body: list[ast.stmt]) -> ast.stmt
     (definition,) = ast.parse("def _(): pass").body
     assert isinstance(definition, ast.FunctionDef)
     definition.name, definition.body = name, body
-    definition.args.args = [ast.arg(parameter, **AT) for parameter in parameters]
+    definition.args.args = [ast.arg(parameter, **LOCATION) for parameter in parameters]
     return definition
 
 
@@ -51,7 +51,7 @@ def _filler_for(template: str, mode: str) -> _Filler:
 
 
 def _filler(part: Any) -> _Filler | None:
-    """What copies `part` with its holes filled, or `None` if it has none and so can be shared."""
+    """Return a function that copies `part` and fills its holes, or `None` if it has no holes and can be shared."""
     if isinstance(part, ast.Name) and part.id.isupper():
         hole = part.id
         if isinstance(part.ctx, ast.Store):
@@ -67,4 +67,4 @@ def _filler(part: Any) -> _Filler | None:
     slots = [(field, _filler(field)) for field in fields]
     if not any(fill for _, fill in slots):
         return None
-    return lambda holes: make(*[fill(holes) if fill else field for field, fill in slots], **AT)
+    return lambda holes: make(*[fill(holes) if fill else field for field, fill in slots], **LOCATION)

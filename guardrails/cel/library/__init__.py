@@ -1,4 +1,4 @@
-"""CEL's standard library and the extensions that Google's runtimes and Kubernetes have made usual."""
+"""CEL's standard library, plus the common extensions from Google's runtimes and Kubernetes."""
 
 from guardrails.cel.library import (
     conversions,

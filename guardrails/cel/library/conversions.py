@@ -18,7 +18,7 @@ _BOOLS = dict.fromkeys(("1", "t", "true", "TRUE", "True"), True) | dict.fromkeys
 )
 
 
-def _whole(value: Any) -> int:
+def _truncate(value: Any) -> int:
     if type(value) is str and not _INTEGER.fullmatch(value):
         raise CelError("the text is not an integer")
     if isinstance(value, float) and not -(2.0**63) < value < math.inf:
@@ -28,7 +28,7 @@ def _whole(value: Any) -> int:
 
 @library.define("uint(int|uint|double|string) -> uint")
 def _uint(value: Any) -> UInt:
-    return checked_uint(-1 if isinstance(value, float) and value < 0 else _whole(value))
+    return checked_uint(-1 if isinstance(value, float) and value < 0 else _truncate(value))
 
 
 @library.define("double(int|uint|double|string) -> double")
@@ -47,7 +47,7 @@ def _bool(text: str) -> bool:
 
 @library.define("string(double) -> string")
 def double_text(value: float) -> str:
-    """The shortest digits that read back as `value`; a whole number has no fraction."""
+    """Format with the fewest digits that parse back to `value`. A whole number has no `.0`."""
     if not math.isfinite(value):
         return "NaN" if value != value else "Infinity" if value > 0 else "-Infinity"
     return f"{Decimal(repr(value)):f}".removesuffix(".0") if 1e-6 <= abs(value) < 1e21 or not value else repr(value)
@@ -69,7 +69,7 @@ def _from_base64(text: str) -> bytes:
         raise CelError("the text is not base64") from None
 
 
-library.add("int(int|uint|double|string) -> int", lambda value: checked_int(_whole(value)))
+library.add("int(int|uint|double|string) -> int", lambda value: checked_int(_truncate(value)))
 library.add("string(string|int|uint|timestamp|duration|net.IP|net.CIDR) -> string", str)
 library.add("string(bool) -> string", lambda value: "true" if value else "false")
 library.add("bool(bool) -> bool", bool)

@@ -1,4 +1,4 @@
-"""`format`, and the text of any value."""
+"""The `format` function, and conversion of any value to text."""
 
 import math
 import re
@@ -17,7 +17,7 @@ _STEPS_PER_VALUE = 16
 
 
 def text_of(frame: Frame, value: Any, depth: int = 0) -> str:
-    """`value` as `%s` writes it."""
+    """Format `value` as the `%s` clause does."""
     value = readable(value)
     if depth > MAX_VALUE_DEPTH:
         raise CelError(TOO_DEEP)
@@ -52,19 +52,19 @@ def _clause(frame: Frame, verb: str, precision: str | None, value: Any) -> str:
         frame.spend_on_text(2 * len(value))
         digits: str = (value.encode() if kind == "string" else value).hex()
         return digits.upper() if verb == "X" else digits
-    raise CelError(f"a clause of the format does not take {kind}")
+    raise CelError(f"a format clause does not accept {kind}")
 
 
 @library.define(".format(string, list) -> string", takes_frame=True)
 def _format(frame: Frame, template: str, values: list[Any]) -> str:
-    waiting = values[::-1]
+    remaining = values[::-1]
 
     def fill(clause: re.Match[str]) -> str:
         precision, verb = clause.groups()
         if clause[0] == "%%":
             return "%"
-        if not verb or not waiting:
+        if not verb or not remaining:
             raise CelError("the format has a clause with no value")
-        return _clause(frame, verb, precision, readable(waiting.pop()))
+        return _clause(frame, verb, precision, readable(remaining.pop()))
 
     return _CLAUSE.sub(fill, template)

@@ -73,7 +73,7 @@ def _distinct(frame: Frame, items: list[Any]) -> list[Any]:
 
 
 def _fingerprint(frame: Frame, value: Any, depth: int) -> Any:
-    """Equal for equal values, so that most pairs need no comparing."""
+    """A hashable key that is the same for equal values, so that most pairs need no full comparison."""
     value = readable(value)
     if type(value) is not list and type(value) is not dict:
         return family(kind_of(value)), None if type(value) is Optional else value
@@ -127,7 +127,7 @@ def _last_index_of(frame: Frame, items: list[Any], value: Any) -> int:
 
 
 def _member_test(frame: Frame, items: list[Any]) -> Callable[[Any], bool]:
-    """`in`, but in constant time for the usual list of nothing but strings, or of ints."""
+    """Return a membership test for `items`. It takes constant time if they are all strings or all ints."""
     frame.spend(len(items))
     classes = set(map(type, items))
     members = set(items) if classes in ({str}, {int}) else None

@@ -9,11 +9,11 @@ from typing import Any
 
 from guardrails.cel.errors import CelError
 from guardrails.cel.overloads import Library
-from guardrails.cel.runtime.comparison import ABSENT, equal, find, in_list, in_map, is_present, on_one_scale
+from guardrails.cel.runtime.comparison import ABSENT, comparable_numbers, equal, find, in_list, in_map, is_present
 from guardrails.cel.runtime.dispatch import MismatchError
 from guardrails.cel.runtime.frame import Frame
 from guardrails.cel.runtime.interop import readable
-from guardrails.cel.runtime.values import INT_MIN, NOTHING, Exact, Optional, UInt, checked_int, checked_uint
+from guardrails.cel.runtime.values import INT_MIN, NOTHING, DecimalFloat, Optional, UInt, checked_int, checked_uint
 
 library = Library()
 _DECIMAL = Context(prec=40, traps=[])
@@ -38,15 +38,15 @@ def _on_integers(check: Callable[[int], int], operate: _Binary, left: int, right
 
 
 def _on_doubles(operate: _Binary, in_decimal: _Binary, left: float, right: float) -> Any:
-    if type(left) is Exact or type(right) is Exact:
-        return Exact(in_decimal(Decimal(repr(left)), Decimal(repr(right))))
+    if type(left) is DecimalFloat or type(right) is DecimalFloat:
+        return DecimalFloat(in_decimal(Decimal(repr(left)), Decimal(repr(right))))
     return operate(left, right)
 
 
 def _divide_doubles(frame: Frame, left: float, right: float) -> float:
     if right:
         return left / right
-    if frame.strict and (type(left) is Exact or type(right) is Exact):
+    if frame.strict and (type(left) is DecimalFloat or type(right) is DecimalFloat):
         raise CelError("division by zero")
     return left * math.copysign(math.inf, right)
 
@@ -80,7 +80,7 @@ def _join_lists(frame: Frame, left: list[Any], right: list[Any]) -> list[Any]:
 def _order_numbers(compare: _Binary, frame: Frame, left: float, right: float) -> Any:
     if frame.strict and (left != left or right != right):
         raise CelError("NaN has no order")
-    return compare(*on_one_scale(left, right))
+    return compare(*comparable_numbers(left, right))
 
 
 def _order_times(compare: _Binary, left: Any, right: Any) -> Any:
@@ -105,7 +105,7 @@ library.add("size|.size(string|bytes|list|map) -> int", len)
 def _item(container: Any, key: Any) -> Any:
     if type(container) is dict:
         return find(container, key)
-    if type(container) is not list or type(key) not in (int, UInt, float, Exact):
+    if type(container) is not list or type(key) not in (int, UInt, float, DecimalFloat):
         raise MismatchError
     if isinstance(key, float) and not key.is_integer():
         raise CelError("an index must be a whole number")

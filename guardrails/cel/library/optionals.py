@@ -25,6 +25,6 @@ def _value(optional: Optional) -> Any:
 library.add("optional.of(T) -> optional_type[T]", Optional)
 library.add("optional.none() -> optional_type", lambda: NOTHING)
 library.add(".hasValue(optional_type) -> bool", lambda optional: optional is not NOTHING)
-# These two evaluate their argument only if they need it, so the compiler writes their code.
+# These two evaluate their argument lazily, so the compiler generates their code itself.
 library.add(".orValue(optional_type[T], T) -> T", NotImplemented)
 library.add(".or(optional_type[T], optional_type[T]) -> optional_type[T]", NotImplemented)

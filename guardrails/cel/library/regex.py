@@ -17,7 +17,7 @@ _STEPS_PER_MATCH = 60
 
 
 def _encode(text: str) -> bytes:
-    """A lone surrogate, which UTF-8 cannot hold, is matched as `?`."""
+    """Encode as UTF-8. A lone surrogate cannot be encoded, so it is matched as `?`."""
     return text.encode("utf-8", "replace")
 
 
@@ -30,20 +30,20 @@ def _compiled(pattern: str) -> Any:
     try:
         return re2.compile(_encode(pattern), options)
     except re2.error as error:
-        # What follows the colon quotes the pattern, which may be someone's data.
+        # Drop the text after the colon: it quotes the pattern, which may be user data.
         cause = error.args[0].decode(errors="replace").split(":")[0]
         raise CelError(f"the pattern is not valid RE2 syntax ({cause})") from None
 
 
 @lru_cache(maxsize=4096)
-def _tester(pattern: str) -> Any:
-    """A set of one pattern answers yes or no in half the time of a search."""
+def _matcher(pattern: str) -> Any:
+    """Return a yes/no matcher. An RE2 set with one pattern takes half the time of a search."""
     import re2
 
-    tester = re2.Set.SearchSet(_compiled(pattern).options)
-    tester.Add(_encode(pattern))
-    tester.Compile()
-    return tester.Match
+    matcher = re2.Set.SearchSet(_compiled(pattern).options)
+    matcher.Add(_encode(pattern))
+    matcher.Compile()
+    return matcher.Match
 
 
 def check_pattern(pattern: str) -> None:
@@ -59,7 +59,7 @@ _define = partial(library.define, takes_frame=True, validators={1: check_pattern
 def _matches(frame: Frame, text: str, pattern: str) -> bool:
     frame.spend(_STEPS_PER_MATCH // 3)
     # A set reports no match if it runs out of memory, which only a long text can cause.
-    return bool(_tester(pattern)(_encode(text)) if len(text) < 1000 else _compiled(pattern).search(_encode(text)))
+    return bool(_matcher(pattern)(_encode(text)) if len(text) < 1000 else _compiled(pattern).search(_encode(text)))
 
 
 def _each_match(frame: Frame, data: bytes, pattern: str, limit: int = -1) -> Iterator[Any]:
@@ -95,7 +95,7 @@ def _extract(frame: Frame, text: str, pattern: str) -> Optional:
 
 @_define("regex.replace(string, string, string) -> string", "regex.replace(string, string, string, int) -> string")
 def _replace(frame: Frame, text: str, pattern: str, replacement: str, limit: int = -1) -> str:
-    # Literal text and references, in turn.
+    # The parts alternate between literal text and group references.
     parts = _REFERENCE.split(_encode(replacement))
     if any(name != b"\\" and not (name.isdigit() and int(name) <= _compiled(pattern).groups) for name in parts[1::2]):
         raise CelError("in the replacement, a backslash must be followed by a group's number or another backslash")

@@ -13,7 +13,7 @@ library = Library()
 _TO_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 _TO_UPPER = str.maketrans(string.ascii_lowercase, string.ascii_uppercase)
 _QUOTED = str.maketrans({char: f"\\{name}" for char, name in zip('\a\b\f\n\r\t\v\\"', 'abfnrtv\\"', strict=True)})
-# Unicode's White_Space. Python's own `strip` also takes the separators U+001C to U+001F.
+# Unicode's White_Space characters. Python's `strip` would also remove U+001C to U+001F.
 _SPACES = "\t\n\v\f\r \x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
 
 library.add(".contains(string, string) -> bool", operator.contains)

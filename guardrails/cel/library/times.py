@@ -50,8 +50,8 @@ def _zone(name: str) -> tzinfo:
 
 
 def _calendar_part(read: Callable[[datetime], int], timestamp: Timestamp, zone: str | None = None) -> int:
-    moment = timestamp.export()
-    return read(moment if zone is None else moment.astimezone(_zone(zone)))
+    date_time = timestamp.export()
+    return read(date_time if zone is None else date_time.astimezone(_zone(zone)))
 
 
 def _whole_units(nanos: int, span: Duration) -> int:
@@ -59,16 +59,16 @@ def _whole_units(nanos: int, span: Duration) -> int:
 
 
 _CALENDAR: dict[str, Callable[[datetime], int]] = {
-    "FullYear": lambda moment: moment.year,
-    "Month": lambda moment: moment.month - 1,
-    "Date": lambda moment: moment.day,
-    "DayOfMonth": lambda moment: moment.day - 1,
-    "DayOfWeek": lambda moment: moment.isoweekday() % 7,
-    "DayOfYear": lambda moment: moment.timetuple().tm_yday - 1,
-    "Hours": lambda moment: moment.hour,
-    "Minutes": lambda moment: moment.minute,
-    "Seconds": lambda moment: moment.second,
-    "Milliseconds": lambda moment: moment.microsecond // 1000,
+    "FullYear": lambda date_time: date_time.year,
+    "Month": lambda date_time: date_time.month - 1,
+    "Date": lambda date_time: date_time.day,
+    "DayOfMonth": lambda date_time: date_time.day - 1,
+    "DayOfWeek": lambda date_time: date_time.isoweekday() % 7,
+    "DayOfYear": lambda date_time: date_time.timetuple().tm_yday - 1,
+    "Hours": lambda date_time: date_time.hour,
+    "Minutes": lambda date_time: date_time.minute,
+    "Seconds": lambda date_time: date_time.second,
+    "Milliseconds": lambda date_time: date_time.microsecond // 1000,
 }
 for _part, _read in _CALENDAR.items():
     library.add(f".get{_part}(timestamp) -> int", partial(_calendar_part, _read))

@@ -16,12 +16,12 @@ _ONLY_STRINGS = frozenset({str})
 
 
 def family(kind: str) -> str:
-    """Kinds of one family can be compared with each other."""
+    """The comparison group of a kind. Only kinds in the same group can be compared with each other."""
     return "number" if kind in NUMBERS else kind
 
 
-def on_one_scale(left: Any, right: Any) -> tuple[Any, Any]:
-    """Two numbers as CEL compares them: an integer that meets a double is rounded to one."""
+def comparable_numbers(left: Any, right: Any) -> tuple[Any, Any]:
+    """Prepare two numbers for comparison. As in CEL, an integer compared with a double is converted to a double."""
     if isinstance(left, float) == isinstance(right, float) or not (abs(left) <= UINT_MAX + 1 >= abs(right)):
         return left, right
     return float(left), float(right)
@@ -35,7 +35,7 @@ def equal(frame: Frame, left: Any, right: Any, depth: int = 0) -> bool:
             return False
         raise CelError(f"cannot compare {kind_of(left)} with {kind_of(right)} inside") if depth else MismatchError
     if kind == "number":
-        left, right = on_one_scale(left, right)
+        left, right = comparable_numbers(left, right)
     elif kind == "optional_type":
         return left is right if left is NOTHING or right is NOTHING else equal(frame, left.value, right.value, depth)
     elif kind in ("list", "map"):
@@ -58,19 +58,19 @@ def find(mapping: dict[Any, Any], key: Any) -> Any:
     if type(key) is list or type(key) is dict or isinstance(key, Opaque):
         raise MismatchError
     value = mapping.get(key, ABSENT)
-    # A dict holds `True` and `1` under one entry, so see which of them it was given.
+    # A dict treats `True` and `1` as the same key, so check which of them is really stored.
     if value is not ABSENT and key in (0, 1) and (type(key) is bool) != any(each is bool(key) for each in mapping):
         return ABSENT
     return value
 
 
 def is_present(frame: Frame, key: Any, found: Any) -> bool:
-    """Whether what was `found` under `key` counts as being there."""
+    """Whether the value `found` under `key` counts as present (see `Frame.null_defaults`)."""
     return found is not ABSENT and not (found is None and key in frame.null_defaults)
 
 
 def positions(frame: Frame, items: list[Any], value: Any) -> Iterable[int]:
-    """Where `value` is in `items`."""
+    """Yield each index at which `value` occurs in `items`."""
     frame.spend(len(items) * _STEPS_PER_PAIR)
     value = readable(value)
     kind = family(KINDS[type(value)])
@@ -106,7 +106,7 @@ def _require_same_kind(frame: Frame, value: Any, items: Iterable[Any]) -> None:
 
 
 def sort_keys(frame: Frame, items: list[Any]) -> list[Any]:
-    """For each item, a value that Python orders as CEL orders the item."""
+    """Return a key for each item, such that Python sorts the keys in CEL's order."""
     frame.spend(len(items) * _STEPS_PER_PAIR)
     values = [readable(item) for item in items]
     families = {family(KINDS[cls]) for cls in set(map(type, values))}

@@ -8,13 +8,13 @@ from guardrails.cel.errors import CelError, Failure
 from guardrails.cel.overloads import Overload, describe_mismatch, display_name
 from guardrails.cel.runtime.frame import CHARACTERS_PER_STEP, Frame
 from guardrails.cel.runtime.interop import plain
-from guardrails.cel.runtime.values import KINDS, NUMBERS, Exact, checked_int, checked_uint
+from guardrails.cel.runtime.values import KINDS, NUMBERS, DecimalFloat, checked_int, checked_uint
 
 _STEPS_PER_CALL = 8
 
 
 class MismatchError(CelError):
-    """Raised by an implementation whose arguments turn out to be of kinds that do not go together."""
+    """Raised by a function's implementation when the kinds of its arguments are incompatible."""
 
 
 def call_site(
@@ -29,7 +29,7 @@ def call_site(
         overload = chosen.get(signature)
         try:
             if overload is None:
-                given, arguments = arguments, tuple(map(partial(_plain_once, frame) if in_loop else plain, arguments))
+                given, arguments = arguments, tuple(map(partial(_plain_cached, frame) if in_loop else plain, arguments))
                 for argument in arguments:
                     if type(argument) is Failure:
                         return argument
@@ -41,30 +41,30 @@ def call_site(
                 frame.spend(_STEPS_PER_CALL + _text_steps(arguments))
             result = overload.run(frame, *arguments) if overload.takes_frame else overload.run(*arguments)
             if in_loop and (type(result) is str or type(result) is bytes):
-                frame.spend_on_text(len(result))  # a loop may keep every one
+                frame.spend_on_text(len(result))  # a loop may keep every result in memory
             return result
         except MismatchError:
             return Failure(describe_mismatch(name, [KINDS[type(argument)] for argument in arguments], labels))
         except CelError as error:
             return Failure(f"`{display_name(name)}`{about}: {error}")
         except Exception as error:
-            # Other people's messages may quote the value.
+            # Leave out the exception's message, which may quote the value.
             return Failure(f"`{display_name(name)}`{about} raised {type(error).__name__}")
 
     return call
 
 
-def _plain_once(frame: Frame, value: Any) -> Any:
-    """Reading a tuple or a mapping copies it, which a loop must not do for each item."""
+def _plain_cached(frame: Frame, value: Any) -> Any:
+    """`plain`, cached per frame: converting a tuple or a mapping copies it, which is too slow to repeat in a loop."""
     if type(value) in KINDS or not isinstance(value, Collection):
         return plain(value)
     if (id(value),) not in frame.memo:
-        frame.memo[id(value),] = plain(value), value  # kept alive, so that its id stays its own
+        frame.memo[id(value),] = plain(value), value  # keep `value` alive so that its id is not reused
     return frame.memo[id(value),][0]
 
 
 def _text_steps(arguments: Sequence[Any]) -> int:
-    """Outside loops, scanning text is bounded by the size of the policy times that of the input."""
+    """The cost of scanning text arguments. Charged only in loops; elsewhere policy size times input size bounds it."""
     characters = 0
     for argument in arguments:
         if type(argument) is str or type(argument) is bytes:
@@ -79,11 +79,11 @@ def _choose(
     for overload in overloads:
         if overload.accepts(kinds):
             return overload, arguments
-    fitting = [overload for overload in overloads if strict and overload.accepts(kinds, any_number=True)]
-    if not fitting:
+    matching = [overload for overload in overloads if strict and overload.accepts(kinds, any_number=True)]
+    if not matching:
         raise MismatchError
     widest = "double" if "double" in kinds else "int"
-    best = max(fitting, key=lambda overload: sum(parameter.kind == widest for parameter in overload.parameters))
+    best = max(matching, key=lambda overload: sum(parameter.kind == widest for parameter in overload.parameters))
     wanted = best.parameters_for(len(arguments)) or ()
     return best, tuple(_as_number(each, parameter.kind) for each, parameter in zip(arguments, wanted, strict=True))
 
@@ -92,7 +92,7 @@ def _as_number(value: Any, kind: str) -> Any:
     if kind not in NUMBERS or KINDS[type(value)] == kind:
         return value
     if kind == "double":
-        return Exact(value)
+        return DecimalFloat(value)
     if isinstance(value, float) and not value.is_integer():
         raise CelError("a whole number is needed")
     return checked_int(int(value)) if kind == "int" else checked_uint(int(value))

@@ -1,11 +1,11 @@
-"""What one evaluation may spend and remember."""
+"""The work budget and cache of one evaluation."""
 
 from typing import Any
 
 from guardrails.cel.errors import CelError
 
 MAX_WORK = 20_000_000
-"""Steps for one frame. A step is about one operator inside a loop, one item visited, or 64 characters scanned."""
+"""The work budget of one frame. A step is roughly one operator in a loop, one item visited or 64 characters scanned."""
 CHARACTERS_PER_STEP = 64
 MAX_VALUE_DEPTH = 128
 OUT_OF_WORK = f"the work limit of {MAX_WORK:,} steps was reached"
@@ -13,18 +13,18 @@ TOO_DEEP = f"a value is nested more than {MAX_VALUE_DEPTH} levels deep, or conta
 
 
 class Frame:
-    """Shared by every expression that judges one event. It has no `__init__`, to be cheap to make."""
+    """State shared by all expressions evaluated for one event. It has no `__init__`, so that creating it is cheap."""
 
     work_left = MAX_WORK
     strict = False
-    """Whether comparisons that the specification makes `false` are errors, and all numbers are one kind."""
+    """If true, comparing mismatched kinds is an error, not `false` as specified, and number kinds can be mixed."""
     null_defaults: frozenset[str] = frozenset()
-    """Keys under which a null counts as absent for `has`, `in` and `.?`: it stands for what was left out."""
+    """Keys whose default is null. `has`, `in` and `.?` treat a null under these keys as an omitted value."""
     _memo: dict[Any, Any] | None = None
 
     @property
     def memo(self) -> dict[Any, Any]:
-        """Results that are worth working out only once."""
+        """A cache for results that are expensive to compute."""
         if self._memo is None:
             self._memo = {}
         return self._memo
@@ -35,7 +35,7 @@ class Frame:
             raise CelError(OUT_OF_WORK)
 
     def spend_on_text(self, characters: int) -> None:
-        """Pay for building a string. This is dearer than scanning one, since it must bound memory too."""
+        """Charge for building a string. This costs more than scanning one, because it also limits memory use."""
         self.spend(characters // 8)
 
 

@@ -1,4 +1,4 @@
-"""Reading the application's objects as CEL values, and handing results back."""
+"""Convert the application's objects to CEL values, and results back to Python values."""
 
 import dataclasses
 import json
@@ -17,7 +17,7 @@ from typing import Any
 
 from guardrails.cel.errors import CelError, Failure
 from guardrails.cel.runtime.frame import MAX_VALUE_DEPTH, TOO_DEEP, Frame
-from guardrails.cel.runtime.values import KINDS, BoolKey, Duration, Exact, Opaque, Optional, Timestamp, UInt
+from guardrails.cel.runtime.values import KINDS, BoolKey, DecimalFloat, Duration, Opaque, Optional, Timestamp, UInt
 
 SCALARS = frozenset({str, int, float, bool, bytes, type(None)})
 _only_scalars = SCALARS.issuperset
@@ -29,7 +29,7 @@ _READERS: list[tuple[Any, Callable[[Any], Any]]] = [
     (int, int.__int__),
     (float, float.__float__),
     (bytes | bytearray | memoryview, bytes),
-    (Decimal, lambda number: int(number) if _is_small_whole(number) else Exact(number)),
+    (Decimal, lambda number: int(number) if _is_small_whole(number) else DecimalFloat(number)),
     (datetime, Timestamp.of),
     (date, lambda day: Timestamp.of(datetime.combine(day, time()))),
     (timedelta, lambda span: Duration(span // timedelta(microseconds=1) * 1000)),
@@ -37,7 +37,7 @@ _READERS: list[tuple[Any, Callable[[Any], Any]]] = [
     (Mapping, lambda mapping: dict(mapping.items())),
     (list | tuple | deque | Set, list),
 ]
-# Looked up only if the application has imported them, so that we need not.
+# Classes that convert to strings. They are looked up in `sys.modules`, to avoid importing them here.
 _TEXT_CLASSES = (("uuid", "UUID"), ("pydantic.networks", "AnyUrl"), ("pydantic_core", "Url"))
 
 
@@ -56,12 +56,12 @@ def _read_model(model: Any) -> Any:
     if model.__pydantic_root_model__:
         return plain(model.root)
     fields = dict(model) | {name: getattr(model, name) for name in type(model).model_computed_fields}
-    # A tool's schema shows a field under its alias, and code knows it by its name.
+    # Expose both: a tool's schema uses a field's alias, while Python code uses its name.
     return fields | {alias: fields[name] for name, alias in model_aliases(model).items()}
 
 
 def for_copying(value: Any) -> Any:
-    """Like `readable`, but a model has each field once, as it would be dumped by alias, and no excluded one."""
+    """Like `readable`, but a pydantic model gives each field once, under its alias, and omits excluded fields."""
     data = readable(value)
     if data is value or getattr(type(value), "__pydantic_root_model__", True):
         return data
@@ -85,7 +85,10 @@ def _reader(cls: type) -> Callable[[Any], Any] | None:
 
 
 def plain(value: Any) -> Any:
-    """`value` as one of `KINDS`, or a `Failure`. Only the top level is read, so a large value costs no more."""
+    """Convert `value` to one of `KINDS`, or return a `Failure`.
+
+    Nested values are left as they are, to keep it cheap.
+    """
     cls: type = type(value)
     if cls in KINDS or cls is Failure:
         return value
@@ -97,7 +100,7 @@ def plain(value: Any) -> Any:
 
 
 def readable(value: Any) -> Any:
-    """Like `plain`, but raises."""
+    """Like `plain`, but raises `CelError` instead of returning a `Failure`."""
     if type(value) in KINDS:
         return value
     value = plain(value)
@@ -111,7 +114,7 @@ def kind_of(value: Any) -> str:
 
 
 def as_data(frame: Frame, value: Any, depth: int = 0) -> Any:
-    """`value` as nothing but dicts, lists and `SCALARS`, all the way down. Parts that already are so are shared."""
+    """Recursively convert `value` to dicts, lists and `SCALARS`. Parts that need no conversion are not copied."""
     if type(value) in SCALARS:
         return value
     if depth > MAX_VALUE_DEPTH:
@@ -132,7 +135,7 @@ def as_data(frame: Frame, value: Any, depth: int = 0) -> Any:
         return as_data(frame, value.value, depth + 1)
     if isinstance(value, Opaque):
         return str(value)
-    return int(value) if type(value) is UInt else float(value) if type(value) is Exact else value
+    return int(value) if type(value) is UInt else float(value) if type(value) is DecimalFloat else value
 
 
 def _changes(frame: Frame, entries: Any, depth: int) -> dict[Any, Any]:
@@ -151,9 +154,9 @@ def _as_key(frame: Frame, key: Any) -> Any:
 
 
 def export(frame: Frame, value: Any, depth: int = 0, old: Any = None) -> Any:
-    """A result for Python code. Lists and maps are fresh copies, since some are constants of the expression.
+    """Convert a result for Python code. Lists and maps are copied, because they may be constants of the expression.
 
-    What it has in common with `old`, the value that it replaces, is the application's own and needs no copy.
+    `old` is the value that the result replaces. Parts shared with it belong to the application and are not copied.
     """
     cls = type(value)
     if cls in SCALARS or value is old:
@@ -178,7 +181,7 @@ def export(frame: Frame, value: Any, depth: int = 0, old: Any = None) -> Any:
         }
     if cls is Optional or cls is BoolKey:
         return export(frame, value.value, depth)
-    if cls is Exact or (cls is UInt and frame.strict):
+    if cls is DecimalFloat or (cls is UInt and frame.strict):
         return as_data(frame, value)
     return value.export() if isinstance(value, Opaque) else value
 

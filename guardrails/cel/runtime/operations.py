@@ -1,4 +1,4 @@
-"""Helpers that compiled code calls for everything but function calls. They take and return `Failure`s."""
+"""Helpers that compiled code uses for everything except function calls. They accept and return `Failure`s."""
 
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -12,7 +12,7 @@ from guardrails.cel.runtime.values import KINDS, NOTHING, BoolKey, Optional, UIn
 _OUT_OF_WORK = Failure(OUT_OF_WORK)
 
 
-class Spread:
+class OptionalEntry:
     """An optional that was written `?x` in a list or map literal."""
 
     def __init__(self, optional: Any) -> None:
@@ -53,7 +53,7 @@ def as_bool(value: Any, label: str | None = None) -> Any:
     return value if type(value) is bool else wrong_kind(value, label, "a bool")
 
 
-def undecided(decisive: bool, labels: tuple[str | None, ...], *operands: Any) -> Any:
+def logic_result(decisive: bool, labels: tuple[str | None, ...], *operands: Any) -> Any:
     """The result of `&&` or `||` when some operand is not a plain bool."""
     results = [as_bool(operand, label) for operand, label in zip(operands, labels, strict=True)]
     if decisive in results:
@@ -62,7 +62,7 @@ def undecided(decisive: bool, labels: tuple[str | None, ...], *operands: Any) ->
 
 
 def or_else(optional: Any, label: str | None, unwrap: bool) -> Any:
-    """The result of `orValue` or `or` on anything but the empty optional."""
+    """Evaluate `orValue` or `or` when the receiver is not the empty optional."""
     if type(optional) is not Optional:
         return wrong_kind(optional, label, "an optional")
     return optional.value if unwrap else optional
@@ -77,8 +77,11 @@ def as_optional(value: Any) -> Any:
 
 
 def _entry_value(value: Any) -> Any:
-    """What a literal holds for `value`: a `Failure`, or the `Spread` itself if it is to be left out."""
-    if type(value) is not Spread or value.optional is NOTHING:
+    """Unwrap an entry of a list or map literal.
+
+    An empty `OptionalEntry` is returned as it is, for the caller to skip.
+    """
+    if type(value) is not OptionalEntry or value.optional is NOTHING:
         return value
     return or_else(value.optional, None, unwrap=True)
 
@@ -88,7 +91,7 @@ def make_list(*items: Any) -> Any:
     for value in map(_entry_value, items):
         if type(value) is Failure:
             return value
-        if type(value) is not Spread:
+        if type(value) is not OptionalEntry:
             values.append(value)
     return values
 
@@ -109,7 +112,7 @@ def map_from(entries: Iterable[tuple[Any, Any]]) -> Any:
             return value
         if key in built:
             return Failure("a map has the same key twice")
-        if type(value) is not Spread:
+        if type(value) is not OptionalEntry:
             built[key] = value
     return built
 
@@ -131,7 +134,7 @@ def sorted_by(frame: Frame, pairs: list[tuple[Any, Any]]) -> Any:
 
 
 def iterate(frame: Frame, target: Any, steps_per_item: int, pairs: bool, label: str | None) -> Any:
-    """What a comprehension loops over. It pays for the whole loop first, so that the loop has nothing to count."""
+    """Return the items for a comprehension. The whole loop is charged up front, so its body need not count steps."""
     if type(target) is not list:
         target = plain(target)
         if type(target) is not list and type(target) is not dict:
@@ -149,10 +152,10 @@ HELPERS: dict[str, Callable[..., Any] | Optional] = {
     **{
         helper.__name__: helper
         for helper in (
-            *(Failure, Optional, Spread, as_bool, as_optional, has, iterate, make_list, make_map, map_from),
-            *(merge_maps, or_else, select, select_optional, sorted_by, undecided, wrap),
+            *(Failure, Optional, OptionalEntry, as_bool, as_optional, has, iterate, make_list, make_map, map_from),
+            *(merge_maps, or_else, select, select_optional, sorted_by, logic_result, wrap),
             *(bool, dict, float, int, len, list, map, str, type),
         )
     },
 }
-"""Every global that compiled code can name, beside its own constants. It gets no builtins."""
+"""The globals available to compiled code, apart from its own constants. It has no access to builtins."""

@@ -11,7 +11,7 @@ NANOS_PER_SECOND = 10**9
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 NUMBERS = frozenset({"int", "uint", "double"})
 
-_Held = TypeVar("_Held")
+_Content = TypeVar("_Content")
 
 
 class UInt(int):
@@ -26,8 +26,8 @@ class UInt(int):
         return str(int(self))
 
 
-class Exact(float):
-    """A double that stands for a decimal number, so that sums of money come out as they do on paper."""
+class DecimalFloat(float):
+    """A double on which arithmetic is done in decimal, so that sums of money have no binary rounding errors."""
 
     __slots__ = ()
 
@@ -45,7 +45,7 @@ KINDS: dict[type, str] = {
     int: "int",
     UInt: "uint",
     float: "double",
-    Exact: "double",
+    DecimalFloat: "double",
     str: "string",
     bytes: "bytes",
     list: "list",
@@ -54,8 +54,8 @@ KINDS: dict[type, str] = {
 """The kind of each Python type that expressions work on directly. Subclasses of `Opaque` add themselves."""
 
 
-class Opaque(Generic[_Held]):
-    """A value that only its own functions can look into."""
+class Opaque(Generic[_Content]):
+    """A value whose content is accessible only through its own CEL functions."""
 
     __slots__ = ("value",)
     kind: ClassVar[str]
@@ -63,7 +63,7 @@ class Opaque(Generic[_Held]):
     def __init_subclass__(cls) -> None:
         KINDS[cls] = cls.kind
 
-    def __init__(self, value: _Held) -> None:
+    def __init__(self, value: _Content) -> None:
         self.value = value
 
     def __eq__(self, other: object) -> bool:
@@ -119,9 +119,9 @@ class Timestamp(Opaque[int]):
         self.value = value
 
     @classmethod
-    def of(cls, moment: datetime) -> "Timestamp":
-        """A moment with no zone is read as UTC."""
-        aware = moment if moment.utcoffset() is not None else moment.replace(tzinfo=UTC)
+    def of(cls, date_time: datetime) -> "Timestamp":
+        """Convert a datetime. A naive one is taken to be UTC."""
+        aware = date_time if date_time.utcoffset() is not None else date_time.replace(tzinfo=UTC)
         return cls((aware - EPOCH) // timedelta(microseconds=1) * 1000)
 
     def export(self) -> datetime:

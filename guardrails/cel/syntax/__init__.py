@@ -1,1 +1,1 @@
-"""From text to a syntax tree."""
+"""Parse CEL text into a syntax tree."""

@@ -1,6 +1,7 @@
-"""Makes `parse_table.json` from cel-python's grammar and our amendments: `python -m guardrails.cel.syntax.grammar`.
+"""Generate `parse_table.json` from cel-python's grammar and our amendments: `python -m guardrails.cel.syntax.grammar`.
 
-The table is kept because working it out takes longer than all the rest of a guard's start. A test keeps it current.
+The table is checked in because computing it takes longer than the rest of a guard's startup. A test checks that it is
+up to date.
 """
 
 import json
@@ -24,14 +25,17 @@ def _grammar() -> Lark:
 
 
 def make_table() -> dict[str, Any]:
-    """In a state, a number is the state to shift to, and `[rule, length]` a reduction. State 0 is the start."""
+    """Build the table. In each state, a number is a shift to that state and `[rule, length]` is a reduction.
+
+    State 0 is the start state.
+    """
     grammar = _grammar()
     terminals = sorted(grammar.terminals, key=lambda each: (-each.priority, -len(each.pattern.value), each.name))
     symbols = {each.name: each.pattern.value for each in terminals if each.pattern.type == "str"}
     patterns = {each.name: each.pattern.to_regexp() for each in terminals if each.name not in symbols}
     patterns["SYMBOL"] = "|".join(map(re.escape, symbols.values()))
     table = grammar.parser.parser.parser.parse_table
-    # Lark numbers states by chance, so number them again in the order in which they are reached.
+    # Lark's state numbers vary between runs, so renumber the states in the order they are reached.
     order, states = [table.start_states["expr"]], []
     for state in order:
         row: dict[str, Any] = {}

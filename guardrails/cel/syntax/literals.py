@@ -15,7 +15,7 @@ class BadLiteralError(ValueError):
 
 
 def read_number(token: str) -> int | float:
-    """The range of an int is checked later, when its sign is known."""
+    """Parse a number token. An int's range is checked later, when its sign is known."""
     is_hex = token[:2] in ("0x", "0X")
     if not is_hex and not token.rstrip("uU").isdigit():
         if (double := float(token)) == float("inf"):
@@ -34,7 +34,7 @@ def read_text(token: str) -> str | bytes:
     body = quoted[quotes:-quotes]
     is_bytes = "b" in prefix
     if is_bytes:
-        # One character to a byte, so that escapes are replaced in the same way as in a string.
+        # Map each byte to one character, so that escapes can be replaced as in a string.
         body = body.encode("utf-8", "surrogatepass").decode("latin-1")
     if "r" not in prefix:
         body = _ESCAPE.sub(lambda escape: _unescape(escape, is_bytes), body)

@@ -30,7 +30,7 @@ class Literal(Node):
         self.value = value
 
 
-class Named(Node):
+class NamedNode(Node):
     __slots__ = ("name",)
 
     def __init__(self, start: int, end: int, name: str, children: Sequence[Node] = ()) -> None:
@@ -38,35 +38,35 @@ class Named(Node):
         self.name = name
 
 
-class Ident(Named):
+class Ident(NamedNode):
     __slots__ = ()
 
 
-class Select(Named):
+class Select(NamedNode):
     """`child.name`, and `child["name"]` too."""
 
     __slots__ = ()
 
 
-class OptionalSelect(Named):
+class OptionalSelect(NamedNode):
     """`child.?name`, and `child[?"name"]` too."""
 
     __slots__ = ()
 
 
-class Has(Named):
+class Has(NamedNode):
     """`has(child.name)`."""
 
     __slots__ = ()
 
 
-class Call(Named):
+class Call(NamedNode):
     """A function (`size`), an operator (`_+_`), or a method (`.size`), whose first child is the receiver."""
 
     __slots__ = ()
 
 
-class Logic(Named):
+class Logic(NamedNode):
     """A whole chain of `&&`, or of `||`."""
 
     __slots__ = ()
@@ -81,7 +81,7 @@ class ListOf(Node):
 
 
 class MapOf(Node):
-    """Its children are keys and values in turn."""
+    """A map literal. Its children alternate between keys and values."""
 
     __slots__ = ()
 
@@ -92,8 +92,8 @@ class IfPresent(Node):
     __slots__ = ()
 
 
-class Macro(Named):
-    """A comprehension or binding. `variables` take their values from the first child and are seen by the others."""
+class Macro(NamedNode):
+    """A comprehension or binding. `variables` are bound from the first child, and are in scope in the others."""
 
     __slots__ = ("variables",)
 

@@ -1,11 +1,11 @@
-"""From text to a syntax tree, with cel-python's grammar."""
+"""Parse CEL text into a syntax tree, using cel-python's grammar."""
 
 import re
 
 from guardrails.cel.errors import CelSyntaxError, Finding
 from guardrails.cel.runtime.values import INT_MAX, INT_MIN
-from guardrails.cel.syntax.lalr import Automaton, UnexpectedTokenError
-from guardrails.cel.syntax.macros import MalformedError
+from guardrails.cel.syntax.lalr import LalrParser, UnexpectedTokenError
+from guardrails.cel.syntax.macros import MalformedExpressionError
 from guardrails.cel.syntax.nodes import Literal, Node
 from guardrails.cel.syntax.tree_builder import BUILDERS, WRAPPERS
 
@@ -29,17 +29,17 @@ _ADVICE = {
 
 
 _LONG_NUMBER = re.compile("[0-9a-fA-F]{16}")
-_AUTOMATON = Automaton(BUILDERS, WRAPPERS)
+_PARSER = LalrParser(BUILDERS, WRAPPERS)
 
 
 def parse(source: str) -> Node:
-    """The tree of `source`. Raises `CelSyntaxError`."""
+    """Parse `source`. Raises `CelSyntaxError`."""
     try:
         if len(source) > MAX_LENGTH:
-            raise MalformedError(f"the expression is longer than {MAX_LENGTH:,} characters", 0, 1)
-        tree: Node = _AUTOMATON.parse(source)
+            raise MalformedExpressionError(f"the expression is longer than {MAX_LENGTH:,} characters", 0, 1)
+        tree: Node = _PARSER.parse(source)
         _check_limits(tree, source)
-    except MalformedError as error:
+    except MalformedExpressionError as error:
         raise CelSyntaxError(error.finding, source) from None
     except UnexpectedTokenError as error:
         raise CelSyntaxError(_unexpected(error.token, source), source) from None
@@ -48,10 +48,12 @@ def parse(source: str) -> Node:
 
 def _check_limits(tree: Node, source: str) -> None:
     if tree.depth > MAX_DEPTH:
-        raise MalformedError(f"the expression is nested more than {MAX_DEPTH} levels deep", tree.start, tree.end)
+        raise MalformedExpressionError(
+            f"the expression is nested more than {MAX_DEPTH} levels deep", tree.start, tree.end
+        )
     for node in tree.walk() if _LONG_NUMBER.search(source) else ():
         if type(node) is Literal and type(node.value) is int and not INT_MIN <= node.value <= INT_MAX:
-            raise MalformedError("the number does not fit in an int", node.start, node.end)
+            raise MalformedExpressionError("the number does not fit in an int", node.start, node.end)
 
 
 def _unexpected(token: re.Match[str], source: str) -> Finding:

@@ -6,7 +6,7 @@ from typing import Any
 
 from guardrails.cel.syntax import nodes
 from guardrails.cel.syntax.literals import BadLiteralError, read_number, read_text
-from guardrails.cel.syntax.macros import MalformedError, expand
+from guardrails.cel.syntax.macros import MalformedExpressionError, expand
 from guardrails.cel.syntax.nodes import Node
 
 _CONSTANTS = {"true": True, "false": False, "null": None}
@@ -67,7 +67,7 @@ def ident(parts: list[Any]) -> Node:
     if word in _CONSTANTS:
         return nodes.Literal(start, end, _CONSTANTS[word])
     if _RESERVED.fullmatch(word):
-        raise MalformedError(f"`{word}` is a reserved word", start, end)
+        raise MalformedExpressionError(f"`{word}` is a reserved word", start, end)
     return nodes.Ident(start, end, word)
 
 
@@ -76,7 +76,7 @@ def literal(parts: list[Any]) -> Node:
     try:
         value = read_number(token[0]) if token.lastgroup == "NUMBER" else read_text(token[0])
     except BadLiteralError as error:
-        raise MalformedError(str(error), token.start(), token.end(), error.advice) from None
+        raise MalformedExpressionError(str(error), token.start(), token.end(), error.advice) from None
     return nodes.Literal(token.start(), token.end(), value)
 
 

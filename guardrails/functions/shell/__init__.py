@@ -1,7 +1,7 @@
-"""The commands that a line of bash would run.
+"""Find the commands that a line of bash would run.
 
-`scanner` reads words and `reader` reads simple commands; `grammar` has tree-sitter say how those nest. `commands` then
-describes each one, with `options` for its flags and `wrappers` for what it runs in turn.
+`parse` reads words and simple commands, and uses tree-sitter to find how they nest. `commands` describes each command,
+its options and the commands that it wraps. `files` finds the files that they access.
 """
 
 from guardrails.functions.shell.commands.command_list import Command, Shell, parse_shell

@@ -1,4 +1,4 @@
-"""How much shell text is read before it is refused."""
+"""Limits on the size and complexity of shell text."""
 
 MAX_LENGTH = 1_000_000
 MAX_DEPTH = 32
@@ -14,7 +14,7 @@ def check_depth(depth: int) -> None:
 
 
 class Budget:
-    """What one command line may still grow by, through braces and wrappers."""
+    """Limits how much one command line may grow through brace expansion and wrappers."""
 
     def __init__(self) -> None:
         self._characters = MAX_WORK

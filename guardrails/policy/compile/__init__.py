@@ -1,1 +1,1 @@
-"""From a policy document to rules with parsed expressions."""
+"""Compile a policy document into rules with parsed expressions."""

@@ -1,4 +1,4 @@
-"""From a document to a policy: parses its expressions, and refuses keys that do not go together."""
+"""Build a policy from a document: parse its expressions and reject incompatible keys."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -12,7 +12,7 @@ from guardrails.durations import to_seconds
 from guardrails.events import HOOKS, Effect
 from guardrails.policy.compile.edits import Edit
 from guardrails.policy.compile.expressions import Expression
-from guardrails.policy.compile.interpolation import Text, Value
+from guardrails.policy.compile.interpolation import TextTemplate, ValueTemplate
 from guardrails.policy.compile.selectors import read_patterns
 from guardrails.policy.eval_context import now
 from guardrails.policy.problems import PolicyError, Problem
@@ -23,13 +23,13 @@ from guardrails.policy.source.located import Located
 from guardrails.state import Tracker
 
 MAX_DEF_DEPTH = 150
-"""The nesting of a def together with those that it reads, each counting a few levels more for the call."""
+"""The maximum nesting depth of a def plus the defs that it reads. Each reference adds a few levels for the call."""
 _CURLY_QUOTES = frozenset("\u201c\u201d\u2018\u2019")
 _Part = TypeVar("_Part")
 
 
 class PolicyBuilder:
-    """Builds all that it can, and adds to `problems` for the rest."""
+    """Builds as much of a policy as it can, and appends each mistake to `problems`."""
 
     def __init__(self, document: Document, library: Library, problems: list[Problem], order: Iterator[int]) -> None:
         self._computed: dict[tuple[str, ...], Evaluate] = {("now",): now}
@@ -107,7 +107,7 @@ class PolicyBuilder:
     def _expression(self, place: Located, key: str) -> Expression | None:
         return self._attempt(Expression.at, place.children[key], self._scope) if key in place.children else None
 
-    def _trigger(self, name: str, model: models.Trigger, place: Located) -> dict[str, Any]:
+    def _trigger(self, name: str, model: models.TriggerModel, place: Located) -> dict[str, Any]:
         document = self._policy.document
         patterns = {}
         for key in ("tool", "except_tool"):
@@ -119,9 +119,13 @@ class PolicyBuilder:
                     self._refuse(place, key, f"`{hook}` has no tool", f"remove `{key}`, or use a tool hook")
         for glob, written in patterns["tool"].globs.items() if patterns["tool"] else ():
             if glob.endswith(".*"):
-                advice = f"`{glob[:-2]}*` matches any ending; `{glob[:-1]}?*` says that the dot is meant"
-                self._problems.append(written.problem("this is a glob, so its dot is a dot", advice, "warning"))
-        # A pack switches a rule off with an empty list. In the user's own file, that is more likely a slip.
+                advice = f"`{glob[:-2]}*` matches any ending; `{glob[:-1]}?*` requires the dot"
+                self._problems.append(
+                    written.problem(
+                        "this is a glob, not a regular expression, so `.` matches only a dot", advice, "warning"
+                    )
+                )
+        # In a pack, an empty list disables the rule. In the user's own file it is more likely a mistake.
         if (tools := patterns["tool"]) and not (tools.names or tools.globs or document.file.is_pack):
             self._refuse(place, "tool", "the list of tools is empty, so this would never apply")
         elif (
@@ -149,16 +153,16 @@ class PolicyBuilder:
 
             rule.condition = self._attempt(PythonExpression.at, place.at("when_python"), self._scope)
         if "reason" in place.children:
-            rule.reason = self._attempt(Text, place.at("reason"), self._scope)
+            rule.reason = self._attempt(TextTemplate, place.at("reason"), self._scope)
         if "respond" in place.children:
-            rule.respond = self._attempt(Value, place.at("respond"), self._scope)
+            rule.respond = self._attempt(ValueTemplate, place.at("respond"), self._scope)
         targets: list[tuple[Located, Located | None]] = []
         if model.set:
             targets += [(value.key or value, value) for value in place.at("set").children.values()]
         if model.remove:
             targets += [(target, None) for target in place.at("remove").items()]
         rule.edits = [edit for target in targets if (edit := self._attempt(self._edit, *target))]
-        # Later items go first, so that removing one does not move the next.
+        # Remove higher list indexes first, so that one removal does not shift the next.
         rule.edits.sort(key=lambda edit: [] if edit.value else [1, *(-step for step in edit.path if type(step) is int)])
         self._refuse_mismatched_keys(model, place)
         return rule
@@ -171,7 +175,7 @@ class PolicyBuilder:
         if "when" in keys and "when_python" in keys:
             self._refuse(place, "when_python", "a rule has `when` or `when_python`, not both")
         if model.effect in ("allow", "ask") and set(model.hook) != {"before_tool"}:
-            self._refuse(place, "effect", f"`{model.effect}` has a meaning only at `before_tool`")
+            self._refuse(place, "effect", f"`{model.effect}` can be used only at `before_tool`")
         for key in keys.keys() & {"set", "remove"} if model.effect != "rewrite" else ():
             self._refuse(place, key, f"`{key}` needs `effect: rewrite`")
         if model.effect == "rewrite" and not (model.set or model.remove or "respond" in keys):
@@ -183,7 +187,11 @@ class PolicyBuilder:
         elif model.respond is None:
             self._refuse(place, "respond", "`respond` is empty", 'for an empty answer, write `""` or `{}`')
         elif model.set or model.remove:
-            self._refuse(place, "respond", "`respond` answers in place of the value that `set` and `remove` change")
+            self._refuse(
+                place,
+                "respond",
+                "`respond` is used in place of the value, so it cannot be combined with `set` or `remove`",
+            )
 
     def _add_tracker(self, name: str, model: models.TrackerModel, place: Located) -> None:
         policy = self._policy
@@ -206,7 +214,7 @@ class PolicyBuilder:
             elif model.type == "count" and "value" in site.children:
                 self._refuse(site, "value", "a `count` adds one for each event", "use `type: sum` to add a value")
             elif model.type == "flag" and "value" in site.children:
-                self._refuse(site, "value", "a `flag` has no value", "use `when` to say which events raise it")
+                self._refuse(site, "value", "a `flag` has no value", "use `when` to say which events set it")
             trigger = self._trigger(f"state.{name}", source, site)
             value = self._expression(site, "value")
             policy.sources.append(TrackerSource(**trigger, tracker=tracker, value=value, outcome=source.outcome))
@@ -219,7 +227,9 @@ class PolicyBuilder:
             for name in TopologicalSorter(needs).static_order():
                 depths[name] = named[name].tree.depth + 3 + max((depths[other] for other in needs[name]), default=0)
                 if depths[name] > MAX_DEF_DEPTH:
-                    self._problems.append(named[name].place.key_problem("defs read each other too deeply"))
+                    self._problems.append(
+                        named[name].place.key_problem("the chain of defs that read each other is too deep")
+                    )
                     named.clear()
                     return
         except CycleError as error:

@@ -1,4 +1,4 @@
-"""What a rewrite does: a path in the event, and its new value."""
+"""The edits that a rewrite makes: a path in the event, and its new value."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -29,7 +29,7 @@ class Edit:
             )
 
     def current(self, event: dict[str, Any]) -> Any:
-        """What is at the path now. If nothing is, an object that is no value."""
+        """Return the current value at the path, or a sentinel object if there is none."""
         found: Any = event
         for step in self.path:
             found = plain(found)
@@ -37,7 +37,7 @@ class Edit:
         return found
 
     def apply(self, event: dict[str, Any], value: Any) -> Any:
-        """A copy of `event` that shares all that is off the path. Raises `CelError`."""
+        """Return an edited copy of `event`. Only the containers along the path are copied. Raises `CelError`."""
         try:
             return _replace(event, self.path, value)
         except LookupError:

@@ -18,7 +18,7 @@ _STRING_OR_COMMENT = re.compile(f"{STRING_LITERAL}|(//)")
 
 
 class Expression:
-    """CEL that starts `offset` characters into the text of `place`."""
+    """A CEL expression that starts `offset` characters into the YAML value `place`."""
 
     def __init__(self, text: str, place: Located, scope: Scope, offset: int = 0) -> None:
         self.text = text
@@ -32,7 +32,7 @@ class Expression:
 
     @classmethod
     def at(cls, place: Located, scope: Scope) -> "Expression":
-        """The expression that is the whole of a YAML value."""
+        """Parse a whole YAML value as one expression."""
         if not place.text.strip():
             raise PolicyError([place.key_problem("the expression is empty", "write one, or remove the key")])
         _refuse_folded_comment(place)
@@ -48,7 +48,7 @@ class Expression:
 
     @property
     def as_condition(self) -> Node | Evaluate:
-        """What `compile_conditions` takes."""
+        """The expression in the form that `compile_conditions` accepts."""
         return self.tree
 
     @cached_property
@@ -58,7 +58,7 @@ class Expression:
 
     @property
     def calls(self) -> frozenset[str]:
-        """The names that are written as if called."""
+        """The names of the functions that the text appears to call."""
         return frozenset(_CALLED.findall(_STRING_OR_COMMENT.sub("", self.text)))
 
     def problem(self, finding: Finding) -> Problem:
@@ -66,11 +66,11 @@ class Expression:
         severity = "error" if finding.is_error else "warning"
         return self.place.problem_inside(finding.message, start, end, finding.help, severity)
 
-    def once_per_event(self, event: Mapping[str, Any], moment: Any) -> Any:
-        remembered = moment.memo.get(self)
-        if remembered is None or remembered[0] is not event:
-            remembered = moment.memo[self] = event, self.evaluate(event, moment)
-        return remembered[1]
+    def once_per_event(self, event: Mapping[str, Any], evaluation: Any) -> Any:
+        cached = evaluation.memo.get(self)
+        if cached is None or cached[0] is not event:
+            cached = evaluation.memo[self] = event, self.evaluate(event, evaluation)
+        return cached[1]
 
 
 def _references(node: Node, bound: frozenset[str]) -> Iterator[tuple[str, ...]]:

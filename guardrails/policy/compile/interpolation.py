@@ -17,8 +17,11 @@ _OPENING = re.compile(r"\$\$\{(?![^}]*\b(?:vars|args|state|defs|context|result)\
 _STRING_OR_BRACE = re.compile(f"{STRING_LITERAL}|[{{}}]")
 
 
-class Text:
-    """A string whose `${...}` parts are filled in. `$${HOME}` is an escape, while `$${vars.limit}` is in dollars."""
+class TextTemplate:
+    """A string with `${...}` parts to fill in.
+
+    `$${HOME}` is an escape that gives `${HOME}`, but `$${vars.limit}` is a dollar sign followed by the value.
+    """
 
     def __init__(self, place: Located, scope: Scope) -> None:
         self.parts = [part for part in _split(place, scope) if part != ""]
@@ -26,7 +29,7 @@ class Text:
         self._fixed: str | None = None
 
     def fill(self, event: Mapping[str, Any], evaluation: EvalContext) -> str:
-        """Raises `CelError`."""
+        """Return the text with its expressions evaluated. Raises `CelError`."""
         if self._fixed is not None:
             return self._fixed
         parts = [
@@ -60,8 +63,11 @@ def _split(place: Located, scope: Scope) -> Iterator[str | Expression]:
     yield text[done:]
 
 
-class Value:
-    """Any YAML value. A string that is one `${...}` keeps the type of what it gives."""
+class ValueTemplate:
+    """A YAML value whose strings may contain `${...}`.
+
+    A string that is exactly one `${...}` keeps the result's type.
+    """
 
     def __init__(self, place: Located, scope: Scope) -> None:
         self.expressions: list[Expression] = []
@@ -69,7 +75,7 @@ class Value:
 
     def _read(self, place: Located, scope: Scope) -> Any:
         if isinstance(place.value, str):
-            text = Text(place, scope)
+            text = TextTemplate(place, scope)
             self.expressions += text.expressions
             return text.expressions[0] if len(text.parts) == len(text.expressions) == 1 else text
         children = {key: self._read(child, scope) for key, child in place.children.items()}
@@ -78,7 +84,7 @@ class Value:
         return children if isinstance(place.value, dict) else place.value
 
     def fill(self, event: Mapping[str, Any], evaluation: EvalContext) -> Any:
-        """Raises `CelError`."""
+        """Return the value with its expressions evaluated. Raises `CelError`."""
         return _fill(self._shape, event, evaluation)
 
 
@@ -89,4 +95,4 @@ def _fill(shape: Any, event: Mapping[str, Any], evaluation: EvalContext) -> Any:
         return [_fill(item, event, evaluation) for item in shape]
     if isinstance(shape, Expression):
         return export(evaluation, shape.evaluate(event, evaluation))
-    return shape.fill(event, evaluation) if isinstance(shape, Text) else shape
+    return shape.fill(event, evaluation) if isinstance(shape, TextTemplate) else shape

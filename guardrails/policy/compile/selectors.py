@@ -9,7 +9,7 @@ from guardrails.policy.source.includes import VAR_REFERENCE, var_named
 from guardrails.policy.source.located import Located
 
 _GLOB = re.compile(r"[*?\[]")
-_NEVER_IN_A_NAME = {
+_NAME_MISTAKES = {
     r",": ("a tool name has no comma", "write a list: `[a, b]`"),
     r"\|": ("a tool name is not a regular expression", "write a list: `[a, b]`"),
     r"(^|[_-])\.\*$|\.\+$|^\^|\$$": ("a tool name is not a regular expression", "write a glob: `name*`"),
@@ -22,7 +22,7 @@ _NEVER_IN_A_NAME = {
         "write a list for several; `?` matches a space",
     ),
 }
-_SUSPECT = re.compile("|".join(_NEVER_IN_A_NAME))
+_INVALID_NAME = re.compile("|".join(_NAME_MISTAKES))
 
 
 class ToolPatterns:
@@ -40,8 +40,8 @@ def read_patterns(place: Located, variables: dict[str, Any]) -> ToolPatterns:
     patterns = ToolPatterns()
     for entry in place.items():
         for pattern in _expand(entry, variables):
-            if _SUSPECT.search(pattern):
-                message, advice = next(words for shape, words in _NEVER_IN_A_NAME.items() if re.search(shape, pattern))
+            if _INVALID_NAME.search(pattern):
+                message, advice = next(words for shape, words in _NAME_MISTAKES.items() if re.search(shape, pattern))
                 raise PolicyError([entry.problem(f"{message}: `{pattern}`", advice)])
             (patterns.globs if _GLOB.search(pattern) else patterns.names)[pattern] = entry
     return patterns
@@ -55,7 +55,7 @@ def _expand(entry: Located, variables: dict[str, Any]) -> list[str]:
         value = var_named(reference[1], variables)
     except LookupError as error:
         raise PolicyError([entry.problem(*error.args)]) from None
-    # A map gives its keys, so that one var can both choose tools and say something about each.
+    # A map contributes its keys, so that one var can both select tools and hold settings for each.
     names = list(value) if isinstance(value, list | dict) else [value]
     if not all(isinstance(name, str) for name in names):
         raise PolicyError([entry.problem(f"`vars.{reference[1]}` must be a tool name, or a list of them")])

@@ -15,13 +15,13 @@ from guardrails.policy.rules import Policy, Trigger
 
 
 @lru_cache(maxsize=16_384)
-def _bare(name: str) -> str:
+def _normalized(name: str) -> str:
     return re.sub(r"[\W_]", "", name.lower())
 
 
 def is_typo(written: str, real: str) -> bool:
-    """Whether the names differ only by case, separators or one slip that rarely tells two real tools apart."""
-    one, other = _bare(written), _bare(real)
+    """Whether the names differ only by case, separators, or one edit of a sort that rarely distinguishes real tools."""
+    one, other = _normalized(written), _normalized(real)
     if one == other or one[:1] != other[:1] or abs(len(one) - len(other)) > 1:
         return one == other
     one, other = sorted((one, other), key=len)
@@ -33,14 +33,14 @@ def is_typo(written: str, real: str) -> bool:
 
 
 def misspelt_tools(trigger: Trigger, tools: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
-    """Each `(written, real)` where the trigger names no known tool, and so misses one that it all but names."""
+    """Yield `(written, real)` for each unknown tool name that looks like a typo of a tool the rule does not cover."""
     if trigger.tools is not None and not trigger.policy.document.file.is_pack:
         for written in trigger.tools.names.keys() - tools.keys():
             yield from ((written, real) for real in tools if is_typo(written, real) and real not in trigger.tools)
 
 
 def misspelt_arguments(trigger: Trigger, tools: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
-    """Each `(written, tool)` where the trigger reads an argument that its tools lack, but one of them all but has."""
+    """Yield `(written, tool)` for each unknown argument that looks like a typo of one that `tool` has."""
     if trigger.tools is None or trigger.policy.document.file.is_pack or not trigger.tools.names.keys() <= tools.keys():
         return
     declared = {name: keyword(tools[name], "properties", dict) for name in trigger.tools.names}
@@ -52,7 +52,10 @@ def misspelt_arguments(trigger: Trigger, tools: Mapping[str, Any]) -> Iterator[t
 
 
 def name_problems(policy: Policy, tools: Collection[str], complete: bool) -> Iterator[Problem]:
-    """Unless the list of tools is `complete`, an unknown name may be another agent's, and only near misses count."""
+    """Report unknown tool names.
+
+    If `tools` is not `complete`, a name may be another agent's, so report only near misses.
+    """
     triggers: list[Trigger] = [*policy.rules, *policy.sources]
     if policy.document.file.is_pack:
         yield from _pack_problems(policy, triggers, tools)

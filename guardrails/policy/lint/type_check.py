@@ -25,25 +25,28 @@ _VALUE_KINDS = {"sum": ("int", "uint", "double"), "text": ("string", "list")}
 
 @cache
 def _hook_variables(hook: str | None) -> dict[str, Type]:
-    """With no hook, the variables of them all."""
+    """The types of a hook's variables, or of all hooks' variables if `hook` is `None`."""
     hooks = HOOKS.values() if hook is None else [HOOKS[hook]]
     own = {name: type_of_schema(schema) for each in hooks for name, schema in each.variables.items()}
     return own | {"context": Type("map"), "session": DYN, "now": Type("timestamp")}
 
 
-class _Named(Mapping[str, Type]):
-    """The fields of `defs` or `state`. Reading one checks its expression, as seen from the rule that reads it."""
+class _LazyFieldTypes(Mapping[str, Type]):
+    """The field types of `defs` or `state`.
 
-    def __init__(self, setting: "_Setting", namespace: str, declared: Mapping[str, Type | None]) -> None:
-        self._setting = setting
+    Looking one up checks its expression in the scope of the rule that reads it.
+    """
+
+    def __init__(self, type_scope: "_TypeScope", namespace: str, declared: Mapping[str, Type | None]) -> None:
+        self._type_scope = type_scope
         self._namespace = namespace
         self._declared = declared
         self._types: dict[str, Type] = {}
 
     def __getitem__(self, name: str) -> Type:
         if name not in self._types:
-            expression = self._setting.policy.named.get((self._namespace, name))
-            found = self._setting.check(expression) if expression else DYN
+            expression = self._type_scope.policy.named.get((self._namespace, name))
+            found = self._type_scope.check(expression) if expression else DYN
             self._types[name] = self._declared[name] or found
         return self._types[name]
 
@@ -57,7 +60,7 @@ class _Named(Mapping[str, Type]):
         return len(self._declared)
 
 
-class _Setting:
+class _TypeScope:
     """The types of the variables at one hook, for one set of tools."""
 
     def __init__(self, policy: Policy, variables: dict[str, Type], problems: list[Problem]) -> None:
@@ -66,12 +69,12 @@ class _Setting:
         model = policy.document.file.model
         trackers = {name: _TRACKER_TYPES[tracker.type] for name, tracker in model.state.items()}
         self.variables = variables | {
-            "defs": Type(NAMESPACE, (), _Named(self, "defs", dict.fromkeys(model.defs)), True),
-            "state": Type(NAMESPACE, (), _Named(self, "state", trackers), True),
+            "defs": Type(NAMESPACE, (), _LazyFieldTypes(self, "defs", dict.fromkeys(model.defs)), True),
+            "state": Type(NAMESPACE, (), _LazyFieldTypes(self, "state", trackers), True),
         }
 
     def check(self, expression: Expression, *kinds: str, errors_only: bool = False) -> Type:
-        # An expression that looks at the tool's name may well know which arguments are there.
+        # An expression that tests the tool's name probably knows which arguments exist, so skip its warnings.
         errors_only = errors_only or ("tool", "name") in expression.references
         checker = Checker(self.policy.scope.library, self.variables, strict=True)
         found = checker.expect(expression.tree, *kinds) if kinds else checker.check(expression.tree)
@@ -89,7 +92,7 @@ def _missing_extras(calls: frozenset[str]) -> Iterator[str]:
 
 
 class PolicyChecker:
-    """`tools` gives the type of each known tool's arguments; `complete` says that there are no other tools."""
+    """Type-checks a policy. `tools` has each known tool's argument type; `complete` means there are no other tools."""
 
     def __init__(self, policy: Policy, tools: Mapping[str, Type], complete: bool) -> None:
         self._policy = policy
@@ -97,7 +100,7 @@ class PolicyChecker:
         self._complete = complete
         self._is_pack = policy.document.file.is_pack
         self._vars = type_of_value(policy.document.vars)._replace(closed=True)
-        self._settings: dict[tuple[str | None, tuple[str, ...], bool], _Setting] = {}
+        self._type_scopes: dict[tuple[str | None, tuple[str, ...], bool], _TypeScope] = {}
         self._problems: list[Problem] = []
 
     def problems(self) -> list[Problem]:
@@ -105,23 +108,28 @@ class PolicyChecker:
         triggers: list[Trigger] = [*policy.rules, *policy.sources]
         for trigger in triggers:
             for hook in trigger.hooks:
-                self._check_trigger(trigger, hook, self._setting(hook, self._tools_of(trigger, hook)))
+                self._check_trigger(trigger, hook, self._type_scope(hook, self._tools_of(trigger, hook)))
                 if self._complete and trigger.tools and trigger.tools.globs and not self._is_pack:
                     self._check_glob(trigger, hook)
         read = {reference for trigger in triggers for reference in trigger.references} if policy.named else set()
         for (namespace, name), expression in policy.named.items():
             if (namespace, name) not in read:
-                self._setting(None, ()).check(expression)
+                self._type_scope(None, ()).check(expression)
                 place = policy.document.file.root.at(namespace, name)
                 self._problems.append(place.key_problem(f"nothing reads `{namespace}.{name}`", None, "warning"))
         return [problem for problem in self._problems if problem.severity == "error" or not self._is_pack]
 
     def _check_glob(self, trigger: Trigger, hook: str) -> None:
-        """A glob may be meant for tools to come, so what the present ones show is only a warning."""
-        sure = len(self._problems)
-        self._check_trigger(trigger, hook, self._setting(hook, tuple(filter(trigger.covers, self._tools)), True))
-        known, found = set(self._problems[:sure]), self._problems[sure:]
-        self._problems[sure:] = [problem._replace(severity="warning") for problem in found if problem not in known]
+        """Check against the tools that a glob matches now.
+
+        It may be meant for future tools, so problems are warnings.
+        """
+        earlier_count = len(self._problems)
+        self._check_trigger(trigger, hook, self._type_scope(hook, tuple(filter(trigger.covers, self._tools)), True))
+        known, found = set(self._problems[:earlier_count]), self._problems[earlier_count:]
+        self._problems[earlier_count:] = [
+            problem._replace(severity="warning") for problem in found if problem not in known
+        ]
 
     def _tools_of(self, trigger: Trigger, hook: str) -> tuple[str, ...]:
         """The tools whose arguments the trigger sees, or none if some are not known."""
@@ -132,45 +140,45 @@ class PolicyChecker:
             return tuple(filter(trigger.covers, self._tools)) if self._complete else ()
         return tuple(patterns.names) if patterns.names.keys() <= self._tools.keys() else ()
 
-    def _setting(self, hook: str | None, tools: tuple[str, ...], by_glob: bool = False) -> _Setting:
-        if (hook, tools, by_glob) not in self._settings:
+    def _type_scope(self, hook: str | None, tools: tuple[str, ...], by_glob: bool = False) -> _TypeScope:
+        if (hook, tools, by_glob) not in self._type_scopes:
             variables = _hook_variables(hook) | {"vars": self._vars}
             if tools:
                 variables["args"] = join([self._tools[name] for name in tools])
             if tools and self._complete:
                 name = STRING._replace(choices=frozenset(self._tools))
                 variables["tool"] = variables["tool"]._replace(fields={"name": name})
-            self._settings[hook, tools, by_glob] = _Setting(self._policy, variables, self._problems)
-        return self._settings[hook, tools, by_glob]
+            self._type_scopes[hook, tools, by_glob] = _TypeScope(self._policy, variables, self._problems)
+        return self._type_scopes[hook, tools, by_glob]
 
-    def _check_trigger(self, trigger: Trigger, hook: str, setting: _Setting) -> None:
+    def _check_trigger(self, trigger: Trigger, hook: str, type_scope: _TypeScope) -> None:
         condition = trigger.condition
-        if condition and setting.check(condition, "bool").value is not UNKNOWN and not _reads_vars(trigger):
+        if condition and type_scope.check(condition, "bool").value is not UNKNOWN and not _reads_vars(trigger):
             self._problems.append(condition.place.problem("the condition is the same for every event", None, "warning"))
         if isinstance(trigger, TrackerSource):
-            setting.check(trigger.tracker.per)
+            type_scope.check(trigger.tracker.per)
             if trigger.value:
-                setting.check(trigger.value, *_VALUE_KINDS.get(trigger.tracker.stored.type, ()))
+                type_scope.check(trigger.value, *_VALUE_KINDS.get(trigger.tracker.stored.type, ()))
         elif isinstance(trigger, Rule):
             for template in (trigger.reason, trigger.respond):
                 for expression in template.expressions if template else ():
-                    setting.check(expression, errors_only=True)
+                    type_scope.check(expression, errors_only=True)
             for edit in trigger.edits:
-                self._check_edit(edit, hook, setting)
+                self._check_edit(edit, hook, type_scope)
 
-    def _check_edit(self, edit: Edit, hook: str, setting: _Setting) -> None:
+    def _check_edit(self, edit: Edit, hook: str, type_scope: _TypeScope) -> None:
         writable, root = HOOKS[hook].writable, str(edit.path[0])
         if root not in writable:
             listed = f"it can change {', '.join(f'`{name}`' for name in writable)}" if writable else "use `respond`"
-            is_argument = "args" in writable and root not in setting.variables
+            is_argument = "args" in writable and root not in type_scope.variables
             advice = suggest(root, writable) or (f"did you mean `args.{root}`?" if is_argument else listed)
             self._problems.append(edit.target.place.problem(f"a rewrite at `{hook}` cannot change `{root}`", advice))
             return
-        wanted = setting.check(edit.target, errors_only=True).kind
+        wanted = type_scope.check(edit.target, errors_only=True).kind
         if edit.value is None:
             return
         place, written = edit.value.place, edit.value.text
-        is_unknown_word = edit.value.references == {(written,)} and written not in setting.variables
+        is_unknown_word = edit.value.references == {(written,)} and written not in type_scope.variables
         if is_unknown_word or _DATE_OR_CODE.fullmatch(written):
             message = (
                 f"there is no variable `{written}` here" if is_unknown_word else f"`{written}` is read as arithmetic"
@@ -178,31 +186,31 @@ class PolicyChecker:
             self._problems.append(
                 place.problem(message, f"values are CEL; for the text itself, write `'\"{written}\"'`")
             )
-        elif (given := setting.check(edit.value).kind) in ("path", "url", "type"):
-            self._problems.append(place.problem(f"a {given} is for judging, and cannot be handed on"))
+        elif (given := type_scope.check(edit.value).kind) in ("path", "url", "type"):
+            self._problems.append(place.problem(f"a {given} can only be used in checks, not as a new value"))
         elif len({family(wanted), family(given)} - {"dyn", "null_type"}) > 1:
             self._problems.append(place.problem(f"`{edit.target.text}` is {wanted}, and this is {given}"))
 
 
 def _reads_vars(trigger: Trigger) -> bool:
-    """A var that switches a rule on or off is constant on purpose."""
+    """Whether the rule reads a var. A condition that a var switches on or off is constant on purpose."""
     return any(reference[0] == "vars" for reference in trigger.references)
 
 
 def unreachable_asks(rules: list[Rule]) -> Iterator[Problem]:
-    """Under `default: deny`, the `ask` rules for tools that no `allow` rule lets through."""
+    """Warn about `ask` rules that never ask under `default: deny`, because no `allow` rule covers their tools."""
     allows = [rule for rule in rules if rule.effect is Effect.ALLOW]
     if any(rule.tools is None or rule.tools.globs for rule in allows):
-        lifted = None
+        allowed_tools = None
     else:
-        lifted = {name for rule in allows if rule.tools for name in rule.tools.names}
+        allowed_tools = {name for rule in allows if rule.tools for name in rule.tools.names}
     for rule in rules:
         if rule.effect is not Effect.ASK or rule.policy.document.file.is_pack:
             continue
         if rule.tools and not rule.tools.globs:
             reachable = any(allow.covers(name) for name in rule.tools.names for allow in allows)
         else:
-            reachable = lifted is None or any(map(rule.covers, lifted))
+            reachable = allowed_tools is None or any(map(rule.covers, allowed_tools))
         if not reachable:
             message = "nobody will be asked, since `default: deny` denies these calls"
             yield rule.place.at("effect").problem(message, "add an `allow` rule for the same tools", "warning")

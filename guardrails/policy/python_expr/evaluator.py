@@ -1,4 +1,4 @@
-"""Runs `when_python` with simpleeval, over plain data and with the comparisons that CEL rules have."""
+"""Evaluate `when_python` with simpleeval, on plain data and with the same comparison rules as CEL conditions."""
 
 import ast
 import operator
@@ -25,7 +25,7 @@ _STEPS_PER_NODE = 20
 _FALSE_WORDS = ("false", "no", "off", "0")
 _CALENDAR = ("year", "month", "day", "hour", "minute", "second")
 
-# What is left to CEL's library, which is strict about kinds and counts its work.
+# Operations delegated to the CEL library, which checks kinds strictly and counts work.
 _CEL_OPERATORS = {
     ast.Eq: "_==_",
     ast.NotEq: "_!=_",
@@ -56,7 +56,7 @@ SYNTAX = frozenset(
     }
 )
 
-_idle = threading.local()
+_per_thread = threading.local()
 
 
 def evaluator_for(tree: ast.expr, scope: Scope) -> Evaluate:
@@ -66,7 +66,7 @@ def evaluator_for(tree: ast.expr, scope: Scope) -> Evaluate:
 
     def evaluate(event: Mapping[str, Any], frame: Frame) -> Any:
         # An evaluator keeps state while it runs and is slow to make, so each thread reuses its own.
-        evaluator = vars(_idle).pop("evaluator", None) or _Evaluator()
+        evaluator = vars(_per_thread).pop("evaluator", None) or _Evaluator()
         evaluator.scope, evaluator.event, evaluator.frame = scope, event, frame
         evaluator.iterated, evaluator.tested, evaluator.sites = iterated, tested, sites
         try:
@@ -79,8 +79,8 @@ def evaluator_for(tree: ast.expr, scope: Scope) -> Evaluate:
             return Failure(f"the expression raised {type(error).__name__}")
         finally:
             evaluator.event = evaluator.frame = None
-            _idle.evaluator = evaluator
-        # `args.get("force")` and `a and b` are how Python says false. Anything else must be a bool.
+            _per_thread.evaluator = evaluator
+        # `None` from `args.get("force")` and a falsy `a and b` count as false. Any other result must be a bool.
         return False if result is None or (isinstance(tree, ast.BoolOp) and not result) else result
 
     return evaluate
@@ -203,14 +203,14 @@ class _Evaluator(simpleeval.EvalWithCompoundTypes):  # type: ignore[misc]
 def _truth(value: Any) -> bool:
     value = readable(value)
     if type(value) is str and value.strip().lower() in _FALSE_WORDS:
-        raise CelError("a string that spells false is true to Python")
+        raise CelError("a string such as `false` would count as true in Python")
     if isinstance(value, Opaque):
         raise CelError(f"a {value.kind} is neither true nor false")
     return bool(value)
 
 
 def _items(value: Any) -> list[Any]:
-    """Python would loop over a string that was sent in place of a list, and find nothing in it."""
+    """Return the items to loop over. A string is an error: Python would loop over its characters and match nothing."""
     if type(value) not in (list, dict):
         raise CelError(f"got {kind_of(value)} where a list or a map is needed")
     return list(value)

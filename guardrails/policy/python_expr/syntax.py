@@ -1,4 +1,4 @@
-"""`when_python`: what such an expression may be made of, and which variables it reads."""
+"""Parse `when_python`: check that it uses only the allowed syntax, and find the variables that it reads."""
 
 import ast
 from collections.abc import Iterator
@@ -13,12 +13,12 @@ from guardrails.policy.python_expr.evaluator import FUNCTIONS, METHODS, SYNTAX, 
 
 
 class PythonExpression(Expression):
-    """Its `tree` only lists the fields that it reads, as CEL would write them, so that they are checked alike."""
+    """A `when_python` condition. Its `tree` is a CEL list of the fields that it reads, for the CEL checker to check."""
 
     def _parse(self) -> nodes.Node:
         if len(self.text) > MAX_LENGTH:
             raise self._error(f"the expression is longer than {MAX_LENGTH:,} characters", 0, 1)
-        # In brackets, an expression may start with spaces and span lines.
+        # Wrap it in brackets, so that it may start with spaces and span lines.
         self._lines = f"(\n{self.text}\n)".split("\n")
         try:
             self._python = ast.parse("\n".join(self._lines), mode="eval").body
@@ -74,9 +74,9 @@ class PythonExpression(Expression):
             yield from self._reads(child, bound, depth + 1)
 
     def _field(self, node: ast.expr, bound: frozenset[str], depth: int = 0) -> nodes.Node | None:
-        """`a.b`, `a["b"]`, `a.get("b")` or `"b" in a`, where `a` is a variable or another such field."""
+        """Translate `a.b`, `a["b"]`, `a.get("b")` or `"b" in a` to CEL. `a` is a variable or such a field."""
         self._check(node, depth)
-        select: type[nodes.Named] = nodes.Select
+        select: type[nodes.NamedNode] = nodes.Select
         match node:
             case ast.Name(id=name):
                 return None if name in bound else nodes.Ident(*self._span(node), name)
@@ -106,7 +106,7 @@ class PythonExpression(Expression):
         return target and select(*self._span(node), name, [target])
 
     def _name_comparison(self, node: ast.Compare, name: nodes.Node | None, names: ast.expr) -> nodes.Node | None:
-        """`tool.name == "a"` or `tool.name in ("a", "b")`, so that the names are checked."""
+        """Translate `tool.name == "a"` or `tool.name in ("a", "b")` to CEL, so that the tool names are checked."""
         is_equality = isinstance(node.ops[0], ast.Eq | ast.NotEq)
         written = [names] if is_equality else getattr(names, "elts", [])
         if name is None or not written or not all(isinstance(each, ast.Constant) for each in written):
@@ -122,7 +122,7 @@ class PythonExpression(Expression):
             *(child for child in ast.iter_child_nodes(node) if isinstance(child, ast.operator | ast.unaryop)),
         ]
         if any(type(part) not in SYNTAX for part in parts) or (isinstance(node, ast.Dict) and None in node.keys):
-            raise self._error("`when_python` does not have this part of Python", *self._span(node))
+            raise self._error("`when_python` does not have this Python feature", *self._span(node))
         if isinstance(node, ast.Attribute) and node.attr.startswith("__"):
             raise self._error("an expression cannot reach Python's attributes", *self._span(node))
         if isinstance(node, ast.Compare):
@@ -157,7 +157,7 @@ def _is_set(node: ast.expr) -> bool:
 
 
 def _ordered_operands(node: ast.expr) -> list[ast.expr]:
-    """The operands of an operator for which it matters that sets are kept as lists."""
+    """The operands of an operator that would give a wrong result on sets, which are stored as lists here."""
     if isinstance(node, ast.Compare) and not all(isinstance(each, ast.In | ast.NotIn) for each in node.ops):
         return [node.left, *node.comparators]
     return [node.left, node.right] if isinstance(node, ast.BinOp) else []

@@ -1,4 +1,4 @@
-"""Field types for files that people write, and readable errors when a file does not fit its model."""
+"""Pydantic field types for hand-written files, and readable messages for validation errors."""
 
 import re
 from typing import Annotated, Any, TypeVar, get_args
@@ -25,7 +25,7 @@ def _as_list(value: Any) -> Any:
 
 
 def _as_expression(value: Any) -> Any:
-    """Only the shape is checked here. The text is taken from the file, as it was written."""
+    """Check only that the value is a scalar. The expression's text is later taken from the file, exactly as written."""
     if isinstance(value, list | dict):
         raise ValueError("YAML reads this as a list or a map, not as an expression; put it in quotes")
     return str(value)
@@ -48,13 +48,13 @@ def _one_or_more_schema(schema: Any, handler: Any) -> Any:
 
 
 OneOrMore = Annotated[list[_Item], BeforeValidator(_as_list), GetPydanticSchema(None, _one_or_more_schema)]
-Expression = Annotated[str, BeforeValidator(_as_expression, json_schema_input_type=_Scalar | None)]
+ExpressionText = Annotated[str, BeforeValidator(_as_expression, json_schema_input_type=_Scalar | None)]
 Text = Annotated[str, BeforeValidator(_as_text, json_schema_input_type=_Scalar)]
 Name = Annotated[str, BeforeValidator(_as_name)]
 
 
 def validate(model: type[_Model], document: Located) -> _Model:
-    """Raises `PolicyError`."""
+    """Validate `document` against `model`. Raises `PolicyError`."""
     try:
         return model.model_validate(document.value)
     except ValidationError as error:

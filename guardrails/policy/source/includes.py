@@ -1,4 +1,4 @@
-"""From sources to the documents that they name and include, each with its name, vars and mode settled."""
+"""Resolve sources and their includes into documents, each with its final name, vars and mode."""
 
 import os
 import re
@@ -19,7 +19,7 @@ VAR_REFERENCE = re.compile(r"\$\{\s*vars\.(\w+)\s*\}")
 _SHAPES = ((bool, "true or false"), (int | float, "a number"), (str, "text"), (list, "a list"), (dict, "a map"))
 
 
-class File(NamedTuple):
+class PolicyFile(NamedTuple):
     path: Path
     identity: str
     """Its path with links resolved."""
@@ -29,56 +29,60 @@ class File(NamedTuple):
 
 
 class Document:
-    """A file as it is used: one file may be included several times, under other names and with other vars."""
+    """One use of a file. A file may be included several times, with different names and vars."""
 
-    def __init__(self, file: File, name: str, variables: dict[str, Any]) -> None:
+    def __init__(self, file: PolicyFile, name: str, variables: dict[str, Any]) -> None:
         self.file = file
         self.name = name
         self.vars = variables
         self.shadow = True
         self.is_root = False
-        """Whether a source names it, or only an include."""
+        """True if it was given as a source, false if it is only included."""
 
 
 class IncludeResolver:
-    """Collects `documents`, with includes before the file that includes them, and `problems` along the way."""
+    """Collects `documents`, each after the ones that it includes, and any `problems` found."""
 
     def __init__(self, base: Path) -> None:
         self.documents: list[Document] = []
         self.problems: list[Problem] = []
         self._base = base
-        self._files: dict[str, File | None] = {}
+        self._files: dict[str, PolicyFile | None] = {}
         self._by_name: dict[str, Document] = {}
         self._includes: dict[Document, list[Document]] = {}
         self._walked: set[Document] = set()
 
-    def gather(self, sources: Sequence[str | os.PathLike[str]]) -> None:
-        named: list[tuple[File | None, bool]] = []
+    def resolve(self, sources: Sequence[str | os.PathLike[str]]) -> None:
+        named: list[tuple[PolicyFile | None, bool]] = []
         for source in sources:
             if not isinstance(source, str | os.PathLike):
-                raise PolicyError([Problem("each source is a path or `pack:NAME`", help="spread a list: `*paths`")])
+                raise PolicyError([Problem("each source is a path or `pack:NAME`", help="unpack a list with `*paths`")])
             named += self._expand(os.fspath(source))
         files = [file for file, _ in named if file]
         included = self._included_from(files, trials=False)
         roots = [file for file, from_folder in named if file and not (from_folder and file.identity in included)]
-        # Files that only include each other are left over, and so are reported as the cycle that they are.
+        # Files that only include each other have no root. Load them too, so that the cycle is reported.
         reached = self._included_from(roots, trials=True) | {file.identity for file in roots}
         for file in [*roots, *(file for file in files if file.identity not in reached)]:
             if document := self._use(file, file.model.name or file.path.stem, file.model.vars, None, ()):
                 document.is_root = True
                 self._enforce(document)
         for document in self.documents:
-            if document.shadow and document.vars != document.file.model.vars and self._is_displaced(document, files):
+            if (
+                document.shadow
+                and document.vars != document.file.model.vars
+                and self._is_disabled_by_shadow(document, files)
+            ):
                 message = "this file is not enforced, since a shadow file includes it"
-                advice = "to try other vars beside it, give the include a name with `as:`"
+                advice = "to try other vars while it stays enforced, give the include a name with `as:`"
                 self.problems.append(Problem(message, document.file.root.source.name, help=advice, severity="warning"))
 
-    def _is_displaced(self, document: Document, named: list[File]) -> bool:
+    def _is_disabled_by_shadow(self, document: Document, named: list[PolicyFile]) -> bool:
         file = document.file
         is_enforced = any(each.file is file and not each.shadow for each in self.documents)
         return file.model.mode is None and not is_enforced and any(file is each for each in named)
 
-    def _expand(self, source: str) -> list[tuple[File | None, bool]]:
+    def _expand(self, source: str) -> list[tuple[PolicyFile | None, bool]]:
         if not source.strip():
             self.problems.append(Problem("a policy's path is empty"))
             return []
@@ -94,7 +98,7 @@ class IncludeResolver:
             self.problems.append(Problem("there is no `.yaml` or `.yml` policy in this folder", source))
         return [(self._read(str(each), self._base, None), True) for each in found]
 
-    def _read(self, reference: str, folder: Path, site: Located | None) -> File | None:
+    def _read(self, reference: str, folder: Path, site: Located | None) -> PolicyFile | None:
         is_pack = reference.startswith(PACK_PREFIX)
         try:
             path = pack_path(reference) if is_pack else _existing(folder, reference)
@@ -106,14 +110,14 @@ class IncludeResolver:
             shown = str(path.relative_to(self._base) if path.is_relative_to(self._base) else path)
             try:
                 root = read_yaml(Source.read(path, reference if is_pack else shown))
-                self._files[identity] = File(path, identity, is_pack, root, self._model(root))
+                self._files[identity] = PolicyFile(path, identity, is_pack, root, self._model(root))
             except PolicyError as error:
                 self.problems += error.problems
                 self._files[identity] = None
         return self._files[identity]
 
     def _model(self, root: Located) -> PolicyModel:
-        """A rule of the wrong shape is reported and left out, so that the other rules are still checked."""
+        """Validate a file. An invalid rule is reported and dropped, so that the other rules are still checked."""
         try:
             return validate(PolicyModel, root)
         except PolicyError as error:
@@ -121,17 +125,21 @@ class IncludeResolver:
             if not isinstance(rules.value, list) or rules is root:
                 raise
             self.problems += error.problems
-        sound = [rule for rule in rules.items() if _is_sound(rule)]
-        rules.children, rules.value[:] = dict(enumerate(sound)), [rule.value for rule in sound]
+        valid = [rule for rule in rules.items() if _is_valid_rule(rule)]
+        rules.children, rules.value[:] = dict(enumerate(valid)), [rule.value for rule in valid]
         return validate(PolicyModel, root)
 
-    def _entries(self, file: File) -> list[tuple[File, IncludeModel, Located]]:
+    def _entries(self, file: PolicyFile) -> list[tuple[PolicyFile, IncludeModel, Located]]:
         sites = [(entry, file.root.at("include", index)) for index, entry in enumerate(file.model.include)]
         read = [(self._read(entry.use, file.path.parent, site.at("use")), entry, site) for entry, site in sites]
         return [(found, entry, site) for found, entry, site in read if found]
 
-    def _included_from(self, files: list[File], trials: bool) -> set[str]:
-        """A trial is a renamed copy in a shadow file. It must not switch off the file that it copies."""
+    def _included_from(self, files: list[PolicyFile], trials: bool) -> set[str]:
+        """The files that `files` include, directly or not.
+
+        A trial is an include renamed with `as:` in a shadow file. `trials=False` skips those, so that a trial does not
+        stop the original file from being enforced.
+        """
         included: set[str] = set()
         pending = list(files)
         while pending:
@@ -144,7 +152,12 @@ class IncludeResolver:
         return included
 
     def _use(
-        self, file: File, name: str, variables: dict[str, Any], site: Located | None, chain: tuple[File, ...]
+        self,
+        file: PolicyFile,
+        name: str,
+        variables: dict[str, Any],
+        site: Located | None,
+        chain: tuple[PolicyFile, ...],
     ) -> Document | None:
         place = site or file.root.at("name")
         if any(file is outer for outer in chain):
@@ -168,7 +181,7 @@ class IncludeResolver:
             self.problems.append(place.problem(message, "give one of them another `name:`"))
         return None
 
-    def _use_includes(self, document: Document, chain: tuple[File, ...]) -> list[Document]:
+    def _use_includes(self, document: Document, chain: tuple[PolicyFile, ...]) -> list[Document]:
         used = []
         for file, entry, site in self._entries(document.file):
             variables = dict(file.model.vars)
@@ -181,7 +194,10 @@ class IncludeResolver:
         return [each for each in used if each]
 
     def _enforce(self, document: Document, inherited: bool = True) -> None:
-        """Every document starts in shadow, and leaves it if any way to it is enforced."""
+        """Propagate the mode.
+
+        Every document starts as shadow, and is enforced if any include path to it is enforced.
+        """
         mode = document.file.model.mode
         enforced = mode == "enforce" or (inherited and mode is None)
         includes = self._includes.get(document, [])
@@ -194,7 +210,7 @@ class IncludeResolver:
             self._enforce(included, not document.shadow)
 
 
-def _is_sound(rule: Located) -> bool:
+def _is_valid_rule(rule: Located) -> bool:
     try:
         validate(RuleModel, rule)
     except PolicyError:
@@ -213,7 +229,7 @@ def _existing(folder: Path, reference: str) -> Path:
 
 
 def var_named(name: str, variables: dict[str, Any]) -> Any:
-    """Raises `LookupError` with a message and advice."""
+    """Return a var's value. Raises `LookupError(message, advice)`."""
     if name not in variables:
         known = f"the vars are {', '.join(variables)}" if variables else None
         raise LookupError(f"there is no var `{name}`", suggest(name, variables) or known)
@@ -221,7 +237,7 @@ def var_named(name: str, variables: dict[str, Any]) -> Any:
 
 
 def _fill_vars(value: Any, variables: dict[str, Any]) -> Any:
-    """`${vars.x}` in a `with` value passes on a var of the including file; in a list, a list is spliced in."""
+    """Replace `${vars.x}` in a `with` value by the including file's var. A list inside a list is spliced in."""
     if isinstance(value, dict):
         return {key: _fill_vars(item, variables) for key, item in value.items()}
     if isinstance(value, list):
@@ -234,7 +250,7 @@ def _fill_vars(value: Any, variables: dict[str, Any]) -> Any:
     return VAR_REFERENCE.sub(lambda reference: str(var_named(reference[1], variables)), value)
 
 
-def _var_value(file: File, key: str, value: Any) -> Any:
+def _var_value(file: PolicyFile, key: str, value: Any) -> Any:
     default = var_named(key, file.model.vars)
     if isinstance(default, list) and isinstance(value, str | int | float):
         return [value]

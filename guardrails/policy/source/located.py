@@ -1,4 +1,4 @@
-"""Values read from a file, each of which knows where it was written."""
+"""Values read from a file, with their source locations."""
 
 import json
 import re
@@ -64,14 +64,14 @@ class Located:
         self.size = 1 + len(text) // 100
 
     def at(self, *steps: Any) -> "Located":
-        """The value at a path, or the nearest one above it that exists."""
+        """Return the value at a path, or its nearest ancestor that exists."""
         found = self
         for step in steps:
             found = found.children.get(step, found)
         return found
 
     def items(self) -> list["Located"]:
-        """The entries of something that may be written as one value or as a list."""
+        """Return the entries of a list, or a single value as a list of one."""
         return list(self.children.values()) if isinstance(self.value, list) else [self]
 
     def problem(self, message: str, advice: str | None = None, severity: str = "error") -> Problem:
@@ -88,7 +88,10 @@ class Located:
         return self.source.problem(message, first, max(self._offset(end - 1), first) + 1, advice, severity)
 
     def _offset(self, index: int) -> int:
-        """Quoting, folding and indenting add and change characters, but keep the visible ones in order."""
+        """Map an index in the scalar's text to an offset in the file.
+
+        Quoting, folding and indentation add and change characters, but the visible ones stay in order.
+        """
         raw = self.source.text
         at = raw.find("\n", self.start) if self.style in ("|", ">") else self.start - (not self.style)
         for character in self.text[: index + 1]:

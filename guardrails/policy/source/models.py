@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from guardrails.events import HOOKS
-from guardrails.policy.source.field_types import Expression, Name, OneOrMore, Text
+from guardrails.policy.source.field_types import ExpressionText, Name, OneOrMore, Text
 
 HookName: Any = Literal[tuple(HOOKS)]
 Mode = Literal["enforce", "shadow"]
@@ -17,32 +17,32 @@ class Model(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True, defer_build=True)
 
 
-class Trigger(Model):
+class TriggerModel(Model):
     hook: OneOrMore[HookName] = Field(["before_tool"], description="Where in the agent loop this applies.")
     tool: OneOrMore[str] = Field(_OMITTED, description="Names, globs or `${vars.x}`. Omitted: every tool.")
     except_tool: OneOrMore[str] = Field(_OMITTED, description="Tools to leave out, written like `tool`.")
-    when: Expression = Field(_OMITTED, description="CEL that gives a bool. Omitted: always.")
+    when: ExpressionText = Field(_OMITTED, description="CEL that gives a bool. Omitted: always.")
 
 
-class RuleModel(Trigger):
+class RuleModel(TriggerModel):
     id: Name = Field(description="Unique in the file.")
     effect: Literal["allow", "deny", "ask", "rewrite"]
-    when_python: Expression = Field(_OMITTED, description="Instead of `when`: one Python expression.")
+    when_python: ExpressionText = Field(_OMITTED, description="Instead of `when`: one Python expression.")
     reason: Text = Field(_OMITTED, description="For the model, the approver and the log. `${CEL}` is filled in.")
-    set: dict[str, Expression] = Field({}, description="For `rewrite`: paths, and CEL for their new values.")
+    set: dict[str, ExpressionText] = Field({}, description="For `rewrite`: paths, and CEL for their new values.")
     remove: OneOrMore[str] = Field([], description="For `rewrite`: paths to take out.")
     respond: Any = Field(_OMITTED, description="For `deny` and `rewrite`: the substitute. Strings take `${CEL}`.")
     mode: Mode = Field(_OMITTED, description="A shadow rule is logged, and changes nothing.")
 
 
-class SourceModel(Trigger):
-    value: Expression = Field(_OMITTED, description="CEL for what is added to a sum, set or text.")
+class SourceModel(TriggerModel):
+    value: ExpressionText = Field(_OMITTED, description="CEL for what is added to a sum, set or text.")
     outcome: Literal["allowed", "denied", "any"] = Field("allowed", description="Which events count.")
 
 
 class TrackerModel(Model):
     type: Literal["count", "sum", "flag", "set", "text"]
-    per: Expression = Field("session", description="CEL for what is tracked apart, such as `context.user.id`.")
+    per: ExpressionText = Field("session", description="CEL for what is tracked apart, such as `context.user.id`.")
     window: Text = Field(_OMITTED, description="How long an event counts, such as `24h`. Omitted: for good.")
     sources: OneOrMore[SourceModel] = Field(alias="from", description="The events that are counted.")
 
@@ -69,6 +69,6 @@ class PolicyModel(Model):
     mode: Mode = Field(_OMITTED, description="`shadow` logs what this file would do, and changes nothing.")
     include: list[Include] = Field([], description="Other files and packs.")
     vars: dict[str, Any] = Field({}, description="Constants, read as `vars.x`.")
-    defs: dict[str, Expression] = Field({}, description="Named CEL expressions, read as `defs.x`.")
+    defs: dict[str, ExpressionText] = Field({}, description="Named CEL expressions, read as `defs.x`.")
     state: dict[Name, TrackerModel] = Field({}, description="What the guard remembers, read as `state.x`.")
     rules: list[RuleModel] = []

@@ -1,4 +1,4 @@
-"""YAML with 1.2's core scalars, read from the parser's events so that nothing about it is lost or guessed."""
+"""Read YAML with the 1.2 core scalars. It uses parser events, so that nothing written is lost or guessed at."""
 
 import re
 from collections.abc import Callable
@@ -11,7 +11,7 @@ from guardrails.policy.source.located import Located, Source
 
 MAX_NESTING = 64
 MAX_VALUES = 1_000_000
-"""Counted with every alias expanded."""
+"""The maximum number of values in a file, with aliases expanded."""
 
 _WORDS = {
     **dict.fromkeys(("", "~", "null", "Null", "NULL")),
@@ -23,7 +23,7 @@ _NUMBER = re.compile(
     r"|([-+]?(?:\.[0-9]+|[0-9]++(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?)|([-+]?\.(?:inf|Inf|INF)|\.(?:nan|NaN|NAN))"
 )
 _NUMBER_READERS: list[Callable[[str], Any]] = [int, lambda t: int(t, 0), float, lambda t: float(t.replace(".", ""))]
-_PASTED = {
+_PASTE_MISTAKES = {
     r"(?m)^```": "this is a Markdown fence; remove it, and the one that closes it",
     r"(?m)(?<=:)\u00a0|^ *-? *\u00a0": "this is a no-break space; type an ordinary one",
 }
@@ -31,21 +31,21 @@ _QUOTE_IT = "put the whole value in quotes, or write `|` and put it on the next 
 
 
 def read_yaml(source: Source) -> Located:
-    """The one document in `source`. Raises `PolicyError`."""
-    reader = _Reader(source)
+    """Read the single document in `source`. Raises `PolicyError`."""
+    builder = _DocumentBuilder(source)
     try:
         for event in yaml.parse(source.text, Loader=yaml.CBaseLoader):
-            reader.take(event)
+            builder.add_event(event)
     except yaml.MarkedYAMLError as error:
-        reader.problems.append(_syntax_problem(source, error))
+        builder.problems.append(_syntax_problem(source, error))
     except yaml.reader.ReaderError as error:
         at = len(source.text.encode()[: error.position].decode(errors="ignore"))
-        reader.problems.append(source.problem(f"not valid YAML: {error.reason}", at, at + 1, None))
-    documents = [document for document in reader.documents if document.value is not None]
+        builder.problems.append(source.problem(f"not valid YAML: {error.reason}", at, at + 1, None))
+    documents = [document for document in builder.documents if document.value is not None]
     if len(documents) > 1:
-        reader.problems.append(documents[1].problem("a file holds one document", "move this to a file of its own"))
-    if reader.problems or not documents:
-        raise PolicyError(reader.problems or [Problem("the file is empty", source.name)])
+        builder.problems.append(documents[1].problem("a file holds one document", "move this to a file of its own"))
+    if builder.problems or not documents:
+        raise PolicyError(builder.problems or [Problem("the file is empty", source.name)])
     return documents[0]
 
 
@@ -55,7 +55,7 @@ def _syntax_problem(source: Source, error: yaml.MarkedYAMLError) -> Problem:
     before = problem.source_line[: problem.column]
     if "\t" in before:
         return problem._replace(help="indent with spaces, not tabs")
-    for pasted, advice in _PASTED.items():
+    for pasted, advice in _PASTE_MISTAKES.items():
         if found := re.search(pasted, source.text[: at + 200]):
             return source.problem(problem.message, *found.span(), advice)
     return problem._replace(help=_QUOTE_IT if ": " in before else "check the indentation here and on the line above")
@@ -68,7 +68,7 @@ def _plain_scalar(text: str) -> Any:
     return _NUMBER_READERS[(number.lastindex or 1) - 1](text) if number else text
 
 
-class _Reader:
+class _DocumentBuilder:
     def __init__(self, source: Source) -> None:
         self.documents: list[Located] = []
         self.problems: list[Problem] = []
@@ -77,13 +77,13 @@ class _Reader:
         self._anchors: dict[str, tuple[Located, int]] = {}
         self._pending_keys: list[Located | None] = []
 
-    def take(self, event: Any) -> None:
+    def add_event(self, event: Any) -> None:
         kind, start, end = type(event), event.start_mark.index, event.end_mark.index
         if kind is yaml.ScalarEvent:
             text, style = event.value, event.style or ""
             node = Located(self._source, start, end, text if style else _plain_scalar(text), text, style)
             self._refuse_tag(event, node)
-            self._place(node, event.anchor)
+            self._attach(node, event.anchor)
         elif kind is yaml.MappingStartEvent or kind is yaml.SequenceStartEvent:
             node = Located(self._source, start, end, {} if kind is yaml.MappingStartEvent else [])
             self._refuse_tag(event, node)
@@ -95,9 +95,9 @@ class _Reader:
             node, anchor = self._open.pop()
             self._pending_keys.pop()
             node.end = end
-            self._place(node, anchor)
+            self._attach(node, anchor)
         elif kind is yaml.AliasEvent:
-            self._place(self._aliased(event.anchor, start, end), None)
+            self._attach(self._aliased(event.anchor, start, end), None)
 
     def _refuse_tag(self, event: Any, node: Located) -> None:
         if event.tag is not None:
@@ -114,7 +114,7 @@ class _Reader:
             raise PolicyError([self._source.problem(message, start, end, None)])
         return node
 
-    def _place(self, node: Located, anchor: str | None) -> None:
+    def _attach(self, node: Located, anchor: str | None) -> None:
         if anchor is not None:
             self._anchors[anchor] = node, self._depth_of(node)
         if not self._open:

@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from guardrails.sensitive.detectors.base import START, Detector, Span, before, digits, nearby
+from guardrails.sensitive.detectors.base import START, Detector, Span, cached_regex, digits, match_before
 
 _GAP = rb"(?: - |  |\r?\n|[ \t._/-])"
 _CARD_GROUPINGS = (
@@ -10,7 +10,7 @@ _CARD_GROUPINGS = (
     rb"\d{13,19}|\d{4}(%s)(?:\d{4}\1\d{4}\1\d{1,4}|\d{6}\1\d{4,5})|\d{8} \d{8}"
     rb"|(?:\d{4}[\s-]{0,3}){2}\d{4}[\s-]{1,3}\d{4}" % _GAP,
 )
-_ISSUED = (
+_ISSUER_RANGES = (
     r"4(?:\d{12}|\d{15}|\d{18})"  # Visa
     r"|(?:5[1-5]\d\d|222[1-9]|22[3-9]\d|2[3-6]\d\d|27[01]\d|2720)\d{12}"  # Mastercard
     r"|3[47]\d{13}"  # American Express
@@ -24,13 +24,17 @@ _UUID = rb"\d{8}-\d{4}-\d{4}-[0-9A-Fa-f]{4}-[0-9A-Fa-f]{12}"
 
 def _card(data: bytes, start: int, end: int) -> Span | None:
     for grouping in _CARD_GROUPINGS:
-        match = nearby(rb"(?:%s)(?![0-9A-Za-z])" % grouping).match(data, start)
-        if match and nearby(_ISSUED).fullmatch(number := digits(match[0])):
+        match = cached_regex(rb"(?:%s)(?![0-9A-Za-z])" % grouping).match(data, start)
+        if match and cached_regex(_ISSUER_RANGES).fullmatch(number := digits(match[0])):
             from stdnum import luhn
 
-            # Not the digits after a decimal point, nor the middle of an IBAN.
+            # Skip digits that follow a decimal point or are in the middle of an IBAN.
             whole = rb"(?<![\w.])\d+\." if match[0].isdigit() else rb"\b[A-Z]{2}\d\d (?:[A-Z0-9]{4} )*"
-            if luhn.is_valid(number) and not before(whole, data, start) and not nearby(_UUID).match(data, start):
+            if (
+                luhn.is_valid(number)
+                and not match_before(whole, data, start)
+                and not cached_regex(_UUID).match(data, start)
+            ):
                 return match.span()
     return None
 
@@ -40,23 +44,23 @@ def _iban_length(country: str) -> int:
     from stdnum import numdb
 
     layout = numdb.get("iban").info(country)[0][1].get("bban", "")
-    return 4 + sum(map(int, nearby(r"\d+").findall(layout)))
+    return 4 + sum(map(int, cached_regex(r"\d+").findall(layout)))
 
 
 def _iban(data: bytes, start: int, end: int) -> Span | None:
     length = _iban_length(data[start : start + 2].decode().upper())
-    match = nearby(rb"(?:%s?[A-Za-z0-9]){%d}(?![A-Za-z0-9])" % (_GAP, length)).match(data, start)
+    match = cached_regex(rb"(?:%s?[A-Za-z0-9]){%d}(?![A-Za-z0-9])" % (_GAP, length)).match(data, start)
     if length > 4 and match:
         from stdnum.iso7064 import mod_97_10
 
-        number = nearby(_GAP).sub(b"", match[0]).decode().upper()
+        number = cached_regex(_GAP).sub(b"", match[0]).decode().upper()
         if mod_97_10.is_valid(number[4:] + number[:4]):
             return match.span()
     return None
 
 
 def _ssn(data: bytes, start: int, end: int) -> Span | None:
-    if nearby(rb"[0-9A-Za-z]|[.-]\d").match(data, end) or before(rb"\d[.-]|\+", data, start, 2):
+    if cached_regex(rb"[0-9A-Za-z]|[.-]\d").match(data, end) or match_before(rb"\d[.-]|\+", data, start, 2):
         return None
     from stdnum.us import ssn
 

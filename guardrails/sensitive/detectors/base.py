@@ -1,7 +1,7 @@
-"""What a detector is, and the two regex engines that detectors use.
+"""The `Detector` class, and helpers for the two regex engines that detectors use.
 
-RE2 searches whole texts, in linear time. Python's `re` only looks around a candidate, always anchored or bounded.
-Both work on UTF-8 bytes, so no text is invalid to them.
+RE2 searches whole texts in linear time. Python's `re` only examines the text around a candidate, with anchored or
+bounded patterns. Both work on UTF-8 bytes, so they accept any text.
 """
 
 import os
@@ -13,18 +13,18 @@ from typing import Any
 Span = tuple[int, int]
 Check = Callable[[bytes, int, int], Span | None]
 
-# Where a finding may begin: at a word's edge, or after an escape such as `\n` or `%3D` in text that was encoded.
+# Where a finding may begin: at a word boundary, or after an escape such as `\n` or `%3D` in encoded text.
 START = rb"(?:\b|_|\\[nrt]|%[0-9A-F]{2})"
 
-nearby = cache(re.compile)
+cached_regex = cache(re.compile)
 
 
 class Detector:
-    """A pattern for candidates, and a check that turns one into the span to mask, or rejects it.
+    """A pattern that finds candidates, and a check that returns the span to mask or rejects the candidate.
 
     The candidate is the pattern's only group if it has one, else the whole match. `trigger` is a cheaper pattern that
-    matches wherever there is a finding; it must still match when the text is put between double quotes.
-    With `overlaps`, the next candidate may begin in what this one matched after its group.
+    must match any text with a finding, even when that text is put in double quotes. With `overlaps`, the search resumes
+    at the end of the group instead of the end of the match.
     """
 
     __slots__ = ("check", "kind", "overlaps", "pattern", "trigger")
@@ -68,7 +68,7 @@ def _overlapping(regex: Any, data: bytes) -> Iterator[Any]:
 
 
 def any_of(patterns: list[bytes]) -> Callable[[bytes], list[int] | None]:
-    """A function that scans once and gives the indexes of the patterns that match."""
+    """Return a function that scans a text once and returns the indexes of the patterns that match."""
     import re2
 
     scan = re2.Set.SearchSet(_options())
@@ -78,9 +78,9 @@ def any_of(patterns: list[bytes]) -> Callable[[bytes], list[int] | None]:
     return scan.Match  # type: ignore[no-any-return]
 
 
-def before(pattern: bytes, data: bytes, position: int, reach: int = 48) -> re.Match[bytes] | None:
+def match_before(pattern: bytes, data: bytes, position: int, reach: int = 48) -> re.Match[bytes] | None:
     """The match of `pattern` that ends at `position` and begins at most `reach` bytes earlier."""
-    return nearby(b"(?:" + pattern + rb")\Z").search(data, max(0, position - reach), position)
+    return cached_regex(b"(?:" + pattern + rb")\Z").search(data, max(0, position - reach), position)
 
 
 def digits(data: bytes) -> str:
@@ -94,7 +94,8 @@ _NOT_DIGITS = bytes(byte for byte in range(256) if not 0x30 <= byte <= 0x39)
 def _searcher(pattern: bytes) -> Any:
     import re2
 
-    # `re2.compile` caches by pattern, so each process makes its own spelling: see `forget_after_fork`.
+    # `re2.compile` caches by pattern, so add the process id to get a fresh object after a fork (see
+    # `forget_after_fork`).
     return re2.compile(b"%s(?:%d){0}" % (pattern, os.getpid()), _options())
 
 
@@ -108,7 +109,10 @@ def _options() -> Any:
 
 
 def forget_after_fork(clear: Callable[[], None]) -> None:
-    """RE2 matches without the GIL and under its own locks, which a child process could inherit held."""
+    """Call `clear` in a forked child.
+
+    RE2 matches without the GIL under its own locks, which the child could inherit locked.
+    """
     if hasattr(os, "register_at_fork"):
         os.register_at_fork(after_in_child=clear)
 

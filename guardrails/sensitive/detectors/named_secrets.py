@@ -1,11 +1,11 @@
 """Secrets that follow their name in a text: `password=x`, `--token x`, `my password is x`."""
 
 from guardrails.sensitive.detectors import secret_names
-from guardrails.sensitive.detectors.base import Detector, Span, before, nearby
+from guardrails.sensitive.detectors.base import Detector, Span, cached_regex, match_before
 from guardrails.sensitive.detectors.source_code import is_code_or_prose
 
-# A value is judged on this many bytes, so that a rejected one costs a bounded time. It is masked to its end.
-_JUDGED = 256
+# Only this many bytes of a value are checked, so that rejecting one takes bounded time. A secret is masked in full.
+_MAX_CHECKED_BYTES = 256
 
 _SIGN = rb"""(?:\\*["'`]\]?|\*\*)?[ \t]*(?:=>|:=|[:=]|%3[Dd])"""
 _ANNOTATION = rb"[ \t]*(?:str|String|string|&str|bytes|SecretStr)[ \t]*="
@@ -15,7 +15,7 @@ _SPACE = rb"(?:\*\*[ \t])?[ \t]*+(?:\r?\n[ \t]*+(?=%s))?" % _ALONE
 _OPENING = rb"""[bru]?(\\*["'`])"""
 _BARE = rb"""(?:(?![,;&](?:[A-Za-z_][\w.-]{1,40}[=:]|[a-z]=)|\\+[nr"']|</|\)\]\(|["'`](?!\w))\S)++"""
 _YAML_BLOCK = rb"[|>][+-]?\r?\n( ++)(\S[^\r\n]*+(?:\r?\n\1[^\r\n]*+)*+)"
-# In an env file the value is the rest of the line, whatever signs it holds.
+# In an env file the value is the rest of the line, including any punctuation.
 _ENV_NAME = rb"(?:\A|\n|export |- )[A-Z][A-Z0-9_]*"
 _ENV_VALUE = rb"""=(?!\$[({]|\$[A-Z_]+[;&/]|\[REDACTED:)([^\s"'`\\]{1,256}+)(?=\s|\Z)"""
 _PAIR_GAP = rb"""["'](?:, ?| value=)| +"""
@@ -24,70 +24,71 @@ _SCHEME = rb"(?i:bearer|basic|token|bot|apikey|api-key|key|negotiate|ntlm|ssws) 
 
 def _value(data: bytes, position: int, limit: int) -> tuple[int, int, bool]:
     """The start and end of the value at `position`, and whether it is quoted."""
-    if opening := nearby(_OPENING).match(data, position, limit):
+    if opening := cached_regex(_OPENING).match(data, position, limit):
         quote = opening[1]
         if len(quote) > 1:
             inside = rb"(?:(?!(?<!\\)\\{%d}%s)[^\r\n])*+" % (min(len(quote) - 1, 7), quote[-1:])
         else:
             inside = rb"(?:\\.|[^%s\r\n])*+" % quote
         start = opening.end() + 2 * data.startswith(quote * 2, opening.end())
-        match = nearby(inside).match(data, start, limit)
+        match = cached_regex(inside).match(data, start, limit)
         return start, match.end() if match else start, True
-    match = nearby(_BARE).match(data, position, limit)
+    match = cached_regex(_BARE).match(data, position, limit)
     return position, position + len(match[0].rstrip(b",;)}")) if match else position, False
 
 
 def _secret_at(data: bytes, position: int, word: bytes, sign: bytes) -> Span | None:
-    scheme = nearby(_SCHEME).match(data, position)
+    scheme = cached_regex(_SCHEME).match(data, position)
     if scheme:
         position = scheme.end()
-    start, end, quoted = _value(data, position, position + _JUDGED)
+    start, end, quoted = _value(data, position, position + _MAX_CHECKED_BYTES)
     value = data[start:end]
     if not secret_names.is_secret(word, (scheme[0] if scheme else b"") + value):
         return None
     if quoted:
         # In `input("Password: ")` and `"token=" + token`, the quote closes a string.
-        if nearby(rb"[)\],;]+(?:[\s.:]|\Z)|\s*[+%,.]\s|\+\w+\+?\Z").match(value):
+        if cached_regex(rb"[)\],;]+(?:[\s.:]|\Z)|\s*[+%,.]\s|\+\w+\+?\Z").match(value):
             return None
     elif is_code_or_prose(word, sign, value, data[end : end + 24]):
         return None
     elif word in (b"cookie", b"cookies") and b"=" in value:
         return _rest(rb"""(?:[^\r\n"'\\]|(?<==)"[^"\s]*")*+""", data, start)
-    elif value.isalpha() and not scheme and before(rb"(?:\A|\n)[ \t]*[\w.-]+ ?[:=] ?", data, start):
+    elif value.isalpha() and not scheme and match_before(rb"(?:\A|\n)[ \t]*[\w.-]+ ?[:=] ?", data, start):
         # A setting on a line of its own may be several words.
         return _rest(rb"[A-Za-z]+(?: \w+)+(?=\r?\n|\Z)", data, start) or _value(data, position, len(data))[:2]
     return _value(data, position, len(data))[:2]
 
 
 def _rest(pattern: bytes, data: bytes, start: int) -> Span | None:
-    match = nearby(pattern).match(data, start)
+    match = cached_regex(pattern).match(data, start)
     return match.span() if match else None
 
 
-def _announced(data: bytes, end: int) -> bytes | None:
-    return secret_names.announces(data[max(0, end - secret_names.LONGEST_NAME) : end])
+def _secret_word_before(data: bytes, end: int) -> bytes | None:
+    return secret_names.secret_word(data[max(0, end - secret_names.LONGEST_NAME) : end])
 
 
 def _assigned(data: bytes, start: int, end: int) -> Span | None:
     """`password=x`, `"password": "x"`, `Authorization: Bearer x`."""
-    word = _announced(data, end)
-    sign = nearby(b"(?:%s)(?:%s)?%s" % (_SIGN, _ANNOTATION, _SPACE)).match(data, end)
+    word = _secret_word_before(data, end)
+    sign = cached_regex(b"(?:%s)(?:%s)?%s" % (_SIGN, _ANNOTATION, _SPACE)).match(data, end)
     if not word or not sign:
         return None
     is_plain = word in (secret_names.PASSWORD, secret_names.KEY)
     if (
         is_plain
-        and (line := nearby(_ENV_VALUE).match(data, end))
-        and before(_ENV_NAME, data, end, secret_names.LONGEST_NAME)
+        and (line := cached_regex(_ENV_VALUE).match(data, end))
+        and match_before(_ENV_NAME, data, end, secret_names.LONGEST_NAME)
     ):
         return line.span(1) if secret_names.is_secret(word, line[1]) else None
     if data[sign.end() - 1 : sign.end() + 1] in (b"==", b"::"):
         return None
-    # Not a name: `/etc/passwd: denied`, `arn:aws:secretsmanager:…:secret:name`, the user of `//x-access-token:…@host`.
-    if sign[0][:1] == b":" and before(rb"/etc/\w+|://[\w-]+|\d:secret", data, end):
+    # These are not assignments: `/etc/passwd: denied`, `arn:aws:secretsmanager:…:secret:name`, and the user name in
+    # `//x-access-token:…@host`.
+    if sign[0][:1] == b":" and match_before(rb"/etc/\w+|://[\w-]+|\d:secret", data, end):
         return None
     position = sign.end()
-    if is_plain and (block := nearby(_YAML_BLOCK).match(data, position)):
+    if is_plain and (block := cached_regex(_YAML_BLOCK).match(data, position)):
         return None if secret_names.is_placeholder(block[2]) else block.span(2)
     return _secret_at(data, position, word, sign[0].lstrip(b"\\\"'`]"))
 
@@ -95,11 +96,11 @@ def _assigned(data: bytes, start: int, end: int) -> Span | None:
 def _flag(data: bytes, start: int, end: int) -> Span | None:
     """`--password x`."""
     name = data[start:end].rstrip()
-    word = secret_names.announces(name)
+    word = secret_names.secret_word(name)
     if (
         not word
         or name.startswith((b"--no-", b"--ask-"))
-        or nearby(rb"[-<>|&]|(?:flag|option|to|or|and|is)\b").match(data, end)
+        or cached_regex(rb"[-<>|&]|(?:flag|option|to|or|and|is)\b").match(data, end)
     ):
         return None
     return _secret_at(data, end, word, b"")
@@ -107,8 +108,8 @@ def _flag(data: bytes, start: int, end: int) -> Span | None:
 
 def _paired(data: bytes, start: int, end: int) -> Span | None:
     """`define("DB_PASSWORD", "x")`, `key="ApiKey" value="x"`, `ENV API_TOKEN x`: x must not be another name."""
-    word = secret_names.announces(data[start:end])
-    gap = nearby(_PAIR_GAP).match(data, end)
+    word = secret_names.secret_word(data[start:end])
+    gap = cached_regex(_PAIR_GAP).match(data, end)
     if word not in (secret_names.PASSWORD, secret_names.KEY) or not gap:
         return None
     if gap[0].strip() and not data.startswith((b'"', b"'"), gap.end()):
@@ -117,12 +118,12 @@ def _paired(data: bytes, start: int, end: int) -> Span | None:
     return span if span and secret_names.looks_generated(data[span[0] : span[1]]) else None
 
 
-def _told(data: bytes, start: int, end: int) -> Span | None:
-    """`my password is x`: a sentence, so x must be quoted or unlike a word."""
-    first, last, quoted = _value(data, end, end + _JUDGED)
+def _in_sentence(data: bytes, start: int, end: int) -> Span | None:
+    """`my password is x`. In a sentence, x counts only if it is quoted or does not look like a word."""
+    first, last, quoted = _value(data, end, end + _MAX_CHECKED_BYTES)
     value = data[first:last]
     if secret_names.is_placeholder(value) or not (
-        quoted or (len(value) >= 4 and nearby(rb"\d|[!@#$%^&]\w").search(value))
+        quoted or (len(value) >= 4 and cached_regex(rb"\d|[!@#$%^&]\w").search(value))
     ):
         return None
     first, last, _ = _value(data, end, len(data))
@@ -132,13 +133,13 @@ def _told(data: bytes, start: int, end: int) -> Span | None:
 def _element(data: bytes, start: int, end: int) -> Span | None:
     """`<password>x</password>`."""
     name, _, value = data[start:end].partition(b">")
-    word = secret_names.announces(name)
+    word = secret_names.secret_word(name)
     return (end - len(value), end) if word and secret_names.is_secret(word, value) else None
 
 
 _FLAG = rb"-[\w-]*%s[ \t]+" % secret_names.ENDING
 _SPOKEN_NAME = rb"(?i:pass(?:word|phrase|code)|api key|token|\bpin)"
-_TOLD = _SPOKEN_NAME + rb"(?:(?: for(?: \S+){1,3})? (?:is|was|to):?| for(?: \S+){1,3}:) +"
+_IN_SENTENCE = _SPOKEN_NAME + rb"(?:(?: for(?: \S+){1,3})? (?:is|was|to):?| for(?: \S+){1,3}:) +"
 _SETTER = rb"\b(?:ENV|set|setx|setenv) "
 _PAIR = rb"""(?:[(=]["']|%s)([\w.-]*%s)(?:%s)""" % (_SETTER, secret_names.ENDING, _PAIR_GAP)
 _PAIR_TRIGGER = rb"""%s["'](?:,| value=)|%s[\w.-]*%s """ % (secret_names.ENDING, _SETTER, secret_names.ENDING)
@@ -146,7 +147,7 @@ _PAIR_TRIGGER = rb"""%s["'](?:,| value=)|%s[\w.-]*%s """ % (secret_names.ENDING,
 DETECTORS = (
     Detector("secret", b"(%s)%s" % (secret_names.ENDING, _SIGN), _assigned),
     Detector("secret", rb"(?:\A|[^\w-])(%s)" % _FLAG, _flag, _FLAG),
-    Detector("secret", _TOLD, _told, _SPOKEN_NAME + b" (?:for|is|was|to)"),
+    Detector("secret", _IN_SENTENCE, _in_sentence, _SPOKEN_NAME + b" (?:for|is|was|to)"),
     Detector("secret", _PAIR, _paired, _PAIR_TRIGGER),
     Detector("secret", rb"<([\w:.-]*%s>[^<\n]+)</" % secret_names.ENDING, _element, secret_names.ENDING + b">"),
 )

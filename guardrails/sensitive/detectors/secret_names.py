@@ -1,10 +1,10 @@
-"""Which names announce a secret (`password`, `apiKey`), and which values under them are not one (`$TOKEN`)."""
+"""Which names indicate a secret (`password`, `apiKey`), and which values under them are not secrets (`$TOKEN`)."""
 
 from functools import lru_cache
 
-from guardrails.sensitive.detectors.base import nearby
+from guardrails.sensitive.detectors.base import cached_regex
 
-# Anything under one of these is a secret.
+# Any value under one of these names is a secret.
 _PASSWORD = (
     rb"pass(?:words?|wd|phrase|code|wort)|kennwort|contrase(?:n|\xc3\xb1)a|mot de passe"
     rb"|(?:db|smtp|mail|user|admin|root|redis|mysql|ftp|ssh)[_-]?(?:pass|pwd?)"
@@ -15,16 +15,16 @@ _CERTAIN = (
     rb"|client)[_. -]?keys?|(?:access|refresh|auth|api|bearer|session|bot)[_ -]?token"
     rb"|cv[vc]|(?:seed|recovery|mnemonic)[_ -]?phrase|(?:security|secret)[_ -]?answer"
 )
-# These are everyday words too, so the value must not read as one.
+# These are also everyday words, so the value counts only if it does not look like ordinary text.
 _LIKELY = rb"secrets?|token|authorization|credentials?|cookies?|mnemonic|(?-i:_KEY)"
-# And these count only as a whole word: not in `bypass`, `oauth` or `spin`.
+# These count only as whole words: not in `bypass`, `oauth` or `spin`.
 _SHORT = rb"pass|pwd?|psk|auth|pin|otp"
-# What may follow, as in `API_KEY_PROD`.
+# Optional suffixes, as in `API_KEY_PROD`.
 _VARIANT = (
     rb"(?:[_-]?(?:\d|prod|dev|staging|live|new|old|value|string|data|base|base64|b64|hash|confirm|confirmation))?"
 )
 
-# How every such name ends.
+# Matches the end of any name that indicates a secret.
 ENDING = rb"(?i:(?:%s|%s|%s)%s|%s)" % (_PASSWORD, _CERTAIN, _LIKELY, _VARIANT, _SHORT)
 LONGEST_NAME = 64
 
@@ -60,30 +60,38 @@ PASSWORD = b"password"
 KEY = b"key"
 
 
-def announces(name: bytes) -> bytes | None:
-    """The word by which `name` announces a secret, if it does; `PASSWORD` and `KEY` stand for their families."""
+def secret_word(name: bytes) -> bytes | None:
+    """Return the word in `name` that indicates a secret, if any.
+
+    `PASSWORD` and `KEY` each represent a group of words.
+    """
     name = name[-LONGEST_NAME:]
-    return _announces(name[len(name.rstrip(_NAME_BYTES)) :])
+    return _secret_word(name[len(name.rstrip(_NAME_BYTES)) :])
 
 
 @lru_cache(maxsize=1024)
-def _announces(name: bytes) -> bytes | None:
-    match = nearby(_NAME).search(name, max(0, len(name) - 32))
-    if not match or nearby(_NOT_SECRET).search(name):
+def _secret_word(name: bytes) -> bytes | None:
+    match = cached_regex(_NAME).search(name, max(0, len(name) - 32))
+    if not match or cached_regex(_NOT_SECRET).search(name):
         return None
     return PASSWORD if match[1] else KEY if match[2] else (match[3] or match[4]).lower()
 
 
 def is_placeholder(value: bytes) -> bool:
-    return len(value) <= 200 and nearby(_PLACEHOLDER).fullmatch(value) is not None
+    return len(value) <= 200 and cached_regex(_PLACEHOLDER).fullmatch(value) is not None
 
 
 def looks_generated(value: bytes) -> bool:
-    return len(value) >= 6 and nearby(rb"\d|[!@#$%^&]\w|(?:[a-z][A-Z]{2}|[A-Z][a-z][A-Z])").search(value) is not None
+    return (
+        len(value) >= 6 and cached_regex(rb"\d|[!@#$%^&]\w|(?:[a-z][A-Z]{2}|[A-Z][a-z][A-Z])").search(value) is not None
+    )
 
 
 def is_secret(word: bytes, value: bytes, *, is_key: bool = False) -> bool:
-    """Whether `value` is a secret, under a name that announces one by `word`. A map's key is never prose."""
+    """Whether `value` is a secret, given the `word` that `secret_word` found in its name.
+
+    `is_key` means that the name is a map key, and so cannot be part of a sentence.
+    """
     if is_placeholder(value):
         return False
     if word == PASSWORD:
@@ -95,9 +103,13 @@ def is_secret(word: bytes, value: bytes, *, is_key: bool = False) -> bool:
     if word == b"mnemonic":
         return len(value.split()) >= 12
     if word == b"_key":
-        return len(value) >= 16 and nearby(rb"(?=.*\d)(?=.*[A-Za-z0-9]{8})[\w+/=:-]+").fullmatch(value) is not None
-    if nearby(_PATH).fullmatch(value):
+        return (
+            len(value) >= 16 and cached_regex(rb"(?=.*\d)(?=.*[A-Za-z0-9]{8})[\w+/=:-]+").fullmatch(value) is not None
+        )
+    if cached_regex(_PATH).fullmatch(value):
         return False
     if is_key and word in (b"secret", b"pass", b"pwd", b"psk", b"authorization"):
         return True
-    return nearby(rb"(?i)(?:bearer|basic) \S+").fullmatch(value) is not None or not nearby(_EVERYDAY).fullmatch(value)
+    return cached_regex(rb"(?i)(?:bearer|basic) \S+").fullmatch(value) is not None or not cached_regex(
+        _EVERYDAY
+    ).fullmatch(value)

@@ -1,11 +1,12 @@
-"""Secrets that are known by their shape: vendors' tokens, JWTs, password hashes and private keys."""
+"""Secrets recognised by their format: vendor tokens, JWTs, password hashes and private keys."""
 
-from guardrails.sensitive.detectors.base import START, Detector, Span, nearby
+from guardrails.sensitive.detectors.base import START, Detector, Span, cached_regex
 
 _ALNUM = rb"[A-Za-z0-9]"
 _URLSAFE = rb"[\w-]"
 
-# Vendor: prefix, alphabet and least length of the rest. Vendors lengthen tokens, so there is no greatest length.
+# For each vendor: the prefix, then the alphabet and minimum length of the rest. There is no maximum, because vendors
+# lengthen their tokens.
 FORMATS = {
     "1Password": (rb"ops_eyJ", rb"[\w+/=-]", 40),
     "age": (rb"AGE-SECRET-KEY-1", rb"[A-Z0-9]", 58),
@@ -78,7 +79,7 @@ _PASSWORD_HASH = rb"\$(?:2[abxy]|[156y]|apr1|argon2(?:id|[id]))\$[\w=,./]{1,40}\
 _KEY_LABEL = rb"[A-Z0-9 ]{0,24}PRIVATE KEY(?: BLOCK)? ?-{4,5}"
 _KEY_BEGIN = rb"-{4,5} ?BEGIN " + _KEY_LABEL
 _KEY_END = rb"-{4,5} ?END " + _KEY_LABEL
-# Between the lines of a key: line breaks, real or escaped, and the quotes and comment signs of the file that holds it.
+# What may separate the lines of a key: real or escaped line breaks, and the enclosing file's quotes and comment marks.
 _KEY_GAP = rb"""(?:\\+[nr]|[\s"',#>*]|\+(?=\s))*+"""
 _KEY_LINE = rb"(?:(?:Proc-Type|DEK-Info|Version|Comment): [^\n\\]{0,100}|(?:[A-Za-z0-9+/=]|\\/){16,}+)"
 _KEY_LAST_LINES = rb"(?:%s[A-Za-z0-9+/=]{1,15}+){0,2}" % _KEY_GAP
@@ -103,12 +104,12 @@ def _token(data: bytes, start: int, end: int) -> Span | None:
 
 
 def _private_key(data: bytes, start: int, end: int) -> Span | None:
-    """To the END line, whatever lies between; if that was cut off, as far as the text looks like a key."""
+    """Match up to the END line, whatever lies between. If there is none, match as far as the text looks like a key."""
     closing = data.find(b"PRIVATE KEY", end, end + _LONGEST_KEY)
-    has_body = closing >= 0 and nearby(rb"[A-Za-z0-9+/]{16}").search(data, end, closing)
-    if has_body and (last := nearby(_KEY_END).search(data, max(end, closing - 40), closing + 24)):
+    has_body = closing >= 0 and cached_regex(rb"[A-Za-z0-9+/]{16}").search(data, end, closing)
+    if has_body and (last := cached_regex(_KEY_END).search(data, max(end, closing - 40), closing + 24)):
         return start, last.end()
-    body = nearby(_KEY_BODY).match(data, end)
+    body = cached_regex(_KEY_BODY).match(data, end)
     return (start, body.end()) if body and body.end() > end else None
 
 

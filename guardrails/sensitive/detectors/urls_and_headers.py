@@ -3,7 +3,7 @@
 from binascii import a2b_base64
 
 from guardrails.sensitive.detectors import secret_names
-from guardrails.sensitive.detectors.base import START, Detector, Span, nearby
+from guardrails.sensitive.detectors.base import START, Detector, Span, cached_regex
 
 _ARGUMENT = rb"""('[^'\n]+'|"[^"\n]+"|[^\s"'`]+)"""
 _SOME_ARGUMENTS = rb"(?: [^\n|;&]*?)? "
@@ -17,7 +17,7 @@ def _unless_placeholder(data: bytes, start: int, end: int) -> Span | None:
 
 
 def _url_password(data: bytes, start: int, end: int) -> Span | None:
-    is_port = nearby(rb"\d{1,5}[?#]").match(data, start)
+    is_port = cached_regex(rb"\d{1,5}[?#]").match(data, start)
     return None if is_port else _unless_placeholder(data, start, end)
 
 
@@ -29,7 +29,7 @@ def _bearer(data: bytes, start: int, end: int) -> Span | None:
 def _basic(data: bytes, start: int, end: int) -> Span | None:
     encoded = data[start:end].rstrip(b"=")
     decoded = a2b_base64(encoded[: len(encoded) // 4 * 4])
-    return (start, end) if nearby(rb"[ -9;-~]*:[ -~]*").fullmatch(decoded) else None
+    return (start, end) if cached_regex(rb"[ -9;-~]*:[ -~]*").fullmatch(decoded) else None
 
 
 def _if_generated(data: bytes, start: int, end: int) -> Span | None:
@@ -37,20 +37,22 @@ def _if_generated(data: bytes, start: int, end: int) -> Span | None:
     return (start, end) if secret_names.looks_generated(value) and not secret_names.is_placeholder(value) else None
 
 
-def _place(pattern: bytes, trigger: bytes | None = None) -> Detector:
+def _fixed_position(pattern: bytes, trigger: bytes | None = None) -> Detector:
     return Detector("secret", pattern, _unless_placeholder, trigger)
 
 
 def _option(program: bytes, option: bytes) -> Detector:
-    return _place(rb"\b(?:%s)%s%s%s" % (program, _SOME_ARGUMENTS, option, _ARGUMENT), b"(?:%s) " % program)
+    return _fixed_position(rb"\b(?:%s)%s%s%s" % (program, _SOME_ARGUMENTS, option, _ARGUMENT), b"(?:%s) " % program)
 
 
 DETECTORS = (
     Detector("secret", rb"""://[^\s:/?#"'<>\[\]]*:([^\s/"<>]+)@[\w\[${]""", _url_password),
-    # A slash in a password is not valid there, but people paste generated ones in all the same.
-    _place(_DATABASE + rb"://[\w.-]*:(\d*[A-Za-z+][\w+=]*/[\w+/=]*)@\w", rb"://[\w.-]*:[\w+/=]+@"),
-    _place(rb"://([A-Za-z0-9]{24,})(?::|:x-oauth-basic)?@\w"),
-    _place(rb"[?&](?i:sig|signature|x-amz-signature|x-goog-signature)=([\w%+/=-]{16,})", rb"(?i:sig(?:nature)?)="),
+    # A slash is not valid in a URL's password, but people paste in generated passwords that contain one.
+    _fixed_position(_DATABASE + rb"://[\w.-]*:(\d*[A-Za-z+][\w+=]*/[\w+/=]*)@\w", rb"://[\w.-]*:[\w+/=]+@"),
+    _fixed_position(rb"://([A-Za-z0-9]{24,})(?::|:x-oauth-basic)?@\w"),
+    _fixed_position(
+        rb"[?&](?i:sig|signature|x-amz-signature|x-goog-signature)=([\w%+/=-]{16,})", rb"(?i:sig(?:nature)?)="
+    ),
     Detector(
         "secret", rb"[?&](?:key|appid|code)=([A-Za-z0-9]{24}[\w%.~-]*)", _if_generated, rb"[?&](?:key|appid|code)="
     ),
@@ -58,16 +60,18 @@ DETECTORS = (
     Detector("secret", rb"(?i:password) - (\S+)", _if_generated, rb"(?i:password) - "),
     Detector("secret", START + rb"(?i:bearer)(?: +|%20)([\w.~+/|=-]{8,})", _bearer, rb"(?i:bearer)[ %]"),
     Detector("secret", rb"\b(?i:basic) +([A-Za-z0-9+/]{8,}=*)", _basic),
-    _place(rb"""(?:\bauth=|BasicAuth|DigestAuth)\(["'][^"'\n]*["'], ?["']([^"'\n]+)["']""", rb"[aA]uth=?\("),
-    _place(rb"""\bcurl%s(?:-u ?|--user[ =])["']?[^\s:"']*:([^\s"']+)""" % _SOME_ARGUMENTS, rb" -(?:u|-user) ?\S*:"),
+    _fixed_position(rb"""(?:\bauth=|BasicAuth|DigestAuth)\(["'][^"'\n]*["'], ?["']([^"'\n]+)["']""", rb"[aA]uth=?\("),
+    _fixed_position(
+        rb"""\bcurl%s(?:-u ?|--user[ =])["']?[^\s:"']*:([^\s"']+)""" % _SOME_ARGUMENTS, rb" -(?:u|-user) ?\S*:"
+    ),
     _option(b"mysql|mysqldump|mysqladmin|mariadb", b"-p"),
     _option(b"(?:docker|podman|az) login", b"-p "),
     _option(b"redis-cli", b"-a "),
-    _place(rb"\bhtpasswd -[A-Za-z]*b[A-Za-z]* \S+ \S+ ([^\s|;&<>][^\s\"'`]*)", b"htpasswd -"),
-    _place(rb"""\becho ["']?[\w.-]+:([^\s"'|]+)["']? ?\| ?(?:sudo )?chpasswd""", b"chpasswd"),
-    _place(rb":_authToken +" + _ARGUMENT, b":_authToken "),
-    _place(rb"\bsshpass -p ?" + _ARGUMENT, b"sshpass -p"),
-    _place(rb"\b(?:PASSWORD|IDENTIFIED BY|(?i:with password)) ('[^'\n]+')", rb"(?i:password|by) '"),
-    _place(rb"\bmachine \S+\s+login \S+\s+password +(\S+)", rb"\slogin \S+\s+password "),
-    _place(rb"(?i:(?:verification|security|one-time|login|2fa) code)(?: is:?|:) +(\d{4,8})\b"),
+    _fixed_position(rb"\bhtpasswd -[A-Za-z]*b[A-Za-z]* \S+ \S+ ([^\s|;&<>][^\s\"'`]*)", b"htpasswd -"),
+    _fixed_position(rb"""\becho ["']?[\w.-]+:([^\s"'|]+)["']? ?\| ?(?:sudo )?chpasswd""", b"chpasswd"),
+    _fixed_position(rb":_authToken +" + _ARGUMENT, b":_authToken "),
+    _fixed_position(rb"\bsshpass -p ?" + _ARGUMENT, b"sshpass -p"),
+    _fixed_position(rb"\b(?:PASSWORD|IDENTIFIED BY|(?i:with password)) ('[^'\n]+')", rb"(?i:password|by) '"),
+    _fixed_position(rb"\bmachine \S+\s+login \S+\s+password +(\S+)", rb"\slogin \S+\s+password "),
+    _fixed_position(rb"(?i:(?:verification|security|one-time|login|2fa) code)(?: is:?|:) +(\d{4,8})\b"),
 )

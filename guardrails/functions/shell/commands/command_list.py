@@ -11,17 +11,17 @@ from guardrails.functions.shell.commands.programs import OPTIONS, SHELLS
 from guardrails.functions.shell.commands.wrappers import (
     ADDED_ARGUMENTS,
     OPTIONS_END,
-    Evaluate,
-    ReadInput,
-    Run,
+    RunCommand,
+    RunScript,
+    RunStdin,
     is_script_file,
-    steps,
+    wrapped_steps,
 )
 from guardrails.functions.shell.limits import MAX_COMMANDS, MAX_LENGTH, Budget, check_depth
 from guardrails.functions.shell.parse.braces import expand_braces
-from guardrails.functions.shell.parse.grammar import COMMAND, NO_COMMAND, places
-from guardrails.functions.shell.parse.reader import Reader
-from guardrails.functions.shell.parse.syntax import BARE, EXPANSION, Redirect, Script, Simple, Word
+from guardrails.functions.shell.parse.grammar import COMMAND, NO_COMMAND, nestings
+from guardrails.functions.shell.parse.scripts import ScriptScanner
+from guardrails.functions.shell.parse.syntax import BARE, EXPANSION, Redirect, Script, SimpleCommand, Word
 
 _VERSIONED = re.compile(r"(python|node|perl|ruby|php)(?:js|[0-9.]*)")
 _VARIABLE = re.compile(r"[^=+\[]*")
@@ -58,83 +58,88 @@ class Shell(TypedDict):
     dynamic: bool
 
 
-class _Setting(NamedTuple):
+class _Inherited(NamedTuple):
     """What a command inherits from those around it."""
 
     depth: int
     env: dict[str, str]
     redirects: tuple[Redirect, ...] = ()
     piped: bool = False
-    source: Redirect | None = None  # what feeds standard input, if not a pipe
+    source: Redirect | None = None  # the redirect of standard input, if it is not a pipe
 
-    def redirected(self, redirects: Sequence[Redirect]) -> "_Setting":
+    def redirected(self, redirects: Sequence[Redirect]) -> "_Inherited":
         if not redirects:
             return self
-        source = next((redirect for redirect in reversed(redirects) if _feeds(redirect)), None)
+        source = next((redirect for redirect in reversed(redirects) if _redirects_stdin(redirect)), None)
         piped = self.piped if source is None else source.target.text.startswith("<(")
-        return _Setting(self.depth, self.env, (*self.redirects, *redirects), piped, source or self.source)
+        return _Inherited(self.depth, self.env, (*self.redirects, *redirects), piped, source or self.source)
 
 
 def parse_shell(text: str) -> Shell:
-    """Every command that bash would run for `text`, and whether there may be others."""
+    """List every command that bash would run for `text`. `dynamic` is true if it may also run others."""
     if len(text) > MAX_LENGTH:
         raise ValueError(f"the command is longer than {MAX_LENGTH:,} characters")
     if "\0" in text:
         raise ValueError("the command has a NUL character")
-    listing = _Listing()
-    listing.text(text, _Setting(0, {}))
-    return {"commands": listing.commands, "dynamic": listing.dynamic or (listing.sets_home and listing.runs_from_home)}
+    collector = _CommandCollector()
+    collector.text(text, _Inherited(0, {}))
+    return {
+        "commands": collector.commands,
+        "dynamic": collector.dynamic or (collector.sets_home and collector.runs_from_home),
+    }
 
 
-class _Listing:
+class _CommandCollector:
     def __init__(self) -> None:
         self.commands: list[Command] = []
         self.dynamic = False
         self.sets_home = False
         self.runs_from_home = False
         self.budget = Budget()
-        self.printed = ""  # the output of the latest `echo` or the like, if it goes to no file
-        self.written: dict[str, list[str]] = {}  # such outputs, for each file that they go to
+        self.printed = ""  # output of the latest `echo` or similar, unless redirected to a file
+        self.written: dict[str, list[str]] = {}  # the same kind of output, by the file it was written to
 
-    def text(self, text: str, setting: _Setting) -> None:
+    def text(self, text: str, inherited: _Inherited) -> None:
         self.budget.spend(len(text))
         self.dynamic |= "@P}" in text and "${" in text  # `${x@P}` runs the substitutions in a variable
-        self._script(Reader(text, setting.depth).script(), setting)
+        self._script(ScriptScanner(text, inherited.depth).script(), inherited)
 
-    def _script(self, script: Script, outer: _Setting) -> None:
+    def _script(self, script: Script, outer: _Inherited) -> None:
         parts = script.parts
-        located = places(script.outline)
+        all_nestings = nestings(script.outline)
         # `[[ … ]] > file` runs no command, but still writes.
-        redirected = {index for place in located if place.placeholder == COMMAND for index in place.redirects}
+        redirected = {
+            index for nesting in all_nestings if nesting.placeholder == COMMAND for index in nesting.redirects
+        }
         for part in parts:
             for redirect in part.redirects:
                 if redirect.op not in _TEXT_INPUT and len(targets := self._expanded(redirect.target)) == 1:
                     redirect.target = targets[0]
-        for part, place in zip(parts, located, strict=True):
-            setting = outer
-            for index in place.redirects:
+        for part, nesting in zip(parts, all_nestings, strict=True):
+            inherited = outer
+            for index in nesting.redirects:
                 self.budget.spend(len(parts[index].redirects))
-                setting = setting.redirected(parts[index].redirects)
-            if script.piped or place.piped:
-                setting = setting._replace(piped=True, source=None)
-            if place.placeholder == COMMAND:
+                inherited = inherited.redirected(parts[index].redirects)
+            if script.piped or nesting.piped:
+                inherited = inherited._replace(piped=True, source=None)
+            if nesting.placeholder == COMMAND:
                 # A function that calls itself may start any number of processes.
-                if part.words and any(parts[index].words[0].text == part.words[0].text for index in place.functions):
+                if part.words and any(parts[index].words[0].text == part.words[0].text for index in nesting.functions):
                     self.dynamic = True
-                self._simple(part, setting.redirected(part.redirects))
+                self._simple(part, inherited.redirected(part.redirects))
             else:
                 self._check_names(part.words)
-                if place.placeholder == NO_COMMAND and not redirected.issuperset(place.redirects):
-                    self._command([], [], setting)
+                if nesting.placeholder == NO_COMMAND and not redirected.issuperset(nesting.redirects):
+                    self._command([], [], inherited)
             for substitution in part.substitutions:
-                self._script(substitution, _Setting(outer.depth + 1, outer.env, piped=setting.piped))
+                self._script(substitution, _Inherited(outer.depth + 1, outer.env, piped=inherited.piped))
 
-    def _simple(self, part: Simple, setting: _Setting) -> None:
+    def _simple(self, part: SimpleCommand, inherited: _Inherited) -> None:
         words: list[Word] = []
         for word in part.words:
             words += self._expanded(word)
         if words or part.assignments or part.redirects:
-            self._command(words, part.assignments, setting)
+            self._command(words, part.assignments, inherited)
 
     def _expanded(self, word: Word) -> list[Word]:
         if word.text.endswith("\r") and word.pieces[-1][1] == BARE:  # a line that ends in CRLF
@@ -143,13 +148,13 @@ class _Listing:
             word = Word([*word.pieces[:-1], (word.pieces[-1][0][:-1], BARE)])
         return expand_braces(word, self.budget) if "{" in word.text else [word]
 
-    def _command(self, words: Sequence[Word], assignments: Sequence[Word], setting: _Setting) -> None:
-        check_depth(setting.depth)
+    def _command(self, words: Sequence[Word], assignments: Sequence[Word], inherited: _Inherited) -> None:
+        check_depth(inherited.depth)
         if len(self.commands) >= MAX_COMMANDS:
             raise ValueError(f"the command has more than {MAX_COMMANDS:,} parts")
         name, rest = "", words[1:]
         if words:
-            known = words[0].names_a_file
+            known = words[0].has_known_file_name
             name = words[0].text.rpartition("/")[2].removeprefix("\ufeff") if known else words[0].text
             self.dynamic |= not known
             self.runs_from_home |= words[0].splits
@@ -161,12 +166,12 @@ class _Listing:
             assignments = [*assignments, *(word for word in arguments.operands if "=" in word.text)]
         if program in _TAKE_NAMES or (program == "printf" and "-v" in arguments.flags):
             self._check_names(rest)
-        env = dict(setting.env)
+        env = dict(inherited.env)
         for word in assignments:
             env[_variable(word)] = word.text.partition("=")[2]
-        source = setting.source
+        source = inherited.source
         texts = [word.text for word in words if word is not ADDED_ARGUMENTS]
-        self.budget.spend(sum(map(len, texts)) + len(texts) + 16 * (len(env) + len(setting.redirects)))
+        self.budget.spend(sum(map(len, texts)) + len(texts) + 16 * (len(env) + len(inherited.redirects)))
         self.commands.append(
             {
                 "name": name,
@@ -176,48 +181,48 @@ class _Listing:
                 "options": {flag: [word.text for word in values] for flag, values in arguments.values.items()},
                 "words": texts,
                 "env": env,
-                "redirects": [_described(redirect) for redirect in setting.redirects],
+                "redirects": [_described(redirect) for redirect in inherited.redirects],
                 "input": source.target.text if source and source.op in _TEXT_INPUT else "",
-                "piped": setting.piped,
+                "piped": inherited.piped,
                 "unknownArgs": any(word.unknown for word in rest),
-                "unknownRedirects": any(r.target.unknown and r.op not in _TEXT_INPUT for r in setting.redirects),
+                "unknownRedirects": any(r.target.unknown and r.op not in _TEXT_INPUT for r in inherited.redirects),
             }
         )
         command = self.commands[-1]
         for word in assignments:
-            self._assignment(word, setting.depth + 1)
-        inner = _Setting(setting.depth + 1, env, setting.redirects, setting.piped, source)
+            self._assignment(word, inherited.depth + 1)
+        inner = _Inherited(inherited.depth + 1, env, inherited.redirects, inherited.piped, source)
         if name in ("echo", "printf", "cat", "tee"):
             self._note_output(command)
         elif self.written and texts:
             file = command["args"][:1] if name in SHELLS or name in ("source", ".") else texts[:1]
-            self._spelt_out("\n".join(self.written.pop(posixpath.normpath("".join(file)), ())), inner)
-        for step in steps(program, rest, arguments):
-            if isinstance(step, Run):
+            self._parse_printed_script("\n".join(self.written.pop(posixpath.normpath("".join(file)), ())), inner)
+        for step in wrapped_steps(program, rest, arguments):
+            if isinstance(step, RunCommand):
                 if step.words:
                     self._command(step.words, step.assignments, inner)
-            elif isinstance(step, Evaluate):
+            elif isinstance(step, RunScript):
                 self._evaluate(step.words, inner)
-            elif isinstance(step, ReadInput):
+            elif isinstance(step, RunStdin):
                 self._read_input(step, inner)
             else:
                 self.dynamic = True
 
-    def _evaluate(self, words: Sequence[Word], setting: _Setting) -> None:
+    def _evaluate(self, words: Sequence[Word], inherited: _Inherited) -> None:
         self.dynamic |= any(word.unknown for word in words)
-        self.text(" ".join([word.source for word in words]), setting)
+        self.text(" ".join([word.source for word in words]), inherited)
 
-    def _read_input(self, step: ReadInput, setting: _Setting) -> None:
-        source = setting.source
+    def _read_input(self, step: RunStdin, inherited: _Inherited) -> None:
+        source = inherited.source
         if source is None:
-            self.dynamic |= step.shell or setting.piped
-            if step.shell and setting.piped:
+            self.dynamic |= step.shell or inherited.piped
+            if step.shell and inherited.piped:
                 printed, self.printed = self.printed, ""
-                self._spelt_out(printed, setting)
+                self._parse_printed_script(printed, inherited)
         elif source.op not in _TEXT_INPUT:
             self.dynamic |= source.op != "<" or not is_script_file(source.target, shell=step.shell)
         elif step.shell:
-            self._evaluate([source.target], setting._replace(source=None))
+            self._evaluate([source.target], inherited._replace(source=None))
 
     def _note_output(self, command: Command) -> None:
         words = dropwhile(lambda word: word in ("-e", "-n", "--"), command["words"][1:])
@@ -230,23 +235,23 @@ class _Listing:
             self.budget.spend(len(text))
             self.written.setdefault(posixpath.normpath(file), []).append(text)
 
-    def _spelt_out(self, text: str, setting: _Setting) -> None:
-        """A script that the line itself prints, and then has a shell run."""
+    def _parse_printed_script(self, text: str, inherited: _Inherited) -> None:
+        """Parse a script that the command line itself prints and then passes to a shell."""
         if text and not _OTHER_INTERPRETER.match(text):
             try:
-                self.text(text, setting._replace(piped=False, source=None))
-            except ValueError:  # a format or an escape may be what makes it valid
+                self.text(text, inherited._replace(piped=False, source=None))
+            except ValueError:  # it may become valid once formats and escapes are expanded
                 self.dynamic = True
 
     def _assignment(self, word: Word, depth: int) -> None:
         variable = _variable(word)
         self._check_names([word])
         if variable in _SCRIPT_VARIABLES:
-            self._evaluate([word.after(word.text.index("=") + 1)], _Setting(depth, {}))
+            self._evaluate([word.after(word.text.index("=") + 1)], _Inherited(depth, {}))
         self.dynamic |= variable.startswith(_CODE_VARIABLES)
 
     def _check_names(self, words: Sequence[Word]) -> None:
-        """Arithmetic on the text `a[$(x)]` runs `x`, however the text was quoted."""
+        """Detect changes to HOME or IFS, and code in subscripts: arithmetic on a quoted `a[$(x)]` runs `x`."""
         for word in words:
             self.sets_home |= _variable(word) in ("HOME", "IFS")
             if "[" in word.text or "=(" in word.text:
@@ -261,7 +266,7 @@ def _variable(word: Word) -> str:
     return match[0]
 
 
-def _feeds(redirect: Redirect) -> bool:
+def _redirects_stdin(redirect: Redirect) -> bool:
     return not redirect.descriptor.strip("0") if redirect.descriptor else redirect.op[0] == "<"
 
 

@@ -1,4 +1,4 @@
-"""Sorts a command's words into flags, their values and operands."""
+"""Parse a command's words into flags, option values and operands."""
 
 import re
 from collections.abc import Sequence
@@ -24,19 +24,28 @@ class Option(NamedTuple):
 
 
 class Arguments:
-    """A command's words after its name. `unfamiliar` says that an option is not in the program's table."""
+    """A command's parsed arguments. `has_unknown_option` means that an option is not in the program's table."""
 
-    __slots__ = ("actions", "flags", "key", "named", "operands", "subcommand", "unfamiliar", "values")
+    __slots__ = (
+        "actions",
+        "flags",
+        "has_unknown_option",
+        "key",
+        "operands",
+        "subcommand",
+        "subcommand_count",
+        "values",
+    )
 
     def __init__(self, key: str) -> None:
-        self.key = key  # the program, with the subcommands that have a table of their own
-        self.named = 0  # how many operands those subcommands are
+        self.key = key  # the program name, plus any subcommands that have their own option table
+        self.subcommand_count = 0  # how many leading operands are those subcommands
         self.flags: dict[str, None] = {}
         self.values: dict[str, list[Word]] = {}
         self.operands: list[Word] = []
-        self.actions: list[Sequence[Word]] = []  # the commands of a `find`
+        self.actions: list[Sequence[Word]] = []  # the commands in `find -exec` and similar actions
         self.subcommand = ""
-        self.unfamiliar = False
+        self.has_unknown_option = False
 
     def has(self, *flags: str) -> bool:
         return any(flag in self.flags for flag in flags)
@@ -52,14 +61,14 @@ class Arguments:
 
 
 def read_arguments(name: str, words: Sequence[Word], ends: dict[str, int]) -> Arguments:
-    """`ends` gives, for a program or `program subcommand`, the operand after which options end."""
+    """Parse `words`. `ends` maps a program or `program subcommand` to the operand count after which options end."""
     if name == "find":
         return _read_find(words)
     if name == "tar" and words and words[0].text.isalpha():
         words = _with_dashes(words, _table(name))
     arguments = Arguments(name)
     operands = arguments.operands
-    key, named = name, 0
+    key, subcommand_count = name, 0
     table = _table(name if name in OPTIONS else "")
     index = 0
     while index < len(words):
@@ -75,13 +84,13 @@ def read_arguments(name: str, words: Sequence[Word], ends: dict[str, int]) -> Ar
         if not (text.startswith("+") and name == "cargo" and not operands):
             operands.append(word)
         longer = f"{key} {text}"
-        if len(operands) == named + 1 and (longer := SUBCOMMAND_ALIASES.get(longer, longer)) in OPTIONS:
-            key, table, named = longer, _table(longer), named + 1
-            arguments.key, arguments.named = key, named
-        elif len(operands) - named == ends.get(key):
+        if len(operands) == subcommand_count + 1 and (longer := SUBCOMMAND_ALIASES.get(longer, longer)) in OPTIONS:
+            key, table, subcommand_count = longer, _table(longer), subcommand_count + 1
+            arguments.key, arguments.subcommand_count = key, subcommand_count
+        elif len(operands) - subcommand_count == ends.get(key):
             break
         elif key == "git":
-            table = _table("")  # its own options end at the subcommand
+            table = _table("")  # git's global options end at the subcommand
     operands += words[index:]
     if operands and _SUBCOMMAND.fullmatch(operands[0].text):
         arguments.subcommand = operands[0].text
@@ -116,7 +125,7 @@ def _ends_action(words: Sequence[Word], index: int) -> bool:
 
 
 def _with_dashes(words: Sequence[Word], table: dict[str, Option]) -> list[Word]:
-    """`tar cfz out dir` as `tar -c -f out -z dir`."""
+    """Rewrite old-style `tar cfz out dir` as `tar -c -f out -z dir`."""
     rest = iter(words[1:])
     dashed = []
     for letter in words[0].text:
@@ -136,7 +145,7 @@ def _read_option(
         if single_dash and text[1] == "-":
             arguments.flags[spelling[1:]] = None
         options = _long_options(spelling, table)
-        arguments.unfamiliar |= not equals and len(options) != 1
+        arguments.has_unknown_option |= not equals and len(options) != 1
         takes_next = not equals and bool(options) and all(option.value == "=" for option in options)
         value = word.after(len(spelling) + 1) if equals else following if takes_next else None
         for option in options or [Option((spelling,), "")]:
@@ -151,7 +160,7 @@ def _read_option(
         if spelling in table:
             option = table[spelling]
         else:
-            arguments.unfamiliar |= not text[position].isdigit()
+            arguments.has_unknown_option |= not text[position].isdigit()
             attached = rest and not rest.isalpha() and not (table and rest.isdigit())
             option = Option((spelling,), "?" if attached else "")
         if option.value and rest:

@@ -27,7 +27,7 @@ def runs(script: Shell, patterns: str | Sequence[str]) -> bool:
             if any(_matches(command, name, pattern) for name in names for pattern in parsed):
                 return True
     except (KeyError, TypeError):
-        raise ValueError("`runs` takes the value that `shell` gives") from None
+        raise ValueError("`runs` must be called on the result of `shell`") from None
     return False
 
 
@@ -45,7 +45,7 @@ def _parse(text: str) -> _Pattern:
 
 
 def _matches(command: Command, name: str, pattern: _Pattern) -> bool:
-    # Comparing first spares compiling every pattern in a process that judges one call.
+    # Try equality first, so that a process that checks one call need not compile every pattern.
     return (
         (name == pattern.name or (not pattern.name.replace("-", "").isalnum() and fnmatchcase(name, pattern.name)))
         and all(_has(command, flag) for flag in pattern.flags)

@@ -14,7 +14,7 @@ _FIND_TESTS = """
     -amin -anewer -atime -cmin -cnewer -context -ctime -D -files0-from -fls -fprint -fprint0 -fprintf -fstype
     -gid -group -ilname -iname -inum -ipath -iregex -iwholename -links -lname -maxdepth -mindepth -mmin -mtime -name
     -path -perm -printf -regex -regextype -samefile -size -type -uid -used -user -wholename -xtype"""
-FIND_TESTS = frozenset(_FIND_TESTS.split())  # those that take a value
+FIND_TESTS = frozenset(_FIND_TESTS.split())  # the tests that take a value
 SUBCOMMAND_ALIASES = {
     "docker container": "docker",
     "docker-compose run": "docker compose run",

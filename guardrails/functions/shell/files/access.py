@@ -8,18 +8,18 @@ from typing import NamedTuple
 from guardrails.functions.shell.commands.command_list import Command
 
 
-class Use(NamedTuple):
+class FileAccess(NamedTuple):
     word: str
-    access: str  # read, write, move, delete, or other if the program does not say
+    access: str  # read, write, move, delete, or other if unknown
     recursive: bool = False
-    copy_of: str | None = None  # if `word` is a folder, the file lands in it under this name
+    copy_of: str | None = None  # the name that the copy gets if `word` is a folder
 
 
 def _names(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-# These take no file, or look only at its name and size.
+# These take no file, or read only its name and size.
 _NO_CONTENT = _names(
     "echo printf cd pushd popd pwd ls tree stat test [ file du df which type whereis basename dirname realpath readlink"
     " tr seq expr date sleep kill pkill pgrep ps export declare local readonly unset set read wc lsof"
@@ -53,41 +53,41 @@ _STRING = re.compile(r"""(?<=["'])[^\s"']++(?=["'])""")
 _AFTER_MARK = re.compile(r"[=@:<]++")
 
 
-def uses_of(command: Command) -> Iterator[Use]:
+def file_accesses(command: Command) -> Iterator[FileAccess]:
     """The files among a command's operands and options. Redirects are not included."""
     name, operands, flags, options = command["name"], command["args"], command["flags"], command["options"]
     recursive = name == "rimraf" or "--recursive" in flags or "--archive" in flags
     for access, table in (("write", _OUTPUTS), ("read", _INPUTS)):
-        yield from (Use(word, access) for flag in table.get(name, ()) for word in options.get(flag, ()))
+        yield from (FileAccess(word, access) for flag in table.get(name, ()) for word in options.get(flag, ()))
     if _INTERPRETER.fullmatch(name):
         code = [command["input"], *command["words"][1:]]
-        yield from (Use(word, "other") for text in code for word in _STRING.findall(text) if word.strip("/."))
+        yield from (FileAccess(word, "other") for text in code for word in _STRING.findall(text) if word.strip("/."))
     if name in _DELETERS:
-        yield from (Use(word, "delete", recursive) for word in operands)
+        yield from (FileAccess(word, "delete", recursive) for word in operands)
     elif name in _WRITERS:
-        yield from (Use(word, "write", recursive) for word in operands)
+        yield from (FileAccess(word, "write", recursive) for word in operands)
     elif name in _READERS:
-        yield from (Use(word, "read") for word in operands)
+        yield from (FileAccess(word, "read") for word in operands)
     elif name in _SCRIPTED:
         files = operands if "-e" in options or "-f" in options else operands[1:]
         for access in ("read", "write") if "--in-place" in flags else ("read",):
-            yield from (Use(word, access, recursive) for word in files)
+            yield from (FileAccess(word, access, recursive) for word in files)
     elif name in _COPIERS:
         yield from _copies(command, recursive or name == "mv")
     elif name in _SPECIAL:
         yield from _SPECIAL[name](command)
     elif name not in _NO_CONTENT:
-        yield from _named(command, "other")
+        yield from _possible_files(command, "other")
 
 
 def may_use_folder(command: Command) -> bool:
-    """Whether it may work on its current folder without naming it, as `make` and `git` do."""
+    """Whether the command may use its current folder without naming it, as `make` and `git` do."""
     tables = (_NO_CONTENT, _READERS, _SCRIPTED, _WRITERS, _DELETERS, _COPIERS, ("", "env", "sudo", "xargs", "find"))
     return not any(command["name"] in table for table in tables)
 
 
-def found_by(command: Command) -> list[Use]:
-    """What a `find` comes upon: the names that it looks for, or else the whole of its folders."""
+def found_by(command: Command) -> list[FileAccess]:
+    """The files that a `find` may match: the names that it searches for, or else everything in its folders."""
     roots = command["args"] or ["."]
     names = [name.strip("/") for flag in _FIND_FILTERS for name in command["options"].get(flag, ())]
     words = command["words"]
@@ -98,14 +98,16 @@ def found_by(command: Command) -> list[Use]:
     if branches == 1 and words[1:][-2:] == ["-empty", "-delete"] and not {"!", "-not", ","} & {*words}:
         return []
     if first not in _FIND_FILTERS or negated or branches > len(names) or not all(name.strip("*.") for name in names):
-        return [Use(root, "other", True) for root in roots]
-    # A search of the disk could take any time, so this looks one level down, where settings usually are.
+        return [FileAccess(root, "other", True) for root in roots]
+    # Searching the disk could take arbitrarily long, so look only one level down, where settings files usually are.
     names += [f".{name}" for name in names if name.startswith("*")]
-    return [Use(f"{root}/{level}{name}", "other") for root in roots for name in names for level in ("", "*/", ".*/")]
+    return [
+        FileAccess(f"{root}/{level}{name}", "other") for root in roots for name in names for level in ("", "*/", ".*/")
+    ]
 
 
-def _named(command: Command, access: str) -> Iterator[Use]:
-    """Every word may be a file, and so may its parts, as in `file=@notes` and `HEAD:notes`."""
+def _possible_files(command: Command, access: str) -> Iterator[FileAccess]:
+    """Treat every word as a possible file, and its parts too, as in `file=@notes` and `HEAD:notes`."""
     options = command["options"]
     prose = {value for flag in _NOT_FILES & options.keys() for value in options[flag]}
     words = command["words"]
@@ -113,10 +115,10 @@ def _named(command: Command, access: str) -> Iterator[Use]:
     for word in dict.fromkeys([*command["args"], *(value for values in options.values() for value in values)]):
         if word not in prose and "://" not in word:
             parts = _AFTER_MARK.split(word) if " " not in word else []
-            yield from (Use(part, access) for part in dict.fromkeys([word, *parts]))
+            yield from (FileAccess(part, access) for part in dict.fromkeys([word, *parts]))
 
 
-def _copies(command: Command, recursive: bool) -> Iterator[Use]:
+def _copies(command: Command, recursive: bool) -> Iterator[FileAccess]:
     name, operands, flags = command["name"], command["args"], command["flags"]
     if folders := command["options"].get("--target-directory"):
         sources, target = operands, folders[-1] + "/"
@@ -127,61 +129,63 @@ def _copies(command: Command, recursive: bool) -> Iterator[Use]:
     else:
         return
     for source in sources:
-        # A link is another way to reach its source, for reading and for writing.
-        yield Use(source, "other" if name == "ln" else "read", recursive)
+        # A link gives both read and write access to its source.
+        yield FileAccess(source, "other" if name == "ln" else "read", recursive)
         if name == "mv" or "--remove-source-files" in flags:
-            yield Use(source, "delete" if target == "/dev/null" else "move", True)
+            yield FileAccess(source, "delete" if target == "/dev/null" else "move", True)
         copy = os.path.basename(source if name == "rsync" else source.rstrip("/"))
-        if copy in ("", ".", ".."):  # the contents of a folder, which may land on anything in the target
-            yield from (Use(target, "write"), Use(target, "other", True))
+        if copy in ("", ".", ".."):  # copying a folder's contents may overwrite anything in the target
+            yield from (FileAccess(target, "write"), FileAccess(target, "other", True))
         else:
-            yield Use(target, "write", recursive, copy)
+            yield FileAccess(target, "write", recursive, copy)
     if not sources:
-        yield Use(target, "write")
+        yield FileAccess(target, "write")
     if name == "rsync" and any(flag.startswith("--del") for flag in flags) and "-n" not in flags:
-        yield Use(target, "delete", True)
+        yield FileAccess(target, "delete", True)
 
 
-def _find(command: Command) -> Iterator[Use]:
+def _find(command: Command) -> Iterator[FileAccess]:
     if "-delete" in command["flags"]:
-        yield from (Use(use.word, "delete", True) for use in found_by(command))
+        yield from (FileAccess(file_access.word, "delete", True) for file_access in found_by(command))
 
 
-def _dd(command: Command) -> Iterator[Use]:
+def _dd(command: Command) -> Iterator[FileAccess]:
     for word in command["args"]:
         if word.startswith(("if=", "of=")):
-            yield Use(word[3:], "read" if word[0] == "i" else "write")
+            yield FileAccess(word[3:], "read" if word[0] == "i" else "write")
 
 
-def _tar(command: Command) -> Iterator[Use]:
+def _tar(command: Command) -> Iterator[FileAccess]:
     flags, options = command["flags"], command["options"]
     folder = options.get("-C", ["."])[-1]
-    yield from (Use(word, "read" if {"-x", "-t"} & {*flags} else "write") for word in options.get("-f", ()))
+    yield from (FileAccess(word, "read" if {"-x", "-t"} & {*flags} else "write") for word in options.get("-f", ()))
     access = "write" if "-x" in flags else "delete" if "--remove-files" in flags else "read"
-    yield from (Use(os.path.join(folder, word), access, True) for word in command["args"])
+    yield from (FileAccess(os.path.join(folder, word), access, True) for word in command["args"])
     if "-x" in flags:
-        yield Use(folder, "write")
+        yield FileAccess(folder, "write")
 
 
-def _git(command: Command) -> Iterator[Use]:
+def _git(command: Command) -> Iterator[FileAccess]:
     verb = command["subcommand"]
     if verb == "grep" and "-e" not in command["flags"]:
         command = {**command, "args": command["args"][2:]}
     if verb == "clone":
-        yield from (Use(word, "write") for word in command["args"][2:3])
+        yield from (FileAccess(word, "write") for word in command["args"][2:3])
     only_unstages = "--staged" in command["flags"] and "--worktree" not in command["flags"]
     if (verb == "restore" and not only_unstages) or (verb == "checkout" and "--" in command["words"]):
-        yield from (Use(word, "other", True) for word in command["args"][1:])
+        yield from (FileAccess(word, "other", True) for word in command["args"][1:])
     if verb not in _GIT_NO_CONTENT and not (verb == "rm" and "--cached" in command["flags"]):
-        yield from _named(command, "read" if verb in _GIT_READS and "--output" not in command["flags"] else "other")
+        yield from _possible_files(
+            command, "read" if verb in _GIT_READS and "--output" not in command["flags"] else "other"
+        )
 
 
-def _curl(command: Command) -> Iterator[Use]:
+def _curl(command: Command) -> Iterator[FileAccess]:
     for word in command["words"][1:]:
         if word.lower().startswith("file:"):
-            yield Use("/" + word[5:].lstrip("/"), "read")
+            yield FileAccess("/" + word[5:].lstrip("/"), "read")
         elif attached := re.fullmatch(r"[\w=-]*[@<]([^;]+).*", word):
-            yield Use(attached[1], "read")
+            yield FileAccess(attached[1], "read")
 
 
 _SPECIAL = {"find": _find, "dd": _dd, "tar": _tar, "git": _git, "curl": _curl}

@@ -1,4 +1,4 @@
-"""The files that a script names, as absolute paths: follows `cd`, the script's own variables, and globs."""
+"""Resolve the files that a script names to absolute paths, following `cd`, the script's variables and globs."""
 
 import os
 import re
@@ -10,7 +10,7 @@ from typing import TypedDict
 from guardrails.functions.path import MAX_LENGTH
 from guardrails.functions.shell.commands.command_list import Command, Shell, parse_shell
 from guardrails.functions.shell.commands.programs import SHELLS
-from guardrails.functions.shell.files.access import Use, found_by, may_use_folder, uses_of
+from guardrails.functions.shell.files.access import FileAccess, file_accesses, found_by, may_use_folder
 
 MAX_FILES = 20_000
 MAX_MATCHES = 500
@@ -23,22 +23,22 @@ _EXPANSION = re.compile(
     r"\$(\w+)|\$\{(\w+)(?:%%?([\w.*-]+))?\}|\$\((pwd|mktemp(?: -d)?|git rev-parse --show-toplevel)\)"
     r"|\$(\$)|\$\((date )(?:-u )?\+[%\w:-]++\)"
 )
-# With none of these, every command runs only if those before it succeeded, and in the same shell.
+# If none of these appear, all commands run in one shell, each only after the previous one has succeeded.
 _BRANCHES = re.compile(r"[;\n(`!]|\|\||(?<![&>|])&(?![&>])|\bcd\b[^&]*\|")
 _TOKEN = re.compile(r"""[^\s"'`;|&()<>=${}:]++""")
-_IDLE = re.compile(r"/\.?(?=/|$)")
+_REDUNDANT_SEPARATOR = re.compile(r"/\.?(?=/|$)")
 _WILDCARD = re.compile(r"[*?\[]")
 _EVERYTHING = re.compile(r"(?:^|(?<=/))(?:\*++|\.\*|\*\.\*|\?\*)/?$")
 _STREAM = re.compile(r"-|/dev/(?:null|zero|u?random|tty|std(?:in|out|err)|fd/\d+)|[<>]\(.*", re.DOTALL)
 _REDIRECTS = {"<": "read", **dict.fromkeys((">", ">>", "&>", "&>>", "<>"), "write")}
 _LISTERS = (["git", "ls-files"], ["git", "diff"], ["git", "grep"], ["grep"], ["rg"], ["ls"])
-_HANDERS = ("xargs", "parallel", "find")
+_ARGUMENT_FEEDERS = ("xargs", "parallel", "find")
 _FILTERS = ("grep", "sort", "uniq", "head", "tail")
-_ANYTHING = [Use(_UNKNOWN, "other")]
+_ANYTHING = [FileAccess(_UNKNOWN, "other")]
 _SETTERS = ("read", "mapfile", "readarray", "getopts", "unset")
 
 
-class File(TypedDict):
+class ShellFile(TypedDict):
     path: str
     access: str
     recursive: bool
@@ -46,14 +46,14 @@ class File(TypedDict):
     exists: bool
 
 
-def files_of(text: str, start: str, script: Shell) -> list[File]:
-    """`script` is `text`, parsed. `start` is the shell's current folder."""
+def files_of(text: str, start: str, script: Shell) -> list[ShellFile]:
+    """List the files that `text` accesses. `script` is its parsed form, and `start` is the shell's current folder."""
     if not start:
         raise ValueError("the starting folder is empty")
-    return _Walk(text, os.path.abspath(os.path.expanduser(start)), script["commands"]).files()
+    return _FileCollector(text, os.path.abspath(os.path.expanduser(start)), script["commands"]).files()
 
 
-class _Walk:
+class _FileCollector:
     def __init__(self, text: str, start: str, commands: list[Command]) -> None:
         self._text = text
         self._commands = commands
@@ -61,54 +61,54 @@ class _Walk:
         self._chained = not _BRANCHES.search(text) and not any(each["name"] in SHELLS for each in commands)
         self._values = _variables(text, commands)
         self._lookups = 0
-        self._found: dict[tuple[str, str, bool], File] = {}
+        self._found: dict[tuple[str, str, bool], ShellFile] = {}
 
-    def files(self) -> list[File]:
-        items = _ANYTHING  # what `xargs` or `find` would hand to a command
-        handing, start = False, self._folders
+    def files(self) -> list[ShellFile]:
+        items = _ANYTHING  # the files that `xargs` or `find` would pass to a command
+        feeding, start = False, self._folders
         for index, command in enumerate(self._commands):
             name = command["name"]
             for redirect in command["redirects"]:
                 if redirect["op"] in _REDIRECTS:
-                    self._add(Use(redirect["target"], _REDIRECTS[redirect["op"]]), command["unknownRedirects"])
+                    self._add(FileAccess(redirect["target"], _REDIRECTS[redirect["op"]]), command["unknownRedirects"])
             if name in ("cd", "pushd", "popd"):
                 self._change_folder((command["args"] or ["~" if name == "cd" else "-"])[0], self._chained)
             for folder in command["options"].get("--chdir", ()):
                 self._change_folder(folder, certain=False)
-            if name in _HANDERS and not command["piped"]:
+            if name in _ARGUMENT_FEEDERS and not command["piped"]:
                 items = _ANYTHING
-            handing = name in _HANDERS or (handing and command["unknownArgs"])
+            feeding = name in _ARGUMENT_FEEDERS or (feeding and command["unknownArgs"])
             if self._chained and self._folders != start and may_use_folder(command):
-                self._add(Use(".", "other"), expands=False)
+                self._add(FileAccess(".", "other"), expands=False)
             if not self._only_wraps(index):
-                self._add_operands(command, items if handing and name != "find" else None)
+                self._add_operands(command, items if feeding and name != "find" else None)
             if name == "find":
                 items = found_by(command)
-            elif not handing and not (command["piped"] and name in _FILTERS):
+            elif not feeding and not (command["piped"] and name in _FILTERS):
                 items = _listed_by(command)
         if not all(file["known"] for file in self._found.values()):
             for token in dict.fromkeys(_TOKEN.findall(self._text)):
                 if token.strip("/.") and not token.isalnum():
-                    self._add(Use(token.lstrip("-"), "other"), expands=False)
+                    self._add(FileAccess(token.lstrip("-"), "other"), expands=False)
         return list(self._found.values())
 
     def _only_wraps(self, index: int) -> bool:
-        """Whether the command ends in the next one, as `sudo cat notes` does."""
+        """Whether the command only wraps the next one in the list, as `sudo` does in `sudo cat notes`."""
         words = self._commands[index]["words"]
         inner = self._commands[index + 1]["words"] if index + 1 < len(self._commands) else []
         return 0 < len(inner) < len(words) and words[-len(inner) :] == inner and inner[0] != words[0]
 
-    def _add_operands(self, command: Command, items: list[Use] | None) -> None:
+    def _add_operands(self, command: Command, items: list[FileAccess] | None) -> None:
         if items is not None and not any("{}" in word for word in command["words"]):
             command = {**command, "args": [*command["args"], "{}"]}
-        for use in uses_of(command):
-            if items is None or "{}" not in use.word:
-                self._add(use, command["unknownArgs"])
+        for file_access in file_accesses(command):
+            if items is None or "{}" not in file_access.word:
+                self._add(file_access, command["unknownArgs"])
                 continue
             for item in items:
-                word = use.word.replace("{}", item.word)
-                recursive = use.recursive or item.recursive or use.access == "delete"
-                self._add(use._replace(word=word, recursive=recursive), expands=True)
+                word = file_access.word.replace("{}", item.word)
+                recursive = file_access.recursive or item.recursive or file_access.access == "delete"
+                self._add(file_access._replace(word=word, recursive=recursive), expands=True)
 
     def _change_folder(self, word: str, certain: bool) -> None:
         if word == "-":
@@ -119,7 +119,10 @@ class _Walk:
         self._folders = folders if len(folders) <= MAX_CHOICES else [*folders[: MAX_CHOICES - 1], _UNKNOWN]
 
     def _paths(self, word: str, expands: bool) -> Iterator[str]:
-        """An unknown part is left as `$?`, which no variable is called."""
+        """Yield the paths that `word` may refer to.
+
+        An unknown part becomes `$?`, which is not a valid variable name.
+        """
         for folder in self._folders:
             for choice in self._filled(word, folder) if expands else [word]:
                 yield os.path.join(folder, os.path.expanduser(re.sub(r"^~\+", ".", choice)))
@@ -142,31 +145,31 @@ class _Walk:
                 pending += (word[: match.start()] + part + word[match.end() :] for part in _split(value))
         return [*done, _UNKNOWN]
 
-    def _add(self, use: Use, expands: bool) -> None:
-        word = use.word
+    def _add(self, file_access: FileAccess, expands: bool) -> None:
+        word = file_access.word
         is_prose = len(word) > MAX_LENGTH // 2 or "\n" in word
-        if not word or _STREAM.fullmatch(word) or (is_prose and use.access in ("read", "other")):
+        if not word or _STREAM.fullmatch(word) or (is_prose and file_access.access in ("read", "other")):
             return
         for path in self._paths(word, expands):
-            if use.copy_of is not None and (path.endswith(("/", "/.", "/..")) or os.path.isdir(path)):
-                path = os.path.join(path, use.copy_of)
+            if file_access.copy_of is not None and (path.endswith(("/", "/.", "/..")) or os.path.isdir(path)):
+                path = os.path.join(path, file_access.copy_of)
             if _UNKNOWN in path:
-                self._record(path, use, known=False)
+                self._record(path, file_access, known=False)
                 continue
-            self._record(path, use)
-            if not _WILDCARD.search(word + (use.copy_of or "")) and not (expands and _WILDCARD.search(path)):
+            self._record(path, file_access)
+            if not _WILDCARD.search(word + (file_access.copy_of or "")) and not (expands and _WILDCARD.search(path)):
                 continue
-            if use.access == "delete" and (everything := _EVERYTHING.search(path)):
-                self._record(path[: everything.start()], use._replace(recursive=True))
+            if file_access.access == "delete" and (everything := _EVERYTHING.search(path)):
+                self._record(path[: everything.start()], file_access._replace(recursive=True))
                 continue
             matches = self._matches(path)
             for match in matches or ():
-                self._record(match, use)
+                self._record(match, file_access)
             if matches is None:
-                self._record(path, use, known=False)
+                self._record(path, file_access, known=False)
 
     def _matches(self, pattern: str) -> list[str] | None:
-        """The files that a glob stands for, or `None` if there are too many to look at."""
+        """The files that match a glob, or `None` if there are too many to check."""
         start = next((each for each in self._folders if pattern.startswith(each + "/")), "")
         found = [start or "/"]
         for name in filter(None, pattern[len(start) :].split("/")):
@@ -178,21 +181,21 @@ class _Walk:
                 return None
         return found
 
-    def _record(self, path: str, use: Use, known: bool = True) -> None:
+    def _record(self, path: str, file_access: FileAccess, known: bool = True) -> None:
         if len(self._found) >= MAX_FILES:
             raise ValueError(f"the command names more than {MAX_FILES:,} files")
-        path = _IDLE.sub("", path) or "/"
-        self._found[path, use.access, use.recursive] = {
+        path = _REDUNDANT_SEPARATOR.sub("", path) or "/"
+        self._found[path, file_access.access, file_access.recursive] = {
             "path": path,
-            "access": use.access,
-            "recursive": use.recursive and not os.path.isfile(path),
+            "access": file_access.access,
+            "recursive": file_access.recursive and not os.path.isfile(path),
             "known": known,
             "exists": os.path.lexists(path),
         }
 
 
 def _from_folder(name: str | None, folder: str) -> list[str] | None:
-    """The values that depend only on the current folder."""
+    """The value of an expansion that depends only on the current folder, such as `$PWD`; `None` for any other."""
     if name != "git rev-parse --show-toplevel":
         return [folder] if name in ("PWD", "pwd") else None
     while not os.path.lexists(os.path.join(folder, ".git")):
@@ -201,17 +204,17 @@ def _from_folder(name: str | None, folder: str) -> list[str] | None:
     return [folder]
 
 
-def _listed_by(command: Command) -> list[Use]:
+def _listed_by(command: Command) -> list[FileAccess]:
     """The files whose names a command may print."""
     lister = next((words for words in _LISTERS if command["words"][: len(words)] == words), None)
     if lister is None:
         return _ANYTHING
-    places = command["args"][lister != ["ls"] :]
-    return [Use(word, "other", True) for word in places if word != "."] or [Use("*", "other")]
+    nestings = command["args"][lister != ["ls"] :]
+    return [FileAccess(word, "other", True) for word in nestings if word != "."] or [FileAccess("*", "other")]
 
 
 def _split(value: str) -> list[str]:
-    """A value with spaces may be one word or several."""
+    """Return the value and each of its words, since the shell may or may not split it."""
     return list(dict.fromkeys([value, *value.split()])) if "$(" not in value else [value]
 
 

@@ -1,1 +1,1 @@
-"""From shell text to words, simple commands and scripts."""
+"""Parse shell text into words, simple commands and scripts."""

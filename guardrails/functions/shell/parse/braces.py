@@ -23,7 +23,7 @@ def expand_braces(word: Word, budget: Budget) -> list[Word]:
 
 
 def _groups(pieces: list[Piece]) -> dict[int, list[int]]:
-    """For each brace that expands, where its commas and its closing brace are."""
+    """Map the index of each opening brace that expands to the indexes of its commas and its closing brace."""
     groups = {}
     open_braces: list[list[int]] = []
     passed_over: list[int] = []

@@ -1,7 +1,7 @@
-"""How the commands of a script nest, according to tree-sitter-bash.
+"""Use tree-sitter-bash to find how the commands of a script nest.
 
-It is given the script's outline, not its text. On real text it misreads some words without reporting an error: it
-joins a line that starts with a backslash to the line before, and misses substitutions in here-documents and `${…}`.
+It is given the script's outline, not its text, because it silently misreads some real text: it joins a line that starts
+with a backslash to the previous line, and misses substitutions in here-documents and `${…}`.
 """
 
 from functools import lru_cache
@@ -14,11 +14,11 @@ _BASH = _tree_sitter.Language(require("tree_sitter_bash", extra="shell").languag
 
 # The placeholders of an outline. Each holds exactly one word.
 COMMAND, NO_COMMAND, REDIRECTS, FUNCTION = "c", "n", ">r", "f()"
-_LONGEST_REMEMBERED = 200
+_MAX_CACHED_OUTLINE = 200
 
 
-class Place(NamedTuple):
-    """Where a part stands. `redirects` and `functions` index the parts that enclose it."""
+class Nesting(NamedTuple):
+    """How one part of a script is nested. `redirects` and `functions` are the indexes of the enclosing parts."""
 
     placeholder: str
     piped: bool
@@ -30,12 +30,12 @@ def syntax_error(near: str) -> ValueError:
     return ValueError(f"the command has a syntax error near `{near}`")
 
 
-def places(outline: list[str]) -> tuple[Place, ...]:
-    """The place of each part of a script, in order."""
-    return (_remembered if len(outline) <= _LONGEST_REMEMBERED else _places)(tuple(outline))
+def nestings(outline: list[str]) -> tuple[Nesting, ...]:
+    """Return the nesting of each part of a script, in order."""
+    return (_cached_nestings if len(outline) <= _MAX_CACHED_OUTLINE else _nestings)(tuple(outline))
 
 
-def _places(outline: tuple[str, ...]) -> tuple[Place, ...]:
+def _nestings(outline: tuple[str, ...]) -> tuple[Nesting, ...]:
     root = _tree_sitter.Parser(_BASH).parse(" ".join(outline).encode() + b"\n").root_node
     if root.has_error:
         raise ValueError("the command is incomplete or has a syntax error")
@@ -46,8 +46,9 @@ def _places(outline: tuple[str, ...]) -> tuple[Place, ...]:
             parts[offset] = len(parts), token
         offset += len(token) + 1
 
-    found: dict[int, Place] = {}
-    # `trailing` redirects are for the node's last command; tree-sitter hangs them on the whole list or pipeline.
+    found: dict[int, Nesting] = {}
+    # `trailing` redirects belong to the node's last command, but tree-sitter attaches them to the whole list or
+    # pipeline.
     stack = [(root, False, tuple[int, ...](), tuple[int, ...](), tuple[int, ...]())]
     while stack:
         node, piped, redirects, trailing, functions = stack.pop()
@@ -55,7 +56,7 @@ def _places(outline: tuple[str, ...]) -> tuple[Place, ...]:
         if kind in ("command", "word", "extglob_pattern", "file_redirect"):
             if node.start_byte in parts:
                 index, placeholder = parts[node.start_byte]
-                found[index] = Place(placeholder, piped, redirects + trailing, functions)
+                found[index] = Nesting(placeholder, piped, redirects + trailing, functions)
             continue
         own = tuple(parts[child.start_byte][0] for child in children if child.type == "file_redirect")
         if kind == "function_definition":
@@ -70,4 +71,4 @@ def _places(outline: tuple[str, ...]) -> tuple[Place, ...]:
     return tuple(found[index] for index in range(len(parts)))
 
 
-_remembered = lru_cache(maxsize=512)(_places)
+_cached_nestings = lru_cache(maxsize=512)(_nestings)

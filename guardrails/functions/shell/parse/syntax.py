@@ -35,8 +35,8 @@ class Word:
         return self.unknown and any(kind == SPLIT_EXPANSION for _, kind in self.pieces)
 
     @property
-    def names_a_file(self) -> bool:
-        """Whether the last part of the path is certain, as in `"$VENV"/bin/python`."""
+    def has_known_file_name(self) -> bool:
+        """Whether the last component of the path is known before the command runs, as in `"$VENV"/bin/python`."""
         certain = True
         for text, kind in self.pieces:
             if kind == SPLIT_EXPANSION and text not in ("$HOME", "${HOME}"):
@@ -51,7 +51,10 @@ class Word:
 
     @property
     def source(self) -> str:
-        """The text for a shell to read again. Substitutions have run by then, so each stands as a variable."""
+        """The text that a nested shell would parse.
+
+        Substitutions have already run by then, so each becomes a variable.
+        """
         if not self.unknown:
             return self.text
         return "".join(
@@ -74,7 +77,7 @@ def literal(text: str) -> Word:
 
 
 class Redirect:
-    """For a here-document or here-string, `target` is the text that is fed in."""
+    """A redirection. For a here-document or here-string, `target` is the input text."""
 
     __slots__ = ("descriptor", "op", "target")
 
@@ -84,7 +87,7 @@ class Redirect:
         self.target = target
 
 
-class Simple:
+class SimpleCommand:
     """A simple command, or the redirects that follow a compound one."""
 
     __slots__ = ("assignments", "redirects", "substitutions", "words")
@@ -97,11 +100,11 @@ class Simple:
 
 
 class Script:
-    """`outline` is the text with a placeholder for each of `parts`, and nothing else but keywords and operators."""
+    """A parsed script. `outline` holds only its keywords, its operators and a placeholder for each of `parts`."""
 
     __slots__ = ("outline", "parts", "piped")
 
     def __init__(self) -> None:
         self.outline: list[str] = []
-        self.parts: list[Simple] = []
+        self.parts: list[SimpleCommand] = []
         self.piped = False

@@ -23,8 +23,8 @@ _C_ESCAPE = re.compile(
 _C_LETTERS = dict(zip("abeEfnrtv\\'\"?", "\a\b\x1b\x1b\f\n\r\t\v\\'\"?", strict=True))
 
 
-class Scanner(ABC):
-    """A position in the text. Each substitution that is passed is added to `found`."""
+class WordScanner(ABC):
+    """A cursor over shell text. Each substitution that it reads is appended to `found`."""
 
     def __init__(self, text: str, depth: int) -> None:
         check_depth(depth)
@@ -99,7 +99,7 @@ class Scanner(ABC):
                 self.at += 1
 
     def arithmetic(self) -> bool:
-        """Pass `((…))`; or stay put if the brackets turn out to open two subshells."""
+        """Skip `((…))` and return true. If the brackets open two subshells instead, do not move."""
         start, found = self.at, len(self.found)
         if not self.text.startswith("((", start) or start in self._not_arithmetic:
             return False
@@ -119,7 +119,7 @@ class Scanner(ABC):
         self.at = match.end()
 
     def inner(self, text: str) -> Self:
-        """A scanner for text that bash reads a second time, whose substitutions count as this one's."""
+        """Return a scanner for text that bash parses a second time. It shares this scanner's `found`."""
         scanner = type(self)(text, self.depth + 1)
         scanner.found = self.found
         return scanner
@@ -215,7 +215,7 @@ class Scanner(ABC):
                 raise ValueError("the command has an unclosed array")
 
     def _skip_to(self, closer: str) -> None:
-        """Pass the inside of an expansion, a subscript or a pattern, finding its substitutions."""
+        """Skip the inside of an expansion, a subscript or a pattern, collecting its substitutions."""
         text = self.text
         opener = {")": "(", "]": "["}.get(closer)
         self.depth += 1
@@ -230,7 +230,7 @@ class Scanner(ABC):
                 raise ValueError(f"the command lacks a closing `{closer}`")
             if char == "'" or text.startswith("$'", self.at):
                 quoted = self._single_quoted() if char == "'" else self._c_quoted()
-                # Here single quotes hide the closer, but do not always stop a substitution.
+                # Here single quotes escape the closing bracket, but do not always prevent a substitution.
                 if "$(" in quoted or "`" in quoted:
                     self.inner(quoted).double_quoted("")
             elif char == '"':

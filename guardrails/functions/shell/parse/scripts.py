@@ -4,8 +4,17 @@ import re
 
 from guardrails.functions.shell.limits import MAX_COMMANDS, MAX_PIPELINE, check_depth
 from guardrails.functions.shell.parse.grammar import COMMAND, FUNCTION, NO_COMMAND, REDIRECTS, syntax_error
-from guardrails.functions.shell.parse.scanner import ASSIGNMENT, Scanner
-from guardrails.functions.shell.parse.syntax import BARE, EXPANSION, QUOTED, Redirect, Script, Simple, Word, literal
+from guardrails.functions.shell.parse.syntax import (
+    BARE,
+    EXPANSION,
+    QUOTED,
+    Redirect,
+    Script,
+    SimpleCommand,
+    Word,
+    literal,
+)
+from guardrails.functions.shell.parse.words import ASSIGNMENT, WordScanner
 
 _OPERATOR = re.compile(r";;&|;;|;&|&&|\|\||\|&|&(?!>)|[;|\n()]")
 _REDIRECT = re.compile(r"([0-9]{1,9}|\{[A-Za-z_]\w*+\})?(<<<|<<-|<<|<&|<>|>>|>&|>\||[<>](?!\())|(&>>?)")
@@ -21,25 +30,25 @@ _INSIDE = {"then": "fi", "elif": "fi", "else": "fi", "do": "done"}
 _ENDS_A_COMMAND = frozenset({COMMAND, NO_COMMAND, REDIRECTS, "fi", "done", "esac", "}", ")"})
 
 
-class Reader(Scanner):
+class ScriptScanner(WordScanner):
     def script(self, *, enclosed: bool = False) -> Script:
         found = self.found
-        script = _Pass(self, enclosed).read()
+        script = _ScriptParser(self, enclosed).read()
         self.found = found
         return script
 
 
-class _Pass:
-    """One script: the whole text, or the inside of a substitution."""
+class _ScriptParser:
+    """Parses one script: the whole text, or the inside of a substitution."""
 
-    def __init__(self, scanner: Scanner, enclosed: bool) -> None:
+    def __init__(self, scanner: WordScanner, enclosed: bool) -> None:
         self.scanner = scanner
         self.enclosed = enclosed
         self.script = Script()
         self.outline = self.script.outline
         self.unclosed: list[str] = []
-        self.documents: list[tuple[Redirect, Simple]] = []
-        self.had_document = False
+        self.heredocs: list[tuple[Redirect, SimpleCommand]] = []
+        self.had_heredoc = False
         self.stages = 0
 
     def read(self) -> Script:
@@ -62,7 +71,7 @@ class _Pass:
                 self._simple()
         if self.unclosed:
             raise ValueError(f"the command lacks a closing `{self.unclosed[-1]}`")
-        if self.documents:
+        if self.heredocs:
             raise ValueError("the command has an unclosed here-document")
         return self.script
 
@@ -70,12 +79,12 @@ class _Pass:
     def _after_command(self) -> bool:
         return bool(self.outline) and self.outline[-1] in _ENDS_A_COMMAND
 
-    def _part(self, placeholder: str) -> Simple:
+    def _part(self, placeholder: str) -> SimpleCommand:
         if len(self.script.parts) >= MAX_COMMANDS:
             raise ValueError(f"the command has more than {MAX_COMMANDS:,} parts")
         if self.outline[-1:] == [FUNCTION] and placeholder != NO_COMMAND:
             raise syntax_error("()")
-        part = Simple()
+        part = SimpleCommand()
         self.script.parts.append(part)
         self.outline.append(placeholder)
         self.scanner.found = part.substitutions
@@ -91,12 +100,15 @@ class _Pass:
         self.outline.append(closer)
 
     def _may_close(self, closer: str) -> bool:
-        """Catches the errors from which tree-sitter would take quadratic time to recover."""
+        """Whether `closer` is valid here.
+
+        Checked early, since tree-sitter takes quadratic time to recover from this error.
+        """
         return self._after_command or self.outline[-1] == ";" or closer == "esac"
 
     def _operator(self, op: str) -> None:
         scanner = self.scanner
-        if op == ";" and self.enclosed and self.had_document:  # bash 5.2 drops it, and joins the two commands
+        if op == ";" and self.enclosed and self.had_heredoc:  # bash 5.2 drops it, and joins the two commands
             raise ValueError("the command has `;` after a here-document in a substitution; use a line break")
         if op == "(":
             if self._after_command:
@@ -113,7 +125,7 @@ class _Pass:
         elif op == ")":
             self._close(op)
         elif op == "\n":
-            self._documents()
+            self._read_heredocs()
             if self._after_command:
                 self.stages = 0
                 self.outline.append(";")
@@ -179,7 +191,7 @@ class _Pass:
 
     def _skip_lines(self) -> None:
         while self._take("\n"):
-            self._documents()
+            self._read_heredocs()
 
     def _empty_brackets(self) -> bool:
         if match := _EMPTY_BRACKETS.match(self.scanner.text, self.scanner.at):
@@ -187,7 +199,7 @@ class _Pass:
         return bool(match)
 
     def _loop(self, keyword: str) -> None:
-        """The head of a `for` runs nothing but its substitutions, so the outline has it as the test of a `while`."""
+        """Read a loop header. It runs only its substitutions, so the outline shows it as the condition of a `while`."""
         scanner = self.scanner
         self.outline.append("while")
         part = self._part(NO_COMMAND)
@@ -224,7 +236,7 @@ class _Pass:
             self._required_word("case")
         if not self._take(")"):
             raise syntax_error("case")
-        self.outline.append(") ")  # spaced, since it does not end a command as a subshell's does
+        self.outline.append(") ")  # the space tells it from a subshell's `)`, which ends a command
 
     def _condition(self) -> None:
         scanner, text = self.scanner, self.scanner.text
@@ -241,7 +253,7 @@ class _Pass:
             else:
                 scanner.at += 1
                 if text[scanner.at - 1] == "\n":
-                    self._documents()
+                    self._read_heredocs()
 
     def _simple(self) -> None:
         scanner, text = self.scanner, self.scanner.text
@@ -276,7 +288,7 @@ class _Pass:
         text, at = self.scanner.text, self.scanner.at
         return text.startswith("(", at) or bool(_KEYWORD.match(text, at))
 
-    def _redirect(self, match: re.Match[str], part: Simple) -> None:
+    def _redirect(self, match: re.Match[str], part: SimpleCommand) -> None:
         op = match[2] or match[3]
         self.scanner.at = match.end()
         if op == "<<" and self.scanner.text.startswith("\\\n", match.end()):
@@ -286,20 +298,20 @@ class _Pass:
         if op in ("<<", "<<-"):
             if redirect.target.unknown:
                 raise ValueError("the command has an expansion in a here-document's delimiter")
-            self.documents.append((redirect, part))
-            self.had_document = True
+            self.heredocs.append((redirect, part))
+            self.had_heredoc = True
 
-    def _documents(self) -> None:
-        """Read the here-documents that the line just ended has opened."""
-        documents, self.documents = self.documents, []
-        for redirect, part in documents:
+    def _read_heredocs(self) -> None:
+        """Read the bodies of the here-documents opened on the line that just ended."""
+        heredocs, self.heredocs = self.heredocs, []
+        for redirect, part in heredocs:
             expands = all(kind != QUOTED for _, kind in redirect.target.pieces)
-            body = self._document(redirect.target.text, strip_tabs=redirect.op == "<<-", join_lines=expands)
+            body = self._read_heredoc(redirect.target.text, strip_tabs=redirect.op == "<<-", join_lines=expands)
             inner = self.scanner.inner(body)
             inner.found = part.substitutions
             redirect.target = Word(inner.double_quoted("")) if expands else literal(body)
 
-    def _document(self, delimiter: str, *, strip_tabs: bool, join_lines: bool) -> str:
+    def _read_heredoc(self, delimiter: str, *, strip_tabs: bool, join_lines: bool) -> str:
         scanner = self.scanner
         lines: list[str] = []
         while scanner.at < len(scanner.text):

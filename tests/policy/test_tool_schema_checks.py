@@ -72,7 +72,7 @@ def test_is_an_error_only_when_the_tools_are_known(load, fields, words):
         ("tool: refund; when: args.amount / 100 > 1; effect: deny", "", "100.0"),
     ],
 )
-def test_warns(load, fields, top, words):
+def test_a_suspicious_rule_gives_a_warning(load, fields, top, words):
     (warning,) = load(policy(fields, top), tools=TOOLS).index.policies.warnings
     assert words in str(warning)
 
@@ -87,7 +87,7 @@ def test_warns(load, fields, top, words):
         "when_python: tool.name == 'refund' and args.get('amount', 0) > 100; effect: deny",
     ],
 )
-def test_is_fine(load, fields):
+def test_a_valid_rule_gives_no_warning(load, fields):
     assert load(policy(fields), tools=TOOLS).index.policies.warnings == []
 
 

@@ -1,4 +1,4 @@
-"""Pieces that, repeated, make input on which a careless scanner is slow."""
+"""Worst-case inputs: pieces that make a naive scanner slow when they are repeated."""
 
 PIECES = {
     "digits": "4",
@@ -28,5 +28,5 @@ PIECES = {
 TAIL = " a@b.co PRIVATE KEY eyJa. ://a:b@c mysql -u a: 4111111111111 token=1"
 
 
-def awkward(piece, size):
+def worst_case_text(piece, size):
     return piece * (size // len(piece)) + TAIL

@@ -91,6 +91,6 @@ def test_a_yaml_boolean_may_have_a_capital(load):
     assert guard.before_tool("deploy").args == {"dry_run": True}
 
 
-def test_an_optional_path_passes_over_a_user_who_is_null(load):
+def test_optional_chaining_skips_a_null_user(load):
     guard = load("""rules: [{id: r, effect: deny, when: 'context.?user.role.orValue("") == "banned"'}]""")
     assert guard.before_tool("search", context={"user": None}).effect == "allow"

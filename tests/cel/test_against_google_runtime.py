@@ -1,4 +1,4 @@
-"""Generated expressions give the same value, or an error alike, here and in Google's C++ runtime."""
+"""Generated expressions give the same value here and in Google's C++ runtime, or an error in both."""
 
 import random
 
@@ -67,16 +67,16 @@ FORMS = {
 }
 
 
-def generate(chance, kind, depth):
-    if kind == "any" or chance.random() < 0.03:
-        return f"dyn({generate(chance, chance.choice(list(LEAVES)), depth - 1)})"
-    if depth <= 0 or chance.random() < 0.15:
-        return chance.choice(LEAVES[kind])
-    form = chance.choice([*FORMS[kind], f"({{bool}} ? {{{kind}}} : {{{kind}}})"])
+def generate(rng, kind, depth):
+    if kind == "any" or rng.random() < 0.03:
+        return f"dyn({generate(rng, rng.choice(list(LEAVES)), depth - 1)})"
+    if depth <= 0 or rng.random() < 0.15:
+        return rng.choice(LEAVES[kind])
+    form = rng.choice([*FORMS[kind], f"({{bool}} ? {{{kind}}} : {{{kind}}})"])
 
     class Holes(dict):
         def __missing__(self, wanted):
-            return generate(chance, wanted, depth - 1)
+            return generate(rng, wanted, depth - 1)
 
     return form.format_map(Holes())
 
@@ -110,8 +110,8 @@ def theirs():
 
 @pytest.mark.parametrize("seed", range(4))
 def test_generated_expressions_agree(seed, theirs):
-    chance = random.Random(seed)
-    sources = [generate(chance, chance.choice(list(FORMS)), 3) for _ in range(400)]
+    rng = random.Random(seed)
+    sources = [generate(rng, rng.choice(list(FORMS)), 3) for _ in range(400)]
     results = {source: (ours(source), theirs(source)) for source in sources}
     assert {source: pair for source, pair in results.items() if pair[0] != pair[1]} == {}
     assert 0.1 < sum(pair[0] == "error" for pair in results.values()) / len(results) < 0.7
