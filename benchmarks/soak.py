@@ -94,8 +94,8 @@ def soak(folder, total):
         elif record["effect"] == "deny" and not record["rules"]:
             odd[record["reason"]] += 1
     counted = {entry.key: entry.value for entry in load(policy, folder).state.entries()}
-    verdict = verify(folder / "log.jsonl")
-    assert (unlogged, odd, verdict.problems) == (set(), {}, [])
+    result = verify(folder / "log.jsonl")
+    assert (unlogged, odd, result.problems) == (set(), {}, [])
     assert all(paid[user] <= counted[user] <= BUDGET for user in paid)
     memory = list(map(float, (folder / "memory-0").read_text().split()))
     return [
@@ -105,7 +105,7 @@ def soak(folder, total):
             "Budgets spent to the limit; overspent",
             f"{sum(value == BUDGET for value in counted.values())} of {USERS}; 0",
         ],
-        ["Records in a chain that verifies", f"{verdict.records:,}"],
+        ["Records in a chain that verifies", f"{result.records:,}"],
         [
             f"Memory of one worker over {len(memory)} reloads",
             f"{memory[len(memory) // 10]:.0f} MB, then {memory[-1]:.0f} MB",

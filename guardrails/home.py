@@ -11,16 +11,16 @@ class HomeError(GuardrailsError):
 
 
 def home_path() -> Path:
-    """Where the folder is: `GUARDRAILS_HOME`, or `.guardrails` in the working directory."""
+    """The folder's path: `GUARDRAILS_HOME`, or `.guardrails` in the working directory."""
     return Path(os.environ.get("GUARDRAILS_HOME") or ".guardrails").expanduser().absolute()
 
 
 def home_folder(path: Path | None = None) -> Path:
-    """The folder. If it is new, it is made private to its owner and ignores itself in git."""
+    """Create the folder if needed and return it. A new one is private to its owner and gets a `.gitignore`."""
     folder = path or home_path()
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        # A folder that already holds other things may be a project, which must not vanish from git.
+        # A folder that is not empty may be a project, so it must not be hidden from git.
         if not any(folder.iterdir()):
             (folder / ".gitignore").write_text("*\n", encoding="utf-8")
     except OSError as error:

@@ -1,4 +1,4 @@
-"""Showing other people's text in a terminal."""
+"""Formatting text for a terminal, including untrusted text."""
 
 
 def printable(text: str) -> str:
@@ -13,5 +13,5 @@ def counted(count: int, noun: str) -> str:
 
 
 def lower_start(message: str) -> str:
-    """Another library's message in our style. `JSON input...` stays as it is."""
+    """Lowercase the first letter of a library's message, unless it starts with an acronym such as `JSON`."""
     return message if message[:2].isupper() else message[:1].lower() + message[1:]

@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 KEY_VARIABLE = "GUARDRAILS_AUDIT_KEY"
 SEAL_BYTES = 128
-"""A seal lies within this many bytes of the end of its line."""
+"""The seal is within this many bytes of the end of its line."""
 HASH_FIELD_BYTES = len(b',"hash":""}') + 64
 
 _SEAL = re.compile(rb',"seq":([1-9]\d{0,17})(?:,"key":"([0-9a-f]{8})")?,"hash":"([0-9a-f]{64})"\}\Z')
 
 
 class Head(NamedTuple):
-    """The last record of a chain. Kept elsewhere, it vouches for every record up to it."""
+    """The number and hash of a chain's last record. A copy stored elsewhere can verify every record up to it."""
 
     seq: int
     hash: bytes
@@ -32,18 +32,18 @@ ORIGIN = Head(0, b"0" * 64)
 
 
 def key_from_environment() -> bytes:
-    """The secret key, stretched or shrunk to what BLAKE2b takes; empty if none is set."""
+    """The secret key, hashed to the length that BLAKE2b takes; empty if none is set."""
     secret = os.fsencode(os.environ.get(KEY_VARIABLE, "").strip())
     return blake2b(secret).digest() if secret else b""
 
 
 def find_seal(line: bytes) -> re.Match[bytes] | None:
-    """The number, key id and hash at the end of a line that is given without its newline."""
+    """Match the number, key id and hash at the end of `line`, which must not include its newline."""
     return _SEAL.match(line, line.rfind(b',"seq":', -SEAL_BYTES))
 
 
 class Chain:
-    """Hashes lines, under a key if it is not empty."""
+    """Hashes lines. The hash is keyed unless `key` is empty."""
 
     def __init__(self, key: bytes) -> None:
         self.key_id = blake2b(key=key, person=b"key id", digest_size=4).hexdigest().encode() if key else None
@@ -56,7 +56,7 @@ class Chain:
         return hasher.hexdigest().encode()
 
     def seal(self, record: bytes, seq: int, previous_hash: bytes) -> tuple[bytes, bytes]:
-        """The whole line for a JSON object, and its hash."""
+        """Append the seal to a JSON object. Returns the complete line and its hash."""
         unhashed = b'%b,"seq":%d%b' % (record[:-1], seq, self._key_field)
         digest = self.digest(previous_hash, unhashed)
         return b'%b,"hash":"%b"}\n' % (unhashed, digest), digest

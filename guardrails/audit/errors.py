@@ -1,4 +1,4 @@
-"""What can go wrong with a log."""
+"""The error raised by the decision log."""
 
 from guardrails.errors import GuardrailsError
 

@@ -10,7 +10,7 @@ VERSION = 1
 DEFAULT_NAME = "decisions.jsonl"
 LINE_START = b'{"v":%d,"kind":"' % VERSION
 MAX_LINE_BYTES = 16 * 2**20
-"""Far above the longest line that is ever written; readers hold no more than this."""
+"""The longest line that readers accept. It is far longer than any line that is written."""
 
 
 def rotated_name(log: Path, last_seq: int) -> Path:
@@ -18,12 +18,12 @@ def rotated_name(log: Path, last_seq: int) -> Path:
 
 
 def live_name(path: Path) -> Path:
-    """The log that a rotated file came from; any other path itself."""
+    """The path of the log that a rotated file came from. Any other path is returned unchanged."""
     return path.with_name(re.sub(r"(?<=.)\.upto-\d{12}", "", path.name))
 
 
 def rotated_files(log: Path) -> list[Path]:
-    """The files that rotation has set aside, oldest first."""
+    """The log's rotated files, oldest first."""
     pattern = re.compile(rf"{re.escape(log.stem)}\.upto-\d{{12}}{re.escape(log.suffix)}")
     return [log.with_name(name) for name in sorted(os.listdir(log.parent)) if pattern.fullmatch(name)]
 
@@ -33,7 +33,7 @@ def salt_file(log: Path) -> Path:
 
 
 def is_torn(last_line: bytes) -> bool:
-    """Whether a last line that has neither its hash nor its newline is what an interrupted write leaves."""
+    """Whether a last line with no hash and no newline is the result of an interrupted write."""
     written = last_line.rstrip(b"\0")  # after a power cut, a file can end in zeros
     if not LINE_START.startswith(written[: len(LINE_START)]):
         return False
@@ -41,4 +41,4 @@ def is_torn(last_line: bytes) -> bool:
         orjson.loads(written)
     except orjson.JSONDecodeError:
         return True
-    return False  # part of a record is never whole JSON, so someone put this there
+    return False  # a partial record is never valid JSON, so something else wrote this line

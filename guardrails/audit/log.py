@@ -41,10 +41,10 @@ class AuditLog:
     """Masks each record once and hands it to every destination: files first, then the others in the order given.
 
     A destination is a path, a structlog logger, or a function that takes the record. With none, the log is
-    `decisions.jsonl` in the home folder, unless `default_file` is off. A flight recorder or `Telemetry` comes on top of
-    that. `mask_paths` are masked whatever they hold, besides what is found of `kinds`.
-    `content` keeps results and model text, masked, instead of only their size. A file that has reached `rotate_bytes`
-    is set aside, and deleted only once it is older than `retention`.
+    `decisions.jsonl` in the home folder, unless `default_file` is off. A `FlightRecorder` or `Telemetry` does not
+    replace that default. Values at `mask_paths` are always masked, in addition to detected values of `kinds`. `content`
+    keeps results and model text, masked, instead of only their size. A file that has reached `rotate_bytes` is rotated,
+    and deleted only once it is older than `retention`.
     """
 
     def __init__(
@@ -79,7 +79,7 @@ class AuditLog:
     def write(self, decision: Decision, policy: str, now: float, loaded: Record | None = None) -> None:
         """Record a decision made at `now` under the policy set whose digest is `policy`.
 
-        `loaded` has the names of that set's `rules` and `files`, for its first decision.
+        `loaded` lists that set's `rules` and `files`, and is given only with its first decision.
         """
         try:
             record = {
@@ -99,13 +99,13 @@ class AuditLog:
                 record["loaded"] = loaded | {"files": redact(loaded["files"], self._masker.kinds)}
             self._send(record)
         except AuditError as error:
-            self._show(_unlogged(decision, policy, now, error), decision)
+            self._notify_observers(_unlogged(decision, policy, now, error), decision)
             raise
         except Exception as error:
-            self._show(_unlogged(decision, policy, now, _failure(error)), decision)
+            self._notify_observers(_unlogged(decision, policy, now, _failure(error)), decision)
             raise _failure(error) from error
         if self._observers:
-            self._show(record, decision)
+            self._notify_observers(record, decision)
 
     def note(self, kind: str, policy: str, now: float, **fields: Any) -> None:
         """Record something that is not a decision."""
@@ -117,7 +117,7 @@ class AuditLog:
             raise _failure(error) from error
 
     def close(self) -> None:
-        """Let go of the files. Nothing is buffered, so this is optional; a later record opens them again."""
+        """Close the files. Nothing is buffered, so this is optional; a later record opens them again."""
         for file in self._files:
             file.close()
 
@@ -127,22 +127,22 @@ class AuditLog:
         if self._receivers:
             data = orjson.dumps(record)
             for receive in self._receivers:
-                receive(orjson.loads(data))  # a record shares values with the caller, so each gets its own
+                receive(orjson.loads(data))  # the record shares values with the caller, so pass a copy
 
-    def _show(self, record: Record, decision: Decision) -> None:
+    def _notify_observers(self, record: Record, decision: Decision) -> None:
         for observer in self._observers:
             with suppress(Exception):
                 observer.observe(record, decision)
 
 
 def _unlogged(decision: Decision, policy: str, now: float, error: AuditError) -> Record:
-    """The denial that the guard makes of a decision that it cannot log."""
+    """The record of the denial that the guard returns when a decision cannot be logged."""
     denial = {"id": decision.id, "hook": decision.hook, "effect": "deny", "cause": Cause.LOG_FAULT.value}
     return blank_note("decision", policy, now) | denial | {"reason": str(error), "substituted": True}
 
 
 def _failure(error: Exception) -> AuditError:
-    """Only the type is named: a message could quote what was being logged."""
+    """Name only the exception's type, because its message could quote the data being logged."""
     return AuditError(f"the decision log cannot be written ({type(error).__name__})")
 
 

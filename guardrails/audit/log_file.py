@@ -20,7 +20,7 @@ from guardrails.audit.layout import MAX_LINE_BYTES, is_torn, rotated_files, rota
 from guardrails.audit.record import blank_note
 
 LOCK_WAIT_SECONDS = 10.0
-"""A writer that holds the lock for longer than this has been suspended; waiting on would hang every agent."""
+"""A writer that holds the lock for longer than this is assumed to be suspended. Waiting longer would hang agents."""
 
 _TRY_LOCK = fcntl.LOCK_EX | fcntl.LOCK_NB
 _UNKNOWN = -1
@@ -29,8 +29,8 @@ _UNKNOWN = -1
 class LogFile:
     """Appends records under an exclusive lock on the file itself.
 
-    The head of the chain is remembered. It is read from the file again only if the path's inode or size is not as this
-    writer left it, which covers other writers, rotation by anyone, deletion and interrupted writes.
+    The head of the chain is cached. It is read from the file again only if the path's inode or size has changed since
+    this writer's last write, which detects other writers, rotation, deletion and interrupted writes.
     """
 
     def __init__(self, path: Path, chain: Chain, rotate_bytes: int | None, retention: timedelta | None) -> None:
@@ -68,11 +68,11 @@ class LogFile:
                 finally:
                     self._unlock()
             except OSError as error:
-                # This message reaches the model, which has no need of the path.
+                # The model sees this message, so it leaves out the path.
                 raise AuditError(f"the decision log cannot be written ({error.strerror})") from error
 
     def close(self) -> None:
-        """Let go of the file. A later record opens it again."""
+        """Close the file. A later record opens it again."""
         with self._threads:
             self._release()
 
@@ -95,7 +95,7 @@ class LogFile:
         line, digest = self._chain.seal(record, self._seq + 1, self._hash)
         written = os.write(self._fd, line)
         try:
-            while written < len(line):  # the next write names the cause of a short one
+            while written < len(line):  # after a short write, the next write raises the underlying error
                 written += os.write(self._fd, line[written:])
         except OSError:
             os.ftruncate(self._fd, self._size)
@@ -120,7 +120,7 @@ class LogFile:
                     break
             except FileNotFoundError:
                 pass
-            # The file was moved or deleted. Its successor goes on from its last record, so that a loss shows.
+            # The file was moved or deleted. The new file continues its chain, so that lost records are detected.
             self._seq, self._hash = _last_head(self._fd) or (self._seq, self._hash)
             self._release()
         try:
@@ -131,7 +131,7 @@ class LogFile:
 
     def _resume(self, size: int) -> None:
         self._size = size
-        torn = self._mend_last_line() if size and os.pread(self._fd, 1, size - 1) != b"\n" else 0
+        torn = self._repair_last_line() if size and os.pread(self._fd, 1, size - 1) != b"\n" else 0
         if head := _last_head(self._fd):
             self._seq, self._hash = head
         elif os.pread(self._fd, 4096, 0).strip():
@@ -141,8 +141,8 @@ class LogFile:
         if torn:
             self._note("repaired", dropped_bytes=torn)
 
-    def _mend_last_line(self) -> int:
-        """Drop a record whose write was interrupted, and so was never acted on; give the number of bytes dropped."""
+    def _repair_last_line(self) -> int:
+        """Drop a partly written record, whose decision was never returned. Returns the number of bytes dropped."""
         start = max(0, self._size - MAX_LINE_BYTES)
         fragment = os.pread(self._fd, self._size - start, start).rpartition(b"\n")[2]
         is_log = len(fragment) == self._size or _last_head(self._fd) is not None
@@ -180,7 +180,7 @@ class LogFile:
                 break
             expired.append(path)
         if expired:
-            # The record comes first: a deletion that the chain does not vouch for looks like tampering.
+            # Log the deletion first: missing files with no `pruned` record look like tampering.
             self._note("pruned", through=_head_of(expired[-1]).seq)
             for path in expired:
                 path.unlink()
@@ -216,14 +216,17 @@ class LogFile:
         if file is not None:
             file.close()
 
-    def _leave_parent(self) -> None:
-        """A forked child shares its parent's lock, which therefore excludes neither; it needs a file of its own."""
+    def _reset_after_fork(self) -> None:
+        """Reopen the file after a fork.
+
+        An inherited descriptor shares the parent's lock, so it would not exclude it.
+        """
         self._threads = threading.Lock()
         self._drop_file()
 
 
 def _last_head(fd: int) -> Head | None:
-    """The last sealed record in a file, passing over any damage after it."""
+    """The head of the last sealed record in a file, skipping any damaged lines after it."""
     size = os.lseek(fd, 0, os.SEEK_END)
     for span in (SEAL_BYTES, 2**16, MAX_LINE_BYTES + SEAL_BYTES):
         for line in reversed(os.pread(fd, span, max(0, size - span)).split(b"\n")):
@@ -239,7 +242,7 @@ def _head_of(path: Path) -> Head:
 
 def _after_fork() -> None:
     for log in _OPEN_LOGS:
-        log._leave_parent()
+        log._reset_after_fork()
 
 
 _OPEN_LOGS: weakref.WeakSet[LogFile] = weakref.WeakSet()

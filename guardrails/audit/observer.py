@@ -1,4 +1,4 @@
-"""Destinations that watch a log without being one."""
+"""The base class for destinations that receive decisions in addition to the log, such as tracing."""
 
 from abc import ABC, abstractmethod
 
@@ -8,11 +8,11 @@ from guardrails.events import Decision
 
 
 class Observer(ABC):
-    """It does not take the place of the default log file, and whatever it raises, the decision stands."""
+    """An observer does not replace the default log file, and its exceptions never change a decision."""
 
     def join(self, masker: Masker) -> None:  # noqa: B027
-        """Called by each log that it is given to."""
+        """Called with the masker of each log that this observer is added to."""
 
     @abstractmethod
     def observe(self, record: Record, decision: Decision) -> None:
-        """Take a masked record, which must not be changed or kept. `decision` is not masked, and is not for output."""
+        """Receive a masked record, which must not be changed or kept. `decision` is unmasked: never output it."""

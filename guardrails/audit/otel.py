@@ -1,6 +1,6 @@
 """Decisions as OpenTelemetry spans and counters. Every name that is emitted is in this module.
 
-`gen_ai.*` names are those of the GenAI conventions. These have none yet for guardrails, so the rest are our own.
+`gen_ai.*` names follow the GenAI semantic conventions. Those do not cover guardrails, so the other names are ours.
 """
 
 from typing import Any
@@ -14,7 +14,7 @@ from guardrails.extras import require
 
 SCOPE = "cel-guardrails"
 MAX_COUNTED_TOOLS = 500
-"""A model can make up names without end, and each would be a time series. Later names are counted as `_OTHER`."""
+"""Each tool name is a time series, and a model can invent any number. Further names are counted as `_OTHER`."""
 
 _TOOL = "gen_ai.tool.name"
 _HOOK = "guardrails.hook"

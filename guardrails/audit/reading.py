@@ -37,15 +37,15 @@ def records(
 ) -> Iterator[Record]:
     """The records of each log, oldest first, rotated files included. With no source, the default log is read.
 
-    A line that is no record raises `AuditError`, unless `on_damage` is given to be told of it. An unfinished last line
-    is passed over. Hashes are not checked here; `guardrails.audit.read.verify.verify` does that.
+    An invalid line raises `AuditError`, or is passed to `on_damage` if that is given. An unfinished last line is
+    skipped. Hashes are not checked here; `guardrails.audit.read.verify.verify` does that.
     """
     for block in blocks(sources, progress):
         yield from parse_block(block, on_damage)
 
 
 def decisions(*sources: Source, progress: Progress | None = None) -> Iterator[Record]:
-    """As `records`, without those that are not decisions."""
+    """Like `records`, but only the decisions."""
     return (record for record in records(*sources, progress=progress) if record["kind"] == "decision")
 
 
@@ -56,12 +56,12 @@ def parse_block(block: Block, on_damage: Callable[[str], object] | None) -> Iter
             record = orjson.loads(line)
             if "cause" not in record:
                 add_cause(record)
-            is_sound = _is_sound(record)
+            is_valid = _is_valid(record)
             if len(line) > _TOO_DEEP_BYTES:
-                orjson.dumps(record)  # it reads deeper nesting than it writes, and commands write what they read
+                orjson.dumps(record)  # orjson reads deeper nesting than it can write, and commands write records
         except (ValueError, TypeError, KeyError, AttributeError):
-            is_sound = False
-        if is_sound:
+            is_valid = False
+        if is_valid:
             yield record
         elif line.strip():
             problem = f"{block.path}:{number}: {_fault(record)}"
@@ -70,8 +70,8 @@ def parse_block(block: Block, on_damage: Callable[[str], object] | None) -> Iter
             on_damage(problem)
 
 
-def _is_sound(record: Any) -> bool:
-    """Whether readers can rely on the types of the fields that the library fills in. May raise if they cannot."""
+def _is_valid(record: Any) -> bool:
+    """Whether the fields that the library fills in have the right types. An invalid record may also raise."""
     if not (record["v"] == VERSION and record.keys() >= _KEYS):
         return False
     time = record["time"]
@@ -114,7 +114,7 @@ def seconds(record: Record) -> float:
 
 
 def unfaithful_paths(record: Record) -> list[str]:
-    """Every path at which the record differs from what was judged. `paths.split_path` takes one apart."""
+    """Every path at which the record differs from the original event. `paths.split_path` parses one."""
     return [*record["masked"], *record.get("cut", ()), *record.get("inexact", ())]
 
 

@@ -11,7 +11,7 @@ from guardrails.events import Decision
 Record: TypeAlias = dict[str, Any]
 
 CONTENT = ("result", "text", "messages", "system", "tool_calls")
-"""The variables of which only the size is kept, unless content is asked for."""
+"""The variables of which only the size is logged, unless `content` is enabled."""
 _DETAILS = ("model", "tools", "usage", "error")
 
 
@@ -27,7 +27,7 @@ def _second(whole: int) -> str:
 
 
 def blank_note(kind: str, policy: str | None, now: float) -> Record:
-    """A record that is not a decision. It has a decision's keys, so that every line can be read alike."""
+    """A record that is not a decision. It has the same keys as a decision, so every line can be read the same way."""
     return {
         "v": VERSION,
         "kind": kind,
@@ -43,7 +43,7 @@ def blank_note(kind: str, policy: str | None, now: float) -> Record:
 
 
 def open_fields(decision: Decision, content: bool) -> Record:
-    """The fields that can hold anything at all, and so need masking. Values are the caller's own, not copies."""
+    """The fields that can contain arbitrary data and so need masking. The values are not copied."""
     event = decision.event
     fields = {
         "session": event.get("session"),
@@ -102,7 +102,7 @@ def _failures(decision: Decision) -> list[Record]:
 
 
 def _size(value: Any) -> int | None:
-    """As CEL's `size`: characters, bytes or items. The built-in type does the counting, so no user code runs."""
+    """The size as CEL counts it: characters, bytes or items. It uses the built-in `__len__`, so no user code runs."""
     for kind in (str, dict, list, tuple, bytes):
         if issubclass(type(value), kind):
             return kind.__len__(value)

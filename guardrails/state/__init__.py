@@ -1,4 +1,4 @@
-"""What a guard remembers: trackers and open questions, kept in a store and changed in atomic steps."""
+"""A guard's persistent state: trackers and open questions, kept in a store and changed in transactions."""
 
 from guardrails.state.errors import StateError, TrackerChangedError
 from guardrails.state.format.encoding import fingerprint

@@ -1,4 +1,4 @@
-"""Getting a transaction through after it has lost a race."""
+"""Retrying a transaction whose commit conflicted with another."""
 
 import os
 import threading
@@ -14,8 +14,8 @@ from guardrails.state.transaction import Transaction
 
 T = TypeVar("T")
 
-HOPEFUL_RETRIES = 2
-"""After losing this many more races, a transaction waits for a turn of its own in the store."""
+OPTIMISTIC_RETRIES = 2
+"""After this many retries without a lock, a transaction locks its keys in the store before retrying."""
 CONTENTION_SECONDS = 10.0
 QUEUES = 64
 
@@ -23,29 +23,29 @@ _queues = [threading.RLock() for _ in range(QUEUES)]
 
 
 def retry(
-    store: Store, begin: Callable[[list[str]], Transaction], work: Callable[[Transaction], T], lost: Transaction
+    store: Store, begin: Callable[[list[str]], Transaction], work: Callable[[Transaction], T], failed: Transaction
 ) -> T:
-    """Run `work` until it commits. A process's threads queue by key, so that only one of them races at a time."""
+    """Run `work` until it commits. Threads of one process queue by key, so only one of them retries at a time."""
     deadline = time.monotonic() + CONTENTION_SECONDS
-    queue = _queues[hash(min(_contested(lost), default="")) % QUEUES]
+    queue = _queues[hash(min(_conflict_keys(failed), default="")) % QUEUES]
     if queue.acquire(timeout=CONTENTION_SECONDS):
         try:
             retries = 0
             while time.monotonic() < deadline:
-                keys = _contested(lost)
-                with nullcontext() if retries < HOPEFUL_RETRIES else store.turn(keys):
+                keys = _conflict_keys(failed)
+                with nullcontext() if retries < OPTIMISTIC_RETRIES else store.lock_keys(keys):
                     transaction = begin(keys)
                     result = work(transaction)
                     if transaction.commit():
                         return result
-                lost = transaction
+                failed = transaction
                 retries += 1
         finally:
             queue.release()
     raise UnavailableError(f"the state store stayed busy for {CONTENTION_SECONDS:g} s")
 
 
-def _contested(transaction: Transaction) -> list[str]:
+def _conflict_keys(transaction: Transaction) -> list[str]:
     return [key for key in transaction.seen if not key.startswith(records.SIGNATURES)]
 
 

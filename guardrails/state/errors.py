@@ -1,4 +1,4 @@
-"""What can go wrong with stored state."""
+"""Errors raised by state stores."""
 
 import shlex
 
@@ -6,15 +6,15 @@ from guardrails.errors import GuardrailsError
 
 
 class StateError(GuardrailsError):
-    """The store cannot be read or written. The message is fit to be the reason for a refusal."""
+    """The store cannot be read or written. The message is safe to use as the reason for a denial."""
 
 
 class UnavailableError(StateError):
-    """The store is down, locked or unreadable, which may pass."""
+    """The store is down, locked or unreadable. This may be temporary."""
 
 
 class TrackerChangedError(StateError):
-    """A tracker no longer means what it meant when its values were stored."""
+    """A tracker's `type` or `per` has changed since its values were stored."""
 
     def __init__(self, tracker: str, change: str) -> None:
         super().__init__(tracker, change)

@@ -1,4 +1,4 @@
-"""Atomic steps over a store, and looking after what it holds."""
+"""Running transactions on a store, and listing, resetting and pruning its contents."""
 
 import time
 from collections.abc import Callable, Iterable
@@ -12,7 +12,7 @@ from guardrails.state.question import Question, open_question
 from guardrails.state.stores.base import Store
 from guardrails.state.trackers import backlog, signatures
 from guardrails.state.trackers.tracker import KINDS, Tracker
-from guardrails.state.transaction import DAMAGE, Transaction, fresh_header, retention
+from guardrails.state.transaction import PARSE_ERRORS, Transaction, fresh_header, retention
 
 T = TypeVar("T")
 
@@ -35,7 +35,7 @@ class Entry(NamedTuple):
 
 
 class StateManager:
-    """Trackers and questions in one store. A value unused for `idle` seconds, and for its window, is forgotten."""
+    """Trackers and questions in one store. A value expires once unused for both `idle` seconds and its window."""
 
     def __init__(self, store: Store, clock: Callable[[], float] = time.time, idle: float = DEFAULT_IDLE) -> None:
         if not idle > 0:
@@ -44,26 +44,27 @@ class StateManager:
         self.clock = clock
         self.idle = min(idle, records.FOREVER)
         self._prune_at = 0.0
-        self._copies = backlog.Copies()
-        # A right guess saves a read. In memory that is nothing, and over a network a wrong one costs a round trip.
+        self._backlog_cache = backlog.BacklogCache()
+        # Caching our own last writes saves a read when they are still current. That only pays on a local disk: memory
+        # reads are free, and over a network a stale entry costs an extra round trip.
         self._recent: dict[str, str] | None = {} if store.blocks and not store.remote else None
 
     def transact(self, work: Callable[[Transaction], T], keys: Iterable[str] = ()) -> T:
-        """Run `work` as one atomic step. It is run again if others got in first, so it must have no other effects.
+        """Run `work` atomically. It is run again after a conflict, so it must have no other side effects.
 
         `keys` are fetched together at the first read.
         """
-        ahead = tuple(keys)
-        transaction = Transaction(self.store, self.clock(), self.idle, ahead, self._copies, self._recent)
+        prefetch = tuple(keys)
+        transaction = Transaction(self.store, self.clock(), self.idle, prefetch, self._backlog_cache, self._recent)
         result = work(transaction)
         if not transaction.commit():
-            return self._contend(work, ahead, transaction)
+            return self._retry(work, prefetch, transaction)
         if transaction.now >= self._prune_at and transaction.wrote:
             self._prune(transaction.now)
         return result
 
     def verify(self, trackers: Iterable[Tracker]) -> None:
-        """Raise `TrackerChangedError` if a tracker's stored values meant something else.
+        """Raise `TrackerChangedError` if a tracker's values were stored with another `type` or `per`.
 
         If the store is unavailable this returns, and each tracker is checked when it is used.
         """
@@ -71,25 +72,27 @@ class StateManager:
         with suppress(UnavailableError):
             for key, record in (self.store.read(list(by_key)) if by_key else {}).items():
                 if record is not None:
-                    self._adopt(by_key[key], key, record)
+                    self._reconcile(by_key[key], key, record)
 
     def value(self, tracker: Tracker, per_value: Any) -> Any:
-        """What a rule would read now. Looking does not count as use."""
-        return Transaction(self.store, self.clock(), self.idle, (), self._copies).read(tracker, tracker.key(per_value))
+        """The value that a rule would read now. This does not extend the value's lifetime."""
+        return Transaction(self.store, self.clock(), self.idle, (), self._backlog_cache).read(
+            tracker, tracker.key(per_value)
+        )
 
     def entries(self, tracker_name: str | None = None) -> list[Entry]:
-        """Every key that is kept, of one tracker or of all, in order."""
+        """Every unexpired key of one tracker, or of all trackers, in sorted order."""
         now = self.clock()
         stored = self.store.scan(records.VALUES if tracker_name is None else records.values_prefix(tracker_name))
         kept = [(key, record) for key, record in sorted(stored.items()) if records.kept_until(record) > now]
         return [self._entry(key, record, now) for key, record in kept]
 
     def reset(self, tracker_name: str, per_value: Any = _ALL) -> int:
-        """Forget one key, or else the whole tracker with its `type` and `per`. Gives the number of keys forgotten."""
+        """Delete one key, or the whole tracker with its stored `type` and `per`. Returns the number of keys deleted."""
         prefix = records.values_prefix(tracker_name)
         if per_value is not _ALL:
             return self._rewrite([prefix + records.label(per_value)], lambda record: None)
-        # The signature goes first, so that a key that is created meanwhile brings a new one.
+        # Delete the signature first, so that a key created concurrently writes a new signature.
         self._rewrite([records.SIGNATURES + tracker_name], lambda record: None)
         return self._rewrite(list(self.store.scan(prefix)), lambda record: None)
 
@@ -99,11 +102,13 @@ class StateManager:
         found = (open_question(record, now) for record in self.store.scan(records.QUESTIONS).values())
         return sorted(filter(None, found), key=lambda question: (question.asked, question.id))
 
-    def _contend(self, work: Callable[[Transaction], T], ahead: tuple[str, ...], lost: Transaction) -> T:
-        def begin(contested: list[str]) -> Transaction:
-            return Transaction(self.store, self.clock(), self.idle, tuple({*ahead, *contested}), self._copies)
+    def _retry(self, work: Callable[[Transaction], T], prefetch: tuple[str, ...], failed: Transaction) -> T:
+        def begin(conflict_keys: list[str]) -> Transaction:
+            return Transaction(
+                self.store, self.clock(), self.idle, tuple({*prefetch, *conflict_keys}), self._backlog_cache
+            )
 
-        return contention.retry(self.store, begin, work, lost)
+        return contention.retry(self.store, begin, work, failed)
 
     def _prune(self, now: float) -> None:
         self._prune_at = now + PRUNE_EVERY_SECONDS
@@ -111,8 +116,8 @@ class StateManager:
             if not self.store.prune(now):
                 self._prune_at = now
 
-    def _adopt(self, tracker: Tracker, key: str, record: str) -> None:
-        """Bring what is stored for `tracker` in line with its definition, where that loses nothing."""
+    def _reconcile(self, tracker: Tracker, key: str, record: str) -> None:
+        """Update what is stored for `tracker` to match its definition, if that loses no data."""
         now = self.clock()
         signature = signatures.parse(record, tracker)
         needed = retention(tracker, self.idle)
@@ -134,11 +139,11 @@ class StateManager:
             self.store.commit({key: record}, {key: signatures.sign(tracker, needed)}, now)
 
     def _rewrite(self, keys: list[str], change: Callable[[str], str | None]) -> int:
-        """Apply `change` to each record at `keys` and to its backlog, and count the keys."""
+        """Apply `change` to each record at `keys` and to its backlog. Returns the number of keys changed."""
         count = 0
         for start in range(0, len(keys), REWRITE_BATCH):
             batch = keys[start : start + REWRITE_BATCH]
-            with self.store.turn(batch):
+            with self.store.lock_keys(batch):
                 stored = self.store.read([*batch, *(records.BACKLOGS + key for key in batch)])
                 writes = {key: change(record) for key, record in stored.items() if record is not None}
                 if not self.store.commit(stored, writes, self.clock()):
@@ -155,11 +160,11 @@ class StateManager:
                 body = self._with_backlog(key)
             value = KINDS[kind].read(body, round(now * records.MICROSECONDS), int(span))
             return Entry(name, per_value, value if isinstance(value, int | float) else list(value), kind)
-        except (*DAMAGE, KeyError):
+        except (*PARSE_ERRORS, KeyError):
             raise damaged(f"tracker `{name}`") from None
 
     def _with_backlog(self, key: str) -> str:
-        """All of a key's lines, as of one moment."""
+        """All of a key's lines, including its backlog, from one consistent read."""
         found = self.store.read([key, records.BACKLOGS + key])
         body = (found[key] or "").partition("|")[2]
         if (pointer := backlog.pointer_in(body)) is None:

@@ -10,12 +10,12 @@ from guardrails.state.format.encoding import decode, encode
 
 @dataclass(frozen=True, kw_only=True)
 class Question:
-    """What an `ask` decision leaves in the store. Its `id` is that decision's."""
+    """The record that an `ask` decision stores. Its `id` is the decision's id."""
 
     id: str
     tool: str
     args: Any
-    """What the tool would receive, and so what the approver is shown."""
+    """The arguments that the tool would receive. These are shown to the approver."""
     session: Any
     context: Any
     call_id: str | None
@@ -24,13 +24,13 @@ class Question:
     asked: float
     expires: float
     original_args: Any
-    """The arguments as they were sent, to which an answer is bound; `None` if they are `args`."""
+    """The arguments as sent; an answer is valid only for these. `None` if they equal `args`."""
     converted_args: Any = None
-    """After conversion and before rewrites; `None` if no rewrite changed them."""
+    """The arguments after conversion and before rewrites; `None` if no rewrite changed them."""
     null_defaults: list[str] | None = None
-    """Set if a schema converted the arguments: those whose default is null."""
+    """The names of the arguments whose default is null. Set only if a schema converted the arguments."""
     policies: list[str] | None = None
-    """The names of the policies that were in force. Only a guard that has one of them can take the answer."""
+    """The names of the active policies. Only a guard that has one of them accepts the answer."""
 
 
 def question_key(question_id: Any) -> str:

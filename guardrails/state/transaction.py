@@ -14,13 +14,13 @@ from guardrails.state.trackers import backlog, signatures, timed_lines
 from guardrails.state.trackers.tracker import Tracker
 
 RETENTION_MARGIN = 1 / 30
-"""A record is kept this much longer than promised, so that few reads have to write to keep it."""
+"""Extra lifetime, as a fraction of the retention, so that few reads need a write to extend a record's expiry."""
 
 MAX_RECENT_RECORDS = 1024
 MAX_RECENT_CHARACTERS = 4096
 
-DAMAGE = (ValueError, IndexError, ArithmeticError)
-"""What reading a body that is not in its format raises."""
+PARSE_ERRORS = (ValueError, IndexError, ArithmeticError)
+"""The exceptions raised by parsing a malformed body."""
 
 
 def retention(tracker: Tracker, idle: float) -> float:
@@ -42,17 +42,17 @@ class Transaction:
 
     __slots__ = (
         "_adds",
-        "_ahead",
-        "_copies",
+        "_backlog_cache",
         "_failure",
         "_fetched",
         "_fetches",
-        "_guessed",
         "_idle",
         "_opened",
+        "_prefetch",
         "_recent",
         "_store",
         "_time",
+        "_used_recent",
         "_writes",
         "now",
         "seen",
@@ -64,20 +64,20 @@ class Transaction:
         now: float,
         idle: float,
         keys: Sequence[str],
-        copies: backlog.Copies | None = None,
+        backlog_cache: backlog.BacklogCache | None = None,
         recent: dict[str, str] | None = None,
     ) -> None:
-        """`recent` is where this process's latest writes are kept, as guesses at what a read would give."""
+        """`recent` caches this process's latest writes. They are used in place of reads, and checked at commit."""
         self.now = now
         self.seen: dict[str, str | None] = {}
-        """Every record that the work relied on."""
+        """Every record that was read. The commit succeeds only if none has changed."""
         self._store = store
         self._time = floor(now * 1e6 + 0.5)  # microseconds; `round` is slower
         self._idle = idle
-        self._ahead = keys
-        self._copies = copies or backlog.Copies()
+        self._prefetch = keys
+        self._backlog_cache = backlog_cache or backlog.BacklogCache()
         self._recent = recent
-        self._guessed = False
+        self._used_recent = False
         self._fetched: dict[str, str | None] = {}
         self._fetches = 0
         self._failure: StateError | None = None
@@ -90,9 +90,9 @@ class Transaction:
         body = (self._opened.get(key) or self._open(tracker, key))[1]
         try:
             if "\t" in body:
-                body = self._whole(key, body)
+                body = self._with_backlog(key, body)
             return tracker.kind.read(body, self._time, tracker.span)
-        except DAMAGE:
+        except PARSE_ERRORS:
             raise damaged(f"tracker `{tracker.name}`") from None
 
     def add(self, tracker: Tracker, key: str, value: Any = None) -> None:
@@ -107,20 +107,20 @@ class Transaction:
             if changed == body:
                 return
             merged = self._merged(tracker, key, changed) if "\t" in changed else None
-        except DAMAGE:
+        except PARSE_ERRORS:
             raise damaged(f"tracker `{tracker.name}`") from None
         if merged:
             if len(merged) > MAX_RECORD_CHARACTERS:
                 raise ValueError(f"the tracker is full: one key holds at most {MAX_RECORD_CHARACTERS:,} characters")
             token, changed = backlog.pointing_to(merged)
-            self._see(records.BACKLOGS + key)
+            self._fetch(records.BACKLOGS + key)
             self._adds[records.BACKLOGS + key] = f"{head[:HEADER_SIZE]}{token}|{merged}"
         self._adds[key] = f"{head}|{changed}" if changed else None
-        if is_new and self._see(signed := records.SIGNATURES + tracker.name) is None:
+        if is_new and self._fetch(signed := records.SIGNATURES + tracker.name) is None:
             self._adds[signed] = signatures.sign(tracker, retention(tracker, self._idle))
 
     def discard_adds(self) -> None:
-        """Undo every `add` so far. What was done to questions stands."""
+        """Undo every `add` so far. Changes to questions are kept."""
         self._adds = {}
 
     def checkpoint(self) -> dict[str, str | None]:
@@ -134,16 +134,16 @@ class Transaction:
     def put_question(self, question: Question) -> None:
         """Raises `ValueError` if the question holds anything but plain data."""
         key, record = question_key(question.id), to_record(question)
-        self._see(key)
+        self._fetch(key)
         self._writes[key] = record
 
     def peek_question(self, question_id: str) -> Question | None:
         """The open question with this id; `None` if it is unknown, used or expired."""
         key = question_key(question_id)
-        return open_question(self._writes[key] if key in self._writes else self._see(key), self.now)
+        return open_question(self._writes[key] if key in self._writes else self._fetch(key), self.now)
 
     def take_question(self, question_id: str) -> Question | None:
-        """Like `peek_question`, and the question is used up when the transaction commits."""
+        """Like `peek_question`, but the question is deleted when the transaction commits."""
         question = self.peek_question(question_id)
         if question is not None:
             self._writes[question_key(question_id)] = None
@@ -156,8 +156,8 @@ class Transaction:
     def commit(self) -> bool:
         """False if something that was read has changed since; nothing is written then."""
         writes = self._writes | self._adds if self._writes else self._adds
-        if not writes and not self._guessed and (self._fetches < 2 or self._failure):
-            return True  # one fetch is of one moment already
+        if not writes and not self._used_recent and (self._fetches < 2 or self._failure):
+            return True  # a single fetch is already a consistent snapshot
         if self._failure:
             raise self._failure
         if not self._store.commit(self.seen, writes, self.now):
@@ -171,12 +171,12 @@ class Transaction:
         return True
 
     def _open(self, tracker: Tracker, key: str) -> tuple[str, str]:
-        """The start to write the key's record with, and the body that it has now."""
+        """The head (header and stamp) to write the key's record with, and its current body."""
         record = self._recent.pop(key, None) if self._recent else None
         if record and record.startswith(tracker.stamp, HEADER_SIZE):
-            self.seen[key], self._guessed = record, True  # the commit finds out if that is wrong
+            self.seen[key], self._used_recent = record, True  # the commit fails if the cached record is stale
         else:
-            record = self._see(key)
+            record = self._fetch(key)
         if record is not None:
             head, _, body = record.partition("|")
             stamp, until = _parse_head(head)
@@ -186,12 +186,12 @@ class Transaction:
         head, body = fresh_header(tracker, self.now, self._idle) + tracker.stamp, ""
         if record is None or records.kept_until(record) <= self.now:
             self._check_signature(tracker)
-        elif record.startswith(tracker.meaning, HEADER_SIZE):
-            # Use keeps a record, even if it is only read.
+        elif record.startswith(tracker.identity, HEADER_SIZE):
+            # Any use extends a record's expiry, even a read.
             head = max(head[:HEADER_SIZE], record[:HEADER_SIZE]) + tracker.stamp
             body = record.partition("|")[2]
             self._writes[key] = f"{head}|{body}"
-            if "\t" in body and (older := self._see(records.BACKLOGS + key)):
+            if "\t" in body and (older := self._fetch(records.BACKLOGS + key)):
                 self._writes[records.BACKLOGS + key] = head[:HEADER_SIZE] + older[HEADER_SIZE:]
         else:
             self._check_signature(tracker)
@@ -203,20 +203,20 @@ class Transaction:
         """All of the key's lines, if it is time to make a new backlog of them."""
         pointer = backlog.pointer_in(body)
         older = pointer.size if pointer else 0
-        if older + len(body) <= MAX_RECORD_CHARACTERS and not backlog.is_due(body, older):
+        if older + len(body) <= MAX_RECORD_CHARACTERS and not backlog.should_merge(body, older):
             return None
-        return timed_lines.without_repeats(timed_lines.live(self._whole(key, body), self._time, tracker.span))
+        return timed_lines.without_repeats(timed_lines.live(self._with_backlog(key, body), self._time, tracker.span))
 
-    def _whole(self, key: str, body: str) -> str:
-        """`body` with the lines of its backlog in place of the line that stands for them."""
+    def _with_backlog(self, key: str, body: str) -> str:
+        """`body` with its pointer line replaced by the lines of the backlog."""
         if (pointer := backlog.pointer_in(body)) is None:
             return body
-        if (older := self._copies.get(key, pointer.token)) is not None:
+        if (older := self._backlog_cache.get(key, pointer.token)) is not None:
             return older + pointer.newer
-        for record in (self._adds.get(records.BACKLOGS + key), self._see(records.BACKLOGS + key)):
+        for record in (self._adds.get(records.BACKLOGS + key), self._fetch(records.BACKLOGS + key)):
             if record and record.startswith(pointer.token, HEADER_SIZE):
                 older = record.partition("|")[2]
-                self._copies.put(key, pointer.token, older)
+                self._backlog_cache.put(key, pointer.token, older)
                 return older + pointer.newer
         if self._store.read([key])[key] == self.seen[key]:
             raise ValueError("the backlog is missing")
@@ -224,16 +224,16 @@ class Transaction:
 
     def _check_signature(self, tracker: Tracker) -> None:
         fetches = self._fetches
-        record = self._see(records.SIGNATURES + tracker.name)
-        self._fetches = fetches  # a signature need not be of the same moment as the values
-        if record is not None and not signatures.is_of(record, tracker):
+        record = self._fetch(records.SIGNATURES + tracker.name)
+        self._fetches = fetches  # a signature need not come from the same snapshot as the values
+        if record is not None and not signatures.matches(record, tracker):
             signatures.parse(record, tracker).check(tracker)
 
-    def _see(self, key: str) -> str | None:
+    def _fetch(self, key: str) -> str | None:
         if key not in self._fetched:
-            if self._failure:  # a store that is down is waited for only once
+            if self._failure:  # wait for an unavailable store only once per transaction
                 raise self._failure
-            keys = self._ahead
+            keys = self._prefetch
             if key not in keys:
                 keys = (key, *keys)
             if self._store.remote:
@@ -245,6 +245,6 @@ class Transaction:
                 raise
             self._fetched = found | self._fetched if self._fetches else found
             self._fetches += 1
-            self._ahead = ()
+            self._prefetch = ()
         record = self.seen[key] = self._fetched[key]
         return record

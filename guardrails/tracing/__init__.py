@@ -1,4 +1,4 @@
-"""The flight recorder: whole runs as masked AeroGraph events. `guardrails.adapters.recording` connects it to hosts."""
+"""Tracing: whole runs as masked AeroGraph events. `guardrails.adapters.recording` connects it to hosts."""
 
 from guardrails.tracing.recorder import FlightRecorder
 

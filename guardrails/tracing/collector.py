@@ -1,4 +1,4 @@
-"""Events on their way to an AeroGraph collector: a bounded queue, and a thread that posts it in batches."""
+"""Sending events to an AeroGraph collector: a bounded queue, and a thread that posts it in batches."""
 
 import re
 import threading
@@ -14,8 +14,8 @@ from guardrails.tracing.process_hooks import register
 MAX_BODY_BYTES = 2_000_000
 MAX_QUEUE_BYTES = 32 * 2**20
 """An event that does not fit is dropped."""
-GATHER_SECONDS = 0.25
-"""How long an event waits for others to share its request."""
+BATCH_SECONDS = 0.25
+"""How long to wait for more events before sending a batch."""
 REQUEST_SECONDS = 5.0
 
 _ROUTE = "/v1/events"
@@ -23,7 +23,7 @@ _CONNECTIONS: dict[str, type[HTTPConnection]] = {"http": HTTPConnection, "https"
 
 
 class Collector:
-    """It uses no proxy and follows no redirect. A batch is sent once, since span ids must be unique."""
+    """A collector client. It uses no proxy, follows no redirect and never retries, since span ids must be unique."""
 
     def __init__(self, endpoint: str, headers: Mapping[str, str]) -> None:
         try:
@@ -41,11 +41,11 @@ class Collector:
                 raise AuditError(f"the header `{name}` must be one line of ASCII text")
         self._route = url.path.rstrip("/").removesuffix(_ROUTE) + _ROUTE
         self._headers = {**headers, "Content-Type": "application/json"}
-        self.leave_parent()
+        self.reset_after_fork()
         register(self)  # its queue can outlive its recorder
 
-    def leave_parent(self) -> None:
-        """After a fork the thread is gone, and what was queued is the parent's to send."""
+    def reset_after_fork(self) -> None:
+        """Start with an empty queue. After a fork, the sender thread is gone and the parent sends what was queued."""
         self.dropped = 0
         self.last_error: str | None = None
         self._changed = threading.Condition()
@@ -54,7 +54,7 @@ class Collector:
         self._has_sender = False
 
     def put(self, events: list[bytes]) -> None:
-        """Never waits for the collector."""
+        """Queue events without waiting for the collector."""
         with self._changed:
             for event in events:
                 if len(event) + 2 > MAX_BODY_BYTES:
@@ -93,8 +93,8 @@ class Collector:
     def _start_sender(self) -> None:
         if self._queue and not self._has_sender:
             try:
-                threading.Thread(target=self._send_all, name="guardrails-flight", daemon=True).start()
-            except RuntimeError:  # the process is at its limit, or exiting; the events stay queued
+                threading.Thread(target=self._send_all, name="guardrails-tracing", daemon=True).start()
+            except RuntimeError:  # the process is at its thread limit, or exiting; the events stay queued
                 return
             self._has_sender = True
 
@@ -109,7 +109,7 @@ class Collector:
 
     def _next_batch(self) -> list[bytes]:
         with self._changed:
-            self._changed.wait_for(lambda: self._flushers or self._queued_bytes >= MAX_BODY_BYTES, GATHER_SECONDS)
+            self._changed.wait_for(lambda: self._flushers or self._queued_bytes >= MAX_BODY_BYTES, BATCH_SECONDS)
             batch, size = [], 1
             while self._queue and (size := size + len(self._queue[0]) + 1) <= MAX_BODY_BYTES:
                 batch.append(self._queue.popleft())
@@ -118,7 +118,7 @@ class Collector:
             return batch
 
     def _post(self, body: bytes) -> str | None:
-        """What went wrong, if anything."""
+        """Post one batch. Returns an error message, or `None` on success."""
         try:
             with closing(self._connect(self._host, self._port, timeout=REQUEST_SECONDS)) as connection:
                 connection.request("POST", self._route, body, self._headers)

@@ -1,17 +1,17 @@
-"""A guard's decisions as notes, and what they mean for the events around them."""
+"""Adding a guard's decisions to a trace as `note` events, and hiding the content that they blocked."""
 
 from copy import deepcopy
 
 from guardrails.audit.record import Record
 from guardrails.events import HOOKS, Decision
 from guardrails.tracing.spans import ModelSpan, Span, ToolSpan, new_span_id
-from guardrails.tracing.trace import Draft, Trace
+from guardrails.tracing.trace import PendingEvent, Trace
 
 _NOTED = ("effect", "rules", "reason", "hook", "tool", "changed", "failures", "shadow", "answer", "id", "policy")
 _TAGGED = ("session", "call_id")
 
 
-def note_of(record: Record, parent: Span | None, trace: Trace) -> Draft:
+def note_of(record: Record, parent: Span | None, trace: Trace) -> PendingEvent:
     hook, effect = record["hook"], record["effect"]
     envelope = {
         "spanId": new_span_id(),
@@ -27,28 +27,28 @@ def note_of(record: Record, parent: Span | None, trace: Trace) -> Draft:
     facts = {"kind": "guard_decision"} | {name: record[name] for name in _NOTED if record.get(name) is not None}
     rewritten = trace.masked({"args": record["outcome"]["args"]}) if "args" in record.get("changed", ()) else {}
     around = parent.parent if isinstance(parent, ToolSpan) else parent
-    return Draft(envelope, rewritten, deepcopy(facts), around.gates if around else ())
+    return PendingEvent(envelope, rewritten, deepcopy(facts), around.gates if around else ())
 
 
 def known_call(decision: Decision, span: Span) -> ToolSpan | None:
-    """The call that a decision made in `span` is about."""
+    """The existing span of the tool call that `decision`, made inside `span`, is about."""
     if isinstance(span, ToolSpan) and span.tool == decision.tool:
         return span
     return span.tools.get((decision.tool, decision.call_id))
 
 
 def add_decision(record: Record, decision: Decision, span: Span) -> None:
-    """`span` is the one in which the decision was made."""
+    """Add a decision to the trace. `span` is the span in which it was made."""
     is_stopped = "substituted" in record or "changed" in record
     if span.trace.masker.patterns:
-        span.trace.masked({"context": decision.context})  # a prompt may quote what is masked in it
+        span.trace.masked({"context": decision.context})  # a prompt may quote masked values from the context
     if HOOKS[decision.hook].has_tool:
         span = call = _call_of(decision, span)
         if decision.hook == "before_tool":
             call.is_refused = "substituted" in record
         elif is_stopped:
             call.gate.is_withheld = True
-            # A denial for want of a log is not yet in `decision`.
+            # If the log could not be written, `record` is a denial that `decision` does not show yet.
             passed = record["reason"] if decision.effect != record["effect"] else decision.result
             call.gate.replacement = call.trace.masked({"result": decision.response or passed})
     elif is_stopped and decision.hook in ("after_model", "on_model_error"):
@@ -67,21 +67,21 @@ def _call_of(decision: Decision, span: Span) -> ToolSpan:
     return call
 
 
-def conceal_stopped(record: Record, decision: Decision, trace: Trace) -> None:
-    """Keep out of the run's events the text that this decision refused or changed."""
+def hide_blocked_text(record: Record, decision: Decision, trace: Trace) -> None:
+    """Hide the text that this decision denied or changed from all of the run's events."""
     event, is_refused = decision.event, "substituted" in record
     if "text" in event and (is_refused or "text" in decision.changed):
-        trace.conceal(event["text"], "" if is_refused else decision.text)
+        trace.hide_text(event["text"], "" if is_refused else decision.text)
     if "system" in decision.changed:
-        trace.conceal(event["system"], decision.system)
+        trace.hide_text(event["system"], decision.system)
     if "messages" in decision.changed:
         before, after = ([message["text"] for message in each] for each in (event["messages"], decision.messages))
         kept = set(after)
         for position, text in enumerate(before):
             if text not in kept:
-                trace.conceal(text, after[position] if len(after) == len(before) else "")
+                trace.hide_text(text, after[position] if len(after) == len(before) else "")
     elif "messages" in event and record["effect"] == "deny":
         for message in reversed(event["messages"]):
             if message["role"] == "assistant":
                 break
-            trace.conceal(message["text"], "")  # the model would have seen it for the first time
+            trace.hide_text(message["text"], "")  # these messages are new since the model's last reply

@@ -12,35 +12,35 @@ CLOSE_SECONDS = 3.0
 """For all the recorders of a process together."""
 
 
-class Resident(Protocol):
-    def leave_parent(self) -> None: ...
+class ProcessResource(Protocol):
+    def reset_after_fork(self) -> None: ...
 
     def close(self, timeout: float) -> None: ...
 
 
-_residents: weakref.WeakSet[Resident] = weakref.WeakSet()
+_resources: weakref.WeakSet[ProcessResource] = weakref.WeakSet()
 
 
-def register(resident: Resident) -> None:
-    _residents.add(resident)
+def register(resource: ProcessResource) -> None:
+    _resources.add(resource)
 
 
 @cache
-def expect_exit(process: int) -> None:
-    """A worker of `multiprocessing` exits without `atexit`, and clears at its start what was registered before."""
+def register_worker_exit(process: int) -> None:
+    """Register the exit hook in a `multiprocessing` worker, which skips `atexit` and clears inherited finalizers."""
     if utilities := sys.modules.get("multiprocessing.util"):
         utilities.Finalize(None, _close_all, exitpriority=0)
 
 
 def _close_all() -> None:
     deadline = time.monotonic() + CLOSE_SECONDS
-    for resident in list(_residents):
-        resident.close(max(0, deadline - time.monotonic()))
+    for resource in list(_resources):
+        resource.close(max(0, deadline - time.monotonic()))
 
 
 def _after_fork() -> None:
-    for resident in list(_residents):
-        resident.leave_parent()
+    for resource in list(_resources):
+        resource.reset_after_fork()
 
 
 atexit.register(_close_all)

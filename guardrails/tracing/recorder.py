@@ -1,4 +1,4 @@
-"""The recorder: its outputs, the runs that are under way, and which of them a decision belongs to."""
+"""`FlightRecorder`: it owns the outputs, tracks open runs and assigns each decision to a run."""
 
 import os
 import threading
@@ -17,14 +17,14 @@ from guardrails.audit.record import Record
 from guardrails.events import Decision
 from guardrails.sensitive import KINDS
 from guardrails.tracing.collector import Collector
-from guardrails.tracing.decisions import add_decision, conceal_stopped, known_call, note_of
-from guardrails.tracing.process_hooks import CLOSE_SECONDS, expect_exit, register
+from guardrails.tracing.decisions import add_decision, hide_blocked_text, known_call, note_of
+from guardrails.tracing.process_hooks import CLOSE_SECONDS, register, register_worker_exit
 from guardrails.tracing.spans import Span, ToolSpan
 from guardrails.tracing.trace import Trace
 from guardrails.tracing.trace_file import TraceFile
 
 MAX_OPEN_RUNS = 10_000
-"""Past this, the oldest is taken to have been abandoned, and its waiting events are sent."""
+"""Past this many, the oldest run is treated as abandoned and its buffered events are sent."""
 
 _Span = TypeVar("_Span", bound=Span)
 
@@ -59,9 +59,9 @@ class FlightRecorder(Observer):
         self._failures = 0
         self._last_failure: str | None = None
         self.running: ContextVar[Span | None] = ContextVar("guardrails_span", default=None)
-        """For hosts: the span that this task is in."""
+        """For adapters: the span that the current task is in."""
         self.locators: frozenset[Callable[[FlightRecorder], Span | None]] = frozenset()
-        """For hosts that have their own way to tell that."""
+        """For adapters: functions that find the current span in a host-specific way."""
         register(self)
 
     @property
@@ -81,7 +81,7 @@ class FlightRecorder(Observer):
     def close(self, timeout: float = CLOSE_SECONDS) -> None:
         """Send the events of unfinished runs too, and count as dropped what is left after `timeout` seconds.
 
-        This happens by itself when the process exits. The recorder can still be used afterwards.
+        This is called automatically when the process exits. The recorder can still be used afterwards.
         """
         for run in list(self._runs):
             self._end_run(run)
@@ -96,7 +96,7 @@ class FlightRecorder(Observer):
 
     @contextmanager
     def shielded(self) -> Iterator[None]:
-        """For hosts: a failure inside costs an event, and not the run."""
+        """For adapters: an exception in this block is counted as a dropped event and does not reach the run."""
         try:
             yield
         except Exception as error:
@@ -116,11 +116,11 @@ class FlightRecorder(Observer):
     def open(
         self, kind: type[_Span], parent: Span | None, name: object, id: str | None = None, session: Any = None
     ) -> _Span:
-        """For hosts: a new span. With no parent it begins a trace, and `session` is the run's as the guard knows it."""
+        """For adapters: open a span. With no parent it starts a trace, and `session` is the guard's session id."""
         if parent is not None:
             return kind(parent.trace, parent, name, id)
         run = kind(Trace(self._masker, self._send, self._waits), None, name, id)
-        expect_exit(os.getpid())
+        register_worker_exit(os.getpid())
         run.on_end = lambda: self._end_run(run)
         with self._lock:
             key = self._runs[run] = None if session is None else str(session)
@@ -131,7 +131,7 @@ class FlightRecorder(Observer):
         return run
 
     def open_tool(self, parent: Span | None, tool: str, args: Any, call_id: Any, id: str | None = None) -> ToolSpan:
-        """For hosts: a call is about to run. If a guard's decision has already begun its span, this is that span."""
+        """For adapters: open the span of a call that is about to run, or reuse the one that a decision opened."""
         call = parent.tools.get((tool, call_id)) if parent else None
         if call is None or call.is_running or call.is_refused:
             call = self.open(ToolSpan, parent, tool, id)
@@ -147,7 +147,7 @@ class FlightRecorder(Observer):
         with self.shielded():
             spans = [span] if (span := self.current()) else self._spans_in_session(decision)
             for span in spans:
-                conceal_stopped(record, decision, span.trace)
+                hide_blocked_text(record, decision, span.trace)
             if spans:
                 add_decision(record, decision, spans[-1])
             else:
@@ -155,7 +155,7 @@ class FlightRecorder(Observer):
                 trace.add(note_of(record, None, trace))
 
     def _spans_in_session(self, decision: Decision) -> list[Span]:
-        """The runs that a decision may belong to, likeliest last; or the span that made its call."""
+        """The span that made the decision's tool call, or else the session's open runs, most likely last."""
         with self._lock:
             runs = [] if decision.session is None else list(self._sessions.get(str(decision.session), ()))
         within = list(runs)
@@ -176,15 +176,15 @@ class FlightRecorder(Observer):
             run.trace.finish()
 
     def _send(self, events: list[bytes]) -> None:
-        expect_exit(os.getpid())
+        register_worker_exit(os.getpid())
         for output in self._outputs:
             output.put(events)
 
-    def leave_parent(self) -> None:
+    def reset_after_fork(self) -> None:
         """Called in the child after a fork."""
         self._lock = threading.Lock()
         for run in self._runs:
-            run.trace.leave_parent()
+            run.trace.reset_after_fork()
 
 
 def _trace_of_session(session: Any) -> str:

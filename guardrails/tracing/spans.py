@@ -1,4 +1,4 @@
-"""What a host tells the recorder. Each method is one row of the mapping to AeroGraph events."""
+"""The spans that adapters report to the recorder. Their methods map host activity to AeroGraph events."""
 
 import secrets
 import time
@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from guardrails.audit.record import Record, timestamp
-from guardrails.tracing.trace import Draft, Gate, Trace
+from guardrails.tracing.trace import Gate, PendingEvent, Trace
 
 _USAGE = {
     "input_tokens": "inputTokens",
@@ -21,7 +21,7 @@ def new_span_id() -> str:
 
 
 class Span:
-    """Something that starts and ends. The event of its end is a child of the event of its start."""
+    """An operation with a start and an end. Its end event is a child of its start event."""
 
     actor_kind = "system"
 
@@ -34,16 +34,16 @@ class Span:
         self.is_open = True
         self.gates: tuple[Gate, ...] = parent.gates if parent else ()
         self.tools: dict[tuple[Any, Any], ToolSpan] = {}
-        """Its own tool calls, by name and call id."""
-        self.unjudged: list[Call] = []
+        """The tool calls made directly in this span, by name and call id."""
+        self.unjudged: list[CallSpan] = []
         self.children: dict[Span, None] = {}
-        """Those that are open."""
+        """The child spans that are still open."""
         self.on_end: Callable[[], None] | None = None
         if parent is not None:
             parent.children[self] = None
 
     def settle(self) -> None:
-        """Say that any guard has by now judged what the finished calls under this span gave."""
+        """Mark the outputs of this span's finished calls as checked: any guard has seen them by now."""
         for call in list(self.unjudged):
             if not call.is_open:
                 call.settle()
@@ -53,12 +53,12 @@ class Span:
         self.end_with("error", {"error": {**described, "message": str(error)}}, status="error")
 
     def pause(self) -> None:
-        """An interrupt is not an error."""
+        """End the span with an interrupt, which is not an error."""
         self.end_with("note", {}, {"kind": "interrupt", "name": self.name})
 
     def start_with(self, kind: str, masked: Record, facts: Record, **more: Any) -> None:
         envelope = self.envelope(kind, self.id, self.parent.id if self.parent else None) | more
-        self.trace.add(Draft(envelope, masked, facts, self.parent.gates if self.parent else ()))
+        self.trace.add(PendingEvent(envelope, masked, facts, self.parent.gates if self.parent else ()))
 
     def end_with(self, kind: str, content: Record, facts: Record | None = None, **more: Any) -> None:
         if not self.is_open:
@@ -66,7 +66,9 @@ class Span:
         try:
             id = self.id + ("_error" if kind == "error" else "_end")
             envelope = self.envelope(kind, id, self.id) | {"durationMs": round(self.milliseconds())} | more
-            self.trace.add(Draft(envelope, self.trace.masked(content), facts or {}, self.gates, kind == "tool_result"))
+            self.trace.add(
+                PendingEvent(envelope, self.trace.masked(content), facts or {}, self.gates, kind == "tool_result")
+            )
         finally:
             self.close()
 
@@ -108,7 +110,7 @@ class StepSpan(Span):
 
 
 class RetrieverSpan(Span):
-    """It has one event, at its end."""
+    """A retrieval. It emits a single event, when it ends."""
 
     actor_kind = "tool"
 
@@ -123,8 +125,8 @@ class RetrieverSpan(Span):
         return super().envelope(kind, self.id, self.parent.id if self.parent else None)
 
 
-class Call(Span):
-    """A guard may withhold what it gives, and with that whatever was recorded inside it."""
+class CallSpan(Span):
+    """A model or tool call. If a guard withholds its output, the events inside it lose their content too."""
 
     def __init__(self, trace: Trace, parent: Span | None, name: object, id: str | None = None) -> None:
         super().__init__(trace, parent, name, id)
@@ -140,15 +142,15 @@ class Call(Span):
             self.parent.unjudged.remove(self)
 
 
-class ModelSpan(Call):
+class ModelSpan(CallSpan):
     actor_kind = "agent"
     _first_chunk = 0.0
     _chunks = 0
 
     def start(self, messages: Sequence[Mapping[str, Any]], system: Any = "", provider: str | None = None) -> None:
-        """A message is `{role, text}`, with the names of the tools that it `calls`, if it does."""
+        """A message is `{role, text}`, plus `calls` with the names of any tools that it calls."""
         self._model = {"name": self.name} | ({"provider": self.trace.name(provider)} if provider else {})
-        # Latest first, so that it is the earliest that are cut from a long conversation.
+        # Latest first, so that truncating a long conversation drops the earliest messages.
         content = {"messages": list(reversed(messages))} | ({"system": system} if system else {})
         self.start_with("prompt", self.trace.masked(content), {"model": self._model})
         self.started = time.perf_counter()
@@ -158,7 +160,7 @@ class ModelSpan(Call):
         self._chunks += 1
 
     def end(self, text: str, usage: Mapping[str, Any] | None, calls: Sequence[Mapping[str, Any]] = ()) -> None:
-        """`calls` are `{name, args}`. They are not recorded here, but what is masked in them may be quoted."""
+        """`calls` are `{name, args}`. They are not emitted here, but their masked values are hidden in other events."""
         duration = self.milliseconds()
         counts = {ours: n for key, ours in _USAGE.items() if type(n := (usage or {}).get(key)) is int and n >= 0}
         facts: Record = {"model": self._model} | ({"usage": counts} if counts else {})
@@ -171,15 +173,15 @@ class ModelSpan(Call):
                 "tokenCount": tokens,
             }
         self.trace.masked({"tool_calls": calls})
-        self.trace.release()  # the model has answered, so what it was shown had passed the guard
+        self.trace.release()  # the model has answered, so its prompt must have passed the guard
         self.end_with("response", {"text": text}, facts, durationMs=round(duration))
 
 
-class ToolSpan(Call):
+class ToolSpan(CallSpan):
     actor_kind = "tool"
     tool: Any = None
     is_running = False
-    """Whether the host has told of it. A guard's decision can come first, and for a denied call comes alone."""
+    """Whether the host has reported the call. A decision may open the span first; a denied call is never reported."""
     is_refused = False
 
     def start(self, tool: Any, args: Any, call_id: Any) -> None:
@@ -192,7 +194,7 @@ class ToolSpan(Call):
 
     def run(self) -> None:
         self.is_running = True
-        self.trace.release()  # a call that hangs should show
+        self.trace.release()  # send now, so that a call that hangs is visible in the trace
         self.started = time.perf_counter()
 
     def end(self, result: Any) -> None:

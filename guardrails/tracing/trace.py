@@ -1,7 +1,7 @@
-"""The events of one run, from when they happen to when they may leave.
+"""Buffering the events of one run until they are safe to send.
 
-A host shows text and results before a guard has judged them. So in a guarded run events wait until the run has moved
-on, and those inside a model or tool call wait until what that call gave has been judged.
+A host reports text and results before a guard has checked them. In a guarded run, events are therefore buffered until
+the run's next step, and events inside a model or tool call until that call's output has been checked.
 """
 
 import secrets
@@ -15,32 +15,32 @@ from guardrails.audit.masking.known_secrets import KnownSecrets
 from guardrails.audit.masking.masker import Masker
 from guardrails.audit.record import Record
 from guardrails.sensitive import redact
-from guardrails.tracing.hidden_values import WITHHELD, Concealment
+from guardrails.tracing.hidden_values import WITHHELD, HiddenValues
 from guardrails.tracing.payloads import PAYLOADS, SCHEMA_VERSION
 
 MAX_WAITING = 1_000
-"""Events of one run. Past this the oldest leave, without their content if that is still to be judged."""
+"""The most events buffered for one run. Past this the oldest are sent, without any content that is unchecked."""
 MAX_NAME = 256
 
 
 class Gate:
-    """Stands for the judgement on what one model or tool call gave."""
+    """Whether a guard has checked the output of one model or tool call, and whether it withheld that output."""
 
     def __init__(self) -> None:
         self.is_judged = False
         self.is_withheld = False
         self.replacement: Record = {}
-        """Masked content that a guard put in the place of the call's own."""
+        """The masked content that a guard substituted for the call's output."""
 
 
-class Draft(NamedTuple):
+class PendingEvent(NamedTuple):
     envelope: Record
     content: Record
-    """Masked, and a copy."""
+    """A masked copy of the content."""
     facts: Record
     """The part of the payload that is never withheld."""
     gates: tuple[Gate, ...]
-    """Of the calls around the event, outermost first."""
+    """The gates of the calls that enclose the event, outermost first."""
     is_result: bool = False
 
 
@@ -50,74 +50,74 @@ class Trace:
         self.waits = waits
         self.masker = masker
         self._send = send
-        self._concealment = Concealment(masker)
+        self._hidden_values = HiddenValues(masker)
         self._is_over = False
-        self.leave_parent()
+        self.reset_after_fork()
 
-    def leave_parent(self) -> None:
-        """After a fork, what was waiting is the parent's to send."""
+    def reset_after_fork(self) -> None:
+        """Start with an empty buffer. After a fork, the parent sends what was buffered."""
         self._lock = threading.RLock()
-        self._waiting: list[Draft] = []
+        self._waiting: list[PendingEvent] = []
 
     def masked(self, fields: Record) -> Record:
-        """A masked copy. What is masked in it is also looked for in the run's other events."""
+        """A masked copy of `fields`. The masked values are also hidden in the run's other events."""
         removed = KnownSecrets()
         masked = self.masker.mask(fields, {}, removed)
         if removed:
             with self._lock:
-                self._concealment.add_values(removed)
+                self._hidden_values.add_values(removed)
         copy: Record = orjson.loads(orjson.dumps({name: masked[name] for name in fields}))
         return copy
 
     def name(self, name: object) -> str:
-        """A model can make up a tool's name, and put anything in it."""
+        """Mask and truncate a name. A model can invent a tool name that contains anything."""
         masked: str = redact(str(name)[: 16 * MAX_NAME].encode(errors="replace").decode(), self.masker.kinds)
         return masked[:MAX_NAME] or "unnamed"
 
-    def conceal(self, stopped: object, passed: object) -> None:
+    def hide_text(self, stopped: object, passed: object) -> None:
         if isinstance(stopped, str) and self.waits:
             texts = [str(self.masked({"stopped": text})["stopped"]) for text in (stopped, passed)]
             with self._lock:
-                self._concealment.add_text(*texts)
+                self._hidden_values.add_text(*texts)
 
-    def add(self, draft: Draft) -> None:
+    def add(self, pending: PendingEvent) -> None:
         with self._lock:
-            self._waiting.append(draft)
+            self._waiting.append(pending)
             if self._is_over or not self.waits:
                 self.finish()
             elif len(self._waiting) > MAX_WAITING:
                 self._emit([self._waiting.pop(0)])
 
     def release(self) -> None:
-        """Send what a guard can no longer object to."""
+        """Send the buffered events that a guard can no longer withhold."""
         with self._lock:
-            ready: list[Draft] = []
-            waiting: list[Draft] = []
-            for draft in self._waiting:
-                (ready if all(gate.is_judged for gate in draft.gates) else waiting).append(draft)
+            ready: list[PendingEvent] = []
+            waiting: list[PendingEvent] = []
+            for pending in self._waiting:
+                (ready if all(gate.is_judged for gate in pending.gates) else waiting).append(pending)
             self._waiting = waiting
             self._emit(ready)
 
     def finish(self) -> None:
-        """Send everything, now and from now on."""
+        """Send all buffered events, and stop buffering."""
         with self._lock:
-            drafts, self._waiting, self._is_over = self._waiting, [], True
-            self._emit(drafts)
+            events, self._waiting, self._is_over = self._waiting, [], True
+            self._emit(events)
 
-    def _emit(self, drafts: list[Draft]) -> None:
-        if drafts:
-            self._send([orjson.dumps(self._event(draft)) for draft in drafts])
+    def _emit(self, events: list[PendingEvent]) -> None:
+        if events:
+            self._send([orjson.dumps(self._event(pending)) for pending in events])
 
-    def _event(self, draft: Draft) -> Record:
-        payload = draft.facts | PAYLOADS[draft.envelope["kind"]](self._content(draft))
-        return {"schemaVersion": SCHEMA_VERSION, "traceId": self.id, **draft.envelope, "payload": payload}
+    def _event(self, pending: PendingEvent) -> Record:
+        payload = pending.facts | PAYLOADS[pending.envelope["kind"]](self._content(pending))
+        return {"schemaVersion": SCHEMA_VERSION, "traceId": self.id, **pending.envelope, "payload": payload}
 
-    def _content(self, draft: Draft) -> Record:
-        blank = dict.fromkeys(draft.content, WITHHELD)
-        if self._concealment.is_full:
+    def _content(self, pending: PendingEvent) -> Record:
+        blank = dict.fromkeys(pending.content, WITHHELD)
+        if self._hidden_values.is_full:
             return blank
-        shut = [gate for gate in draft.gates if gate.is_withheld or not gate.is_judged] if self.waits else []
-        if not shut:
-            return self._concealment.apply(draft.content)
-        is_replaced = draft.is_result and shut == [draft.gates[-1]]
-        return blank | self._concealment.apply(shut[0].replacement) if is_replaced else blank
+        blocking = [gate for gate in pending.gates if gate.is_withheld or not gate.is_judged] if self.waits else []
+        if not blocking:
+            return self._hidden_values.apply(pending.content)
+        is_replaced = pending.is_result and blocking == [pending.gates[-1]]
+        return blank | self._hidden_values.apply(blocking[0].replacement) if is_replaced else blank

@@ -7,7 +7,7 @@ from guardrails.audit.errors import AuditError
 
 
 class TraceFile:
-    """Each batch is one append to the path as it then is, so processes can share the file and anyone can rotate it."""
+    """Each batch reopens the path and appends once, so processes can share the file and any tool can rotate it."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         if "://" in os.fspath(path):

@@ -46,13 +46,13 @@ def load(log: Path, **options):
         lambda guard: guard.on_tool_error("t", {"dsn": f"postgres://app:{SECRET}@db/x"}, OSError(f"bad `{SECRET}`")),
     ],
 )
-def test_a_secret_that_only_its_place_gives_away_is_removed_from_the_reason(log, decide):
+def test_a_secret_that_only_its_key_identifies_is_removed_from_the_reason(log, decide):
     assert SECRET in decide(load(log)).reason
     assert SECRET not in log.read_text()
 
 
 @pytest.mark.parametrize("value", [{b"authorization": SECRET}, {Field.PASSWORD: SECRET}, {"cookies": {"sid": SECRET}}])
-def test_any_kind_of_key_gives_a_secret_away(log, value):
+def test_any_type_of_key_identifies_a_secret(log, value):
     load(log).before_tool("t", {"headers": value})
     assert "[REDACTED:secret]" in log.read_text()
     assert SECRET not in log.read_text()

@@ -43,7 +43,7 @@ def test_a_windowed_set_agrees_with_a_model(manager, store, clock, add, monkeypa
         assert (sorted(view), len(view), sorted(manager.entries()[0].value)) == (live, len(live), live)
 
 
-def test_rival_writers_and_readers_lose_nothing(store, clock, monkeypatch):
+def test_concurrent_writers_and_readers_lose_nothing(store, clock, monkeypatch):
     monkeypatch.setattr("guardrails.state.trackers.backlog.SHORTEST_MERGED", 100)
     key = SET.key("s1")
 
@@ -59,7 +59,7 @@ def test_rival_writers_and_readers_lose_nothing(store, clock, monkeypatch):
     assert sorted(StateManager(store, clock).value(SET, "s1")) == list(range(240))
 
 
-def test_a_read_that_a_merge_overtakes_is_made_again(manager, store, clock, add):
+def test_a_read_is_retried_after_a_concurrent_merge(manager, store, clock, add):
     add(SET, MANY)
     late = [[f"late-{item}" for item in MANY]]
 
@@ -72,7 +72,7 @@ def test_a_read_that_a_merge_overtakes_is_made_again(manager, store, clock, add)
     assert StateManager(store, clock).transact(work) == 800
 
 
-def test_use_keeps_the_older_items_too(manager, store, clock, add):
+def test_use_extends_the_backlogs_expiry(manager, store, clock, add):
     add(TEXT, MANY)
     for _ in range(4):
         clock.now += 20 * DAY

@@ -64,7 +64,7 @@ def test_four_processes_of_four_threads_spend_exactly_the_budget(write, load, sh
     assert totals(load(BUDGET, state=shared_location))["p/spent"] == 1000
 
 
-def test_so_does_a_guard_that_was_loaded_and_used_before_a_fork(load, shared_location):
+def test_a_guard_used_before_a_fork_spends_exactly_the_budget(load, shared_location):
     guard = load(BUDGET, state=shared_location, audit=None)
     assert pay(guard, 1000).effect == "allow"
     assert in_four_processes(spend_in_four_threads, guard) == {"": 399, "spent": 241}

@@ -50,13 +50,13 @@ def test_a_commit_checks_keys_that_it_only_read(store):
 def test_a_prefix_is_only_text(store, prefix):
     put(store, "ab1", A)
     put(store, prefix + "1", B + "\x00é😀\n")
-    with store.turn([prefix + "1"]):
+    with store.lock_keys([prefix + "1"]):
         assert store.scan(prefix) == {prefix + "1": B + "\x00é😀\n"}
 
 
-def test_a_turn_ends_when_its_work_fails(shared_location):
+def test_a_lock_is_released_when_its_work_fails(shared_location):
     first, second = open_store(shared_location), open_store(shared_location)
-    with pytest.raises(ZeroDivisionError), first.turn(["k"]):
+    with pytest.raises(ZeroDivisionError), first.lock_keys(["k"]):
         raise ZeroDivisionError
     put(second, "k", A)
     assert first.read(["k"]) == {"k": A}
@@ -69,7 +69,7 @@ def test_a_closed_store_opens_again(store):
 
 
 @pytest.mark.parametrize("location", ["memory", "sqlite"], indirect=True)
-def test_pruning_deletes_only_what_has_lapsed(store):
+def test_pruning_deletes_only_what_has_expired(store):
     put(store, "old", A)
     put(store, "new", header(5001))
     assert store.prune(5000.5)

@@ -116,7 +116,7 @@ def test_withheld_content_is_kept_on_request(tmp_path, recorded, load):
     assert recorded().payloads("retriever")[0]["documents"][0]["pageContent"] == "swordfish, says [REDACTED:email]"
 
 
-def test_a_result_denied_for_want_of_a_log_is_withheld_too(config, recorder, recorded, load):
+def test_a_result_denied_by_a_log_failure_is_withheld_too(config, recorder, recorded, load):
     def full_disk(record):
         if record["hook"] == "after_tool":
             raise OSError

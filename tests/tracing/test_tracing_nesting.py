@@ -59,9 +59,9 @@ def test_closing_sends_an_unfinished_run_without_what_was_never_judged(recorder,
     assert recorded().payloads("tool_result") == [{"output": {"value": "[WITHHELD]"}}]
 
 
-def test_waiting_events_and_concealed_values_are_bounded(recorder, recorded, load, monkeypatch):
+def test_waiting_events_and_hidden_values_are_bounded(recorder, recorded, load, monkeypatch):
     monkeypatch.setattr(trace, "MAX_WAITING", 3)
-    monkeypatch.setattr(hidden_values, "MAX_CONCEALED", 3)
+    monkeypatch.setattr(hidden_values, "MAX_HIDDEN_TEXTS", 3)
     load(WITHHOLD, audit=recorder)
     run = recorder.open(StepSpan, None, "run")
     run.start("agent", {})

@@ -1,6 +1,6 @@
-"""Masking an everyday decision in a fraction of the time. The result is always the one that `Masker` gives.
+"""A fast path for masking typical decisions. Its result is always the same as that of `Masker`.
 
-The same session and context come with call after call, so they are masked once.
+The same session and context recur in many calls, so their masked form is cached.
 """
 
 import re
@@ -17,7 +17,7 @@ from guardrails.events import Event
 from guardrails.sensitive import redact, suspect
 
 MAX_CALLERS = 1_024
-"""Pairs of session and context that are remembered, each of at most `MAX_TEXT` bytes."""
+"""How many (session, context) pairs are cached. Each is at most `MAX_TEXT` bytes."""
 
 _NO_CALLER = {"session": None, "context": None}
 _NO_CALLER_OR_ARGS = {**_NO_CALLER, "args": None}
@@ -26,17 +26,17 @@ _UUID = re.compile(r"(?:adk-)?[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}").full
 _SIMPLE = frozenset(
     {*_NO_CALLER_OR_ARGS, "call_id", "tool", "reason", "substituted", "sizes", "model", "tools", "usage"}
 )
-"""Of these, only `reason` is searched for what was masked in the others."""
+"""The fields that the fast path handles. Only `reason` is searched for values masked in the others."""
 
 
-class _Caller(NamedTuple):
+class _MaskedIdentity(NamedTuple):
     fields: Record
-    """With `masked`. Empty if there is nothing to mask."""
+    """The masked session and context, plus the `masked` list of paths. Empty if there is nothing to mask."""
     removed: KnownSecrets
 
 
 def _to_screen(fields: Record) -> list[object]:
-    """In a busy process each byte that is screened costs a cache miss, so what is known to be clean is left out."""
+    """The values to scan for secrets. Those known to be clean are skipped, since scanning is costly in cache misses."""
     call_id = fields.get("call_id")
     skipped = _NO_CALLER_OR_ID if type(call_id) is str and _UUID(call_id) else _NO_CALLER
     return [value for name, value in fields.items() if name not in skipped]
@@ -50,10 +50,10 @@ class DecisionMasker:
 
     def mask(self, fields: Record, event: Event) -> Record:
         is_special = self._masker.patterns or ("sizes" in fields and may_quote_unlogged(fields, event))
-        masked = None if is_special or not is_small_and_plain([*fields.values()]) else self._quickly(fields)
+        masked = None if is_special or not is_small_and_plain([*fields.values()]) else self._mask_fast(fields)
         return masked or self._masker.mask(fields, event)
 
-    def _quickly(self, fields: Record) -> Record | None:
+    def _mask_fast(self, fields: Record) -> Record | None:
         try:
             who, rest = orjson.dumps((fields["session"], fields["context"])), orjson.dumps(_to_screen(fields))
         except TypeError:
@@ -80,17 +80,17 @@ class DecisionMasker:
                 return None
         return {**fields, **caller, "args": args, "masked": sorted(set(paths))}
 
-    def _masked_caller(self, data: bytes) -> _Caller:
-        """A user's context outlasts a session, so each is remembered by itself too."""
+    def _masked_caller(self, data: bytes) -> _MaskedIdentity:
+        """Session and context are also cached separately, because one user's context recurs across sessions."""
         fields: Record = {}
         removed = KnownSecrets()
         for name, value in zip(_NO_CALLER, orjson.loads(data), strict=True):
             if suspect(data := orjson.dumps(value), self._masker.kinds) and (part := self._part(name, data)).fields:
                 fields |= part.fields | {"masked": sorted([*fields.get("masked", ()), *part.fields["masked"]])}
                 removed.absorb(part.removed, str)
-        return _Caller(fields, removed)
+        return _MaskedIdentity(fields, removed)
 
-    def _masked_part(self, name: str, data: bytes) -> _Caller:
+    def _masked_part(self, name: str, data: bytes) -> _MaskedIdentity:
         removed = KnownSecrets()
         masked = self._masker.mask({name: orjson.loads(data)}, {}, removed)
-        return _Caller(masked if masked.get("masked") else {}, removed)
+        return _MaskedIdentity(masked if masked.get("masked") else {}, removed)

@@ -1,4 +1,4 @@
-"""Values masked for where they stand, and their echoes in other fields: a reason that quotes a password."""
+"""Finding values masked by key or path where they recur in other fields, such as a reason that quotes a password."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -24,13 +24,13 @@ class KnownSecrets:
         return len(self._texts)
 
     def absorb(self, other: "KnownSecrets", mask: Callable[[str], str]) -> None:
-        """Take over the texts of `other`, as they will read in data that has been through `mask`."""
+        """Add the texts of `other`, both as they are and as `mask` would change them."""
         for text in other._texts:
             if not _MARKER.fullmatch(masked := mask(text)):
                 self._texts |= {text, masked}
 
     def add(self, value: Any) -> None:
-        """Note every way in which a part of `value` is likely to be written."""
+        """Add each value inside `value`, in every form in which it is likely to be quoted."""
         if isinstance(value, dict | list):
             for item in [*value, *value.values()] if isinstance(value, dict) else value:
                 self.add(item)
@@ -41,7 +41,7 @@ class KnownSecrets:
             self._texts |= {str(value), str(value).removesuffix(".0")}
 
     def add_replaced(self, before: Any, after: Any) -> None:
-        """Note the values that `redact` changed. Some were found by their key, which an echo lacks."""
+        """Add the values that `redact` changed. Some were detected only by their key, which a quotation lacks."""
         if isinstance(before, dict):
             before, after = list(before.values()), list(after.values())
         if isinstance(before, list):
@@ -60,7 +60,7 @@ class KnownSecrets:
         return any(known.lower() in lowered for known in self._texts)
 
     def scrub(self, value: Any, path: str, masked: list[str]) -> Any:
-        """`value` without the noted texts; the path of each change is added to `masked`."""
+        """`value` with the known secrets masked. The path of each change is added to `masked`."""
         if isinstance(value, dict):
             return {key: self.scrub(item, child_path(path, key), masked) for key, item in value.items()}
         if isinstance(value, list):
@@ -72,7 +72,7 @@ class KnownSecrets:
         present = sorted((known for known in self._texts if known.lower() in lowered), key=len, reverse=True)
         if not present:
             return value
-        # Markers come first and stand for themselves, so that a value such as `path` does not mangle one.
+        # Match existing markers first and keep them, so that a secret such as `path` does not corrupt one.
         pattern = "|".join([f"({_MARKER.pattern})", *map(_pattern, present)])
         scrubbed = re.sub(pattern, lambda found: found[1] or HIDDEN, text, flags=re.IGNORECASE)
         if scrubbed == text:
@@ -82,7 +82,7 @@ class KnownSecrets:
 
 
 def _secrets_cut_from(before: str, after: str) -> Iterator[str]:
-    """What the secret markers in `after` replaced: the password in a URL, say, which an error may quote by itself."""
+    """The substrings that secret markers in `after` replaced, such as a password in a URL."""
     first, *kept = _MARKER.split(after)
     start = len(first)
     for marker, following in zip(_MARKER.findall(after), kept, strict=True):

@@ -1,4 +1,4 @@
-"""Making a record's fields fit to keep: plain, bounded, and without secrets or personal data."""
+"""Making a record's fields safe to store: plain JSON, bounded in size, and without secrets or personal data."""
 
 import copy
 import string
@@ -27,7 +27,7 @@ IDENTITIES = (
     ("context", "agent"),
     ("context", "agent", "id"),
 )
-"""Where a masked value gets a pseudonym."""
+"""The paths at which a masked value gets a pseudonym."""
 
 _DERIVED = ("outcome", *CONTENT, "response")
 _PROSE = (("reason",), ("shadow", "reason"), ("error", "message"), ("response",))
@@ -51,14 +51,14 @@ class Masker:
         self.pseudonyms = pseudonyms
 
     def joined(self, other: "Masker") -> "Masker":
-        """One that masks whatever either does, with the pseudonyms of `other`."""
+        """A masker that masks whatever either one does, and uses the pseudonyms of `other`."""
         both = copy.copy(other)
         both.kinds = tuple(kind for kind in KINDS if kind in self.kinds or kind in other.kinds)
         both.patterns = list(dict.fromkeys([*self.patterns, *other.patterns]))
         return both
 
     def mask(self, fields: Record, event: Event, removed: KnownSecrets | None = None) -> Record:
-        """`fields` if they are fine as they are; else a masked copy, with `masked`, `cut` and `inexact` added.
+        """Return `fields` if nothing needs changing, or else a masked copy with `masked`, `cut` and `inexact` added.
 
         Values that are masked whole are added to `removed`.
         """
@@ -77,7 +77,7 @@ def may_quote_unlogged(fields: Record, event: Event) -> bool:
 
 
 def _unlogged_structures(fields: Record, event: Event) -> list[str]:
-    """The variables with keys of their own that a reason could quote, and that the record leaves out."""
+    """The structured variables that a reason could quote but that the record leaves out."""
     names = (name for name in ("result", "tool_calls") if name in event and name not in fields)
     return [name for name in names if type(event[name]) not in SCALARS]
 
@@ -100,8 +100,8 @@ class _Masking:
         self._masked: list[str] = []
         self._hidden: set[str] = set()
         self._has_masked_key = False
-        self._wants_echoes = removed is not None
-        self._echoes = KnownSecrets() if removed is None else removed
+        self._collects_secrets = removed is not None
+        self._secrets = KnownSecrets() if removed is None else removed
         self._copier = Copier(self._shorten)
         self._plain = fields if is_plain else {name: self._copier.field(name, item) for name, item in fields.items()}
         self._fields = dict(self._plain)
@@ -112,24 +112,25 @@ class _Masking:
         derived = [name for name in _DERIVED if name in fields]
         self._hide_paths(fields, self._copier)
         is_unsure = self._is_unsure(self._copier) or (has_prose and self._note_unlogged(event))
-        # Hidden values are looked for before the detectors can alter part of one; what those find, afterwards.
+        # Search for values hidden by path before the detectors run, since a detector could alter part of one. Then
+        # search again for the values that the detectors found.
         self._scrub(derived)
         early = [name for name in ("args", "context", *derived) if name in fields]
         for name in early:
-            self._redact(name, can_echo=has_prose or bool(derived))
+            self._redact(name, may_be_quoted=has_prose or bool(derived))
         self._scrub(derived)
         if has_prose:
             self._note_unlogged_secrets(event)
-        if has_prose and (self._echoes or is_unsure):
+        if has_prose and (self._secrets or is_unsure):
             self._scrub_prose(is_unsure)
         for name in fields.keys() - early:
-            self._redact(name, can_echo=False)
+            self._redact(name, may_be_quoted=False)
         if self._masked or self._hidden:
             self._add_pseudonyms()
         return fields | self._marks()
 
     def _shorten(self, start: str, path: str) -> str:
-        """Mask the start of a long text, then drop its end, where half a secret would not have been recognised."""
+        """Mask the start of a long text, then drop its end, which could hold half of an undetected secret."""
         masked: str = redact(start, self._masker.kinds, self._masked, path)
         return masked[:-_CUT_MARGIN].rstrip(_TOKEN_CHARACTERS)
 
@@ -145,12 +146,12 @@ class _Masking:
     def _hide(self, value: Any, path: str) -> Any:
         if value is None:
             return None
-        self._echoes.add(value)
+        self._secrets.add(value)
         self._hidden.add(path)
         return HIDDEN
 
     def _is_unsure(self, copier: Copier) -> bool:
-        """Whether a hidden value was not seen in full, so that its echo could not be recognised."""
+        """Whether a hidden value was not copied in full, so that a quotation of it might not be recognised."""
         if not self._masker.patterns:
             return False
         unseen = [*copier.cut, *(path for path, kind in copier.inexact.items() if kind != "double")]
@@ -160,7 +161,7 @@ class _Masking:
         return bool(self._hidden) and not self._hidden.isdisjoint([path, *ancestors(path)])
 
     def _note_unlogged(self, event: Event) -> bool:
-        """A reason can quote a hidden part of a result even though the result is not in the record."""
+        """Collect hidden values from variables that are not logged, since a reason can still quote them."""
         roots = {root for root, *_ in self._masker.patterns if root in event and root not in self._fields}
         copier = Copier(lambda start, _: start)
         logged = set(self._hidden)
@@ -170,32 +171,32 @@ class _Masking:
         return is_unsure
 
     def _note_unlogged_secrets(self, event: Event) -> None:
-        """Likewise a secret that only its key gives away: `${result.password}`."""
+        """Collect secrets from unlogged variables that only their key identifies, such as `${result.password}`."""
         for name in _unlogged_structures(self._fields, event):
             value = Copier(lambda start, _: start).field(name, event[name])
             if suspect(orjson.dumps(value), self._masker.kinds):
-                self._echoes.add_replaced(value, redact(value, self._masker.kinds))
+                self._secrets.add_replaced(value, redact(value, self._masker.kinds))
 
-    def _redact(self, name: str, can_echo: bool) -> None:
+    def _redact(self, name: str, may_be_quoted: bool) -> None:
         value = self._fields[name]
         if value and suspect(orjson.dumps(value), self._masker.kinds):
             self._fields[name] = redact(value, self._masker.kinds, self._masked, name)
-            if can_echo or self._wants_echoes:
-                self._echoes.add_replaced(value, self._fields[name])
+            if may_be_quoted or self._collects_secrets:
+                self._secrets.add_replaced(value, self._fields[name])
 
     def _scrub(self, names: list[str]) -> None:
-        if self._echoes:
-            self._fields.update({name: self._echoes.scrub(self._fields[name], name, self._masked) for name in names})
+        if self._secrets:
+            self._fields.update({name: self._secrets.scrub(self._fields[name], name, self._masked) for name in names})
 
     def _scrub_prose(self, is_unsure: bool) -> None:
         def scrub(text: Any, path: str) -> Any:
             if text and (is_unsure or (self._hidden and path in self._copier.cut)):
                 self._hidden.add(path)
                 return HIDDEN
-            # What a detector finds by its shape keeps the marker that names its kind.
+            # Run the detectors first where possible, so that their findings keep a marker that names the kind.
             if self._hidden:
-                return self._echoes.scrub(text, path, self._masked)
-            return self._echoes.scrub(redact(text, self._masker.kinds, self._masked, path), path, self._masked)
+                return self._secrets.scrub(text, path, self._masked)
+            return self._secrets.scrub(redact(text, self._masker.kinds, self._masked, path), path, self._masked)
 
         for root, *steps in _PROSE:
             if root in self._fields:
@@ -225,7 +226,7 @@ class _Masking:
         return [self._clean(path) for path in paths if not self._is_hidden(path)]
 
     def _clean(self, path: str) -> str:
-        """A path is made of keys, and a key can be an address or a token."""
+        """Mask the keys in a path, since a key can itself be an address or a token."""
         return map_keys(path, lambda key: redact(key, self._masker.kinds)) if self._has_masked_key else path
 
 

@@ -33,7 +33,7 @@ def map_keys(path: str, change: Callable[[str], str]) -> str:
 
 
 def ancestors(path: str) -> list[str]:
-    """The paths of the lists and maps that hold `path`, outermost first."""
+    """The paths of the lists and maps that contain `path`, outermost first."""
     return [path[: step.start()] for step in _WRITTEN_STEP.finditer(path)][1:]
 
 
@@ -49,7 +49,10 @@ def parse_pattern(text: str) -> Pattern:
 
 
 def replace_matches(value: Any, pattern: Pattern, path: str, replace: Callable[[Any, str], Any]) -> Any:
-    """A copy of plain data with `replace(found, its path)` at each match. A key looks into every item of a list."""
+    """A copy of plain data with `replace(found, its path)` at each match.
+
+    A key step applies to every item of a list.
+    """
     if not pattern:
         return replace(value, path)
     step, rest = pattern[0], pattern[1:]

@@ -1,4 +1,4 @@
-"""Any Python value as bounded, plain JSON data, with a note of each place where the copy is not the original."""
+"""Copying any Python value to size-limited JSON data, noting each path at which the copy differs from the original."""
 
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping, Set
@@ -15,13 +15,16 @@ MAX_TEXT = 8_192
 """Characters kept of one string."""
 MAX_KEY = 256
 MAX_FIELD_TEXT = 65_536
-"""Characters kept of all the strings in one field, such as `args`. After that, as many again in pieces of `MAX_KEY`."""
+"""Characters kept of all strings in one field, such as `args`.
+
+Past this, strings are cut to `MAX_KEY` characters until the same amount is used again.
+"""
 MAX_FIELD_VALUES = 2_000
 SAMPLE_VALUES = 200
-"""Values kept of a list of over `MAX_FIELD_VALUES` items, which could not be kept whole."""
+"""How many values are kept of a list that has more than `MAX_FIELD_VALUES` items."""
 MAX_DEPTH = 32
 MAX_FIELD_PATHS = 131_072
-"""Characters in the paths of one field's values, any of which `masked` may have to list."""
+"""The total length of the paths of one field's values. It is limited because `masked` may have to list them all."""
 MAX_INT_BITS = 4_096
 CUT = "[CUT]"
 
@@ -29,7 +32,10 @@ _QUICK_VALUES = 64
 
 
 def is_small_and_plain(values: list[Any]) -> bool:
-    """Whether `values`, which this uses up, need no copy. orjson itself refuses odd keys, surrogates and huge ints."""
+    """Whether `values` can be logged without copying.
+
+    The list is modified. Unusual keys, surrogates and huge ints are not checked, because orjson rejects them.
+    """
     for value in values:
         kind = type(value)
         if kind is str:
@@ -45,13 +51,16 @@ def is_small_and_plain(values: list[Any]) -> bool:
 
 
 class Copier:
-    """Copies the fields of one record. `shorten(start, path)` gives what is safe to keep of a long text's start."""
+    """Copies the fields of one record.
+
+    `shorten(start, path)` returns the part of a truncated text that is safe to keep.
+    """
 
     def __init__(self, shorten: Callable[[str, str], str]) -> None:
         self.cut: list[str] = []
         self.inexact: dict[str, str] = {}
         self.aliases: set[tuple[str, str]] = set()
-        """Each alias in a model, with the name that its field was copied under."""
+        """`(alias, field name)` for each aliased field of a model that was copied."""
         self.dropped_members = False
         self._shorten = shorten
         self._parents: list[int] = []
@@ -66,7 +75,7 @@ class Copier:
         self._paths_left -= len(path)
         try:
             return self._convert(value, path)
-        except Exception:  # a mapping, property or subclass of the application's can raise anything
+        except Exception:  # an application's mapping, property or subclass can raise anything
             return self._opaque(value, path)
 
     def _convert(self, value: Any, path: str) -> Any:
@@ -100,7 +109,7 @@ class Copier:
 
     def _other(self, value: Any, path: str) -> Any:
         if isinstance(value, bytes | bytearray):
-            # Encoded, a secret in them would get past masking.
+            # Log only the length: a secret in encoded bytes would not be detected.
             self.inexact[path] = "bytes"
             return f"[{len(value)} bytes]"
         if isinstance(value, date | time):
@@ -117,7 +126,7 @@ class Copier:
         return self._opaque(value, path)
 
     def _named_fields(self, record: Any, fields: dict[str, Any], path: str) -> list[tuple[str, Any]]:
-        """A policy can also read a model's field by its alias. The copy has it once, under its name."""
+        """A model's fields, each once under its name. Aliases, which a policy can also read, are noted separately."""
         aliases = model_aliases(record)
         for name, alias in aliases.items():
             self.inexact[path] = "keys"
@@ -168,7 +177,7 @@ class Copier:
             self._parents.pop()
 
     def _is_full(self, path: str, kept: int) -> bool:
-        # The top level gets room of its own, so that one bulky argument cannot push the others out of the record.
+        # Top-level items have their own allowance, so that one large argument cannot push the others out.
         if kept < _QUICK_VALUES and len(self._parents) == 1:
             return False
         if self._values_left > 0 and self._text_left > -MAX_FIELD_TEXT and self._paths_left > 0:
@@ -208,7 +217,7 @@ class Copier:
         if isinstance(key, str):
             return self._text(str.__str__(key), MAX_KEY, path)
         self.inexact[path] = "keys"
-        # The key may be all that gives a secret away, as in a header's name.
+        # Keep the key's text: it may be the only sign that the value is a secret, as with a header's name.
         if isinstance(key, bytes):
             return self._text(bytes.decode(key, errors="replace"), MAX_KEY, path)
         if isinstance(key, Enum):

@@ -11,13 +11,13 @@ SALT_BYTES = 32
 
 
 def tag(secret: bytes, identity: str) -> str:
-    """What follows a masked identity. Without the secret, guessing every address or number does not reverse it."""
+    """The suffix for a masked identity. Without the secret, it cannot be reversed by guessing addresses or numbers."""
     data = identity.encode(errors="replace")
     return "#" + blake2b(data, key=secret, person=b"pseudonym", digest_size=6).hexdigest()
 
 
 class Pseudonyms:
-    """Tags under the log's key; failing that, under a salt kept beside the log, made when first needed."""
+    """Makes tags with the log's key. With no key, it uses a salt file beside the log, created on first use."""
 
     def __init__(self, key: bytes, log: Path | None) -> None:
         self._log = log

@@ -14,7 +14,7 @@ from guardrails.home import home_path
 
 Source: TypeAlias = str | os.PathLike[str]
 Progress: TypeAlias = Callable[[int, int], object]
-"""Called with the bytes read so far and the bytes in all."""
+"""Called with the bytes read so far and the total bytes."""
 
 BLOCK_BYTES = 2**18
 _OTHER_FORMATS = {b"\x1f\x8b": "compressed; unpack it", b"\xff\xfe": "UTF-16", b"\xfe\xff": "UTF-16"}
@@ -30,7 +30,7 @@ class Block(NamedTuple):
 
 
 def log_paths(sources: Sequence[Source]) -> list[Path]:
-    """The logs that `sources` name. None means the default log, and a folder means the default name in it."""
+    """The logs that `sources` name. No sources means the default log; a folder means the default file name in it."""
     paths = [Path(source).expanduser() for source in sources] or [home_path() / DEFAULT_NAME]
     paths = [path / DEFAULT_NAME if path.is_dir() else path for path in paths]
     paths = [path.resolve() if path.is_symlink() and path.resolve().is_file() else path for path in paths]
@@ -46,7 +46,7 @@ def blocks(sources: Sequence[Source], progress: Progress | None = None) -> Itera
     with ExitStack() as stack:
         files: dict[Path, BinaryIO | None] = {}
         for log in log_paths(sources):
-            # The live file is opened before the others are listed, so that a rotation meanwhile loses nothing.
+            # Open the live file before listing the rotated ones, so that a concurrent rotation loses nothing.
             live = stack.enter_context(log.open("rb")) if log.exists() else None
             for path in rotated_files(log):
                 if live and is_same_file(live, path):
@@ -73,7 +73,7 @@ def is_same_file(file: BinaryIO, path: Path) -> bool:
 
 
 def read_blocks(file: BinaryIO, path: Path) -> Iterator[tuple[Block, int]]:
-    """The blocks from the file's position to its end, each with the number of bytes that it used up."""
+    """The blocks from the file's position to its end, each with the number of bytes that it consumed."""
     number = 1
     while data := file.read(BLOCK_BYTES):
         if not data.endswith(b"\n"):
@@ -89,7 +89,7 @@ def read_blocks(file: BinaryIO, path: Path) -> Iterator[tuple[Block, int]]:
         if last and not torn:
             lines.append(last)
         yield Block(path, number, lines, torn), size - len(last) * torn
-        if last:  # whatever arrives now is the rest of that line, not a new one
+        if last:  # anything read after this would be the rest of that line, not a new one
             return
         number += len(lines)
 

@@ -1,4 +1,4 @@
-"""Choosing records by what a person asks for."""
+"""Filtering records by the options of `guardrails audit`."""
 
 import re
 import time
@@ -17,7 +17,7 @@ from guardrails.audit.reading import user_of
 from guardrails.audit.record import Record, timestamp
 from guardrails.durations import to_seconds
 
-Test = Callable[[Record], bool]
+RecordFilter = Callable[[Record], bool]
 
 
 def selector(
@@ -32,9 +32,9 @@ def selector(
     id: Sequence[str] = (),
     since: str | None = None,
     until: str | None = None,
-) -> Test | None:
-    """A test that a record passes if, for each filter given, it has one of the values; `None` if none is given."""
-    tests: list[Test] = []
+) -> RecordFilter | None:
+    """A predicate that is true if a record has one of the values of every filter given; `None` if none is given."""
+    tests: list[RecordFilter] = []
     if effect:
         tests.append(lambda record: record["effect"] in effect)
     if hook:
@@ -83,7 +83,7 @@ def _has_id(record: Record, starts: tuple[str, ...]) -> bool:
 
 
 def _identities(wanted: Sequence[str], logs: Sequence[Path]) -> Callable[[Any], bool]:
-    """A masked identity is found by its real value, given the log's key or salt, and always by its `#tag`."""
+    """Match identities. A masked one matches its `#tag`, and also its real value if the key or salt is available."""
     salts = [salt_file(live_name(log)) for log in logs]
     secrets = [key_from_environment(), *(salt.read_bytes()[:SALT_BYTES] for salt in salts if salt.is_file())]
     tags = (

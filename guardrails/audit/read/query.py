@@ -40,7 +40,7 @@ def query(decisions: Iterable[Record], sql: str) -> Iterator[tuple[list[str], It
     """The column names and rows, as JSON values, that `sql` gives over the view `decisions`."""
     duckdb = require("duckdb", extra="query")
     with TemporaryDirectory(prefix="guardrails-query-") as folder:
-        # DuckDB reads a checked copy, and so sees exactly the records that every other command does.
+        # DuckDB reads a validated copy, so it sees exactly the same records as the other commands.
         copy = Path(folder, "decisions.jsonl")
         copy.touch()
         try:
@@ -48,11 +48,11 @@ def query(decisions: Iterable[Record], sql: str) -> Iterator[tuple[list[str], It
                 database.execute("SET enable_progress_bar = false")
                 database.execute("SET VARIABLE copy = ?", [str(copy)])
                 database.execute(_VIEW)
-                # A mistake shows now, before the log is read. `query` takes nothing but one SELECT.
+                # Check the SQL before reading the log. DuckDB's `query` accepts only a single SELECT.
                 described = database.execute("SELECT * FROM query(?) LIMIT 0", [sql]).description
                 with copy.open("w", encoding="utf-8") as out:
                     out.writelines(as_json(record | {"user_id": user_of(record)}) + "\n" for record in decisions)
-                # DuckDB writes each value as JSON, which spares Python its many types.
+                # DuckDB converts each value to JSON, so this code need not handle its many types.
                 cells = ", ".join(f"to_json(#{number + 1})" for number in range(len(described)))
                 result = database.execute(f"SELECT {cells} FROM query(?)", [sql])
                 yield [column[0] for column in described], _rows(result)

@@ -9,7 +9,7 @@ from guardrails.audit.render.descriptions import as_text
 from guardrails.events import Effect
 
 MAX_NAMES = 10_000
-"""A model can invent tool names without end; past this many, they are counted together."""
+"""A model can invent any number of tool names; past this many, they are counted together."""
 OTHERS = "(others)"
 EFFECTS = tuple(effect.value for effect in Effect)
 
@@ -67,7 +67,7 @@ def count(records: Iterable[Record]) -> dict[str, Any]:
 
 
 class _Details:
-    """What only some records have."""
+    """Counts of the fields that only some records have."""
 
     def __init__(self) -> None:
         self.shadow: defaultdict[str, Counter[str]] = defaultdict(Counter)

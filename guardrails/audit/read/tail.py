@@ -1,4 +1,4 @@
-"""The end of a log: its latest records, and those still to come."""
+"""Reading the latest records of a log, and following new ones."""
 
 import os
 import time
@@ -30,14 +30,14 @@ def latest(
         with logs[-1].open("rb") as file:
             file.seek(-TAIL_BYTES, os.SEEK_END)
             file.readline(MAX_LINE_BYTES)
-            found = deque(filter(wanted, _onward(file, logs[-1], damage.append)), count)
+            found = deque(filter(wanted, _records_from(file, logs[-1], damage.append)), count)
         if len(found) == count and not damage:
             return list(found)
     return list(deque(filter(wanted, records(*logs, progress=progress, on_damage=on_damage)), count))
 
 
 class Follower:
-    """The records written to a log after this was made, through any number of rotations."""
+    """Yields the records written to a log after this object was created, across any number of rotations."""
 
     def __init__(self, log: Path, on_damage: Callable[[str], object]) -> None:
         self._log = log
@@ -54,10 +54,10 @@ class Follower:
 
     def poll(self) -> Iterator[Record]:
         while True:
-            successor = self._successor()  # looked for first: once there is one, the present file is complete
+            successor = self._successor()  # checked first: once a newer file exists, the current one is complete
             if os.fstat(self._file.fileno()).st_size < self._file.tell():
                 self._file.seek(0)
-            yield from _onward(self._file, self._log, self._on_damage)
+            yield from _records_from(self._file, self._log, self._on_damage)
             if successor is None:
                 return
             self._file.close()
@@ -81,12 +81,12 @@ class Follower:
         return live
 
 
-def _onward(file: BinaryIO, path: Path, on_damage: Callable[[str], object]) -> Iterator[Record]:
+def _records_from(file: BinaryIO, path: Path, on_damage: Callable[[str], object]) -> Iterator[Record]:
     """The records from the file's position on. The position is left before an unfinished line."""
     position = file.tell()
     for block, size in read_blocks(file, path):
         position += size
         yield from parse_block(block, on_damage)
-    # Going to the end first empties the buffer, which may hold a torn line that a writer then replaces.
+    # Seek to the end first to empty the read buffer, which may hold a partial line that a writer later replaces.
     file.seek(0, os.SEEK_END)
     file.seek(position)

@@ -32,7 +32,7 @@ _MESSAGES = {
 
 
 @dataclass
-class Problem:
+class ChainProblem:
     kind: str
     file: str
     line: int
@@ -48,14 +48,14 @@ class Problem:
 
 
 @dataclass
-class Verdict:
+class VerifyResult:
     keyed: bool
     records: int = 0
     first: int = 1
     """The number of the first record; earlier ones were not checked."""
     head: Head = ORIGIN
     torn: bool = False
-    problems: list[Problem] = field(default_factory=list)
+    problems: list[ChainProblem] = field(default_factory=list)
     unlisted_problems: int = 0
 
     def as_dict(self) -> dict[str, Any]:
@@ -65,13 +65,13 @@ class Verdict:
 
 def verify(
     *sources: Source, head: Head | None = None, after: Head | None = None, progress: Progress | None = None
-) -> Verdict:
+) -> VerifyResult:
     """Check `sources`, taken in order as one chain, with the key in the environment if there is one.
 
-    `head` must be in the chain. `after` is trusted in place of the chain's beginning.
+    `head` must be in the chain. If `after` is given, it is trusted and only later records are checked.
     """
     logs = log_paths(sources)
-    walk = _Walk(Chain(key_from_environment()), head, after)
+    walk = _ChainWalker(Chain(key_from_environment()), head, after)
     for block in blocks(logs, progress):
         walk.read(block)
     return walk.finish(logs[-1], may_start_late=live_name(logs[0]) != logs[0])
@@ -82,11 +82,15 @@ class _Line(NamedTuple):
     number: int
     head: Head
     recomputed: bytes
-    """The hash that it should have; the next record follows on from this if only the hash was edited."""
+    """The hash that the line should have. If only its hash was edited, the next record chains from this one."""
 
 
-class _Walk:
-    """A record that does not follow from the last sound one is held in doubt until the next shows what happened."""
+class _ChainWalker:
+    """Walks the chain.
+
+    A record that does not follow the last valid one is kept as a suspect until the next record shows whether it was
+    edited or inserted, or records were removed.
+    """
 
     def __init__(self, chain: Chain, wanted: Head | None, after: Head | None) -> None:
         self._chain = chain
@@ -96,130 +100,130 @@ class _Walk:
         self._skipped = 0
         self._seq, self._hash = after or ORIGIN
         self._highest = self._seq
-        self._doubtful: _Line | None = None
-        self._late_start: Problem | None = None
+        self._suspect: _Line | None = None
+        self._late_start: ChainProblem | None = None
         self._pruned_through = 0
-        self._verdict = Verdict(keyed=chain.key_id is not None, first=self._seq + 1)
+        self._result = VerifyResult(keyed=chain.key_id is not None, first=self._seq + 1)
 
     def read(self, block: Block) -> None:
-        verdict, digest, key_id = self._verdict, self._chain.digest, self._chain.key_id
+        result, digest, key_id = self._result, self._chain.digest, self._chain.key_id
         wanted_seq = self._wanted.seq if self._wanted else 0
-        verdict.torn = block.ends_torn
+        result.torn = block.ends_torn
         for number, line in enumerate(block.lines, block.first_line):
             seal = find_seal(line) or find_seal(line := line.strip())
             if seal is None:
-                if line and (verdict.records or not self._after):
-                    self._report(Problem("damaged", str(block.path), number))
+                if line and (result.records or not self._after):
+                    self._report(ChainProblem("damaged", str(block.path), number))
                 continue
             digits, key, stored = seal.groups()
             seq = int(digits)
-            if seq <= self._after and not verdict.records:
+            if seq <= self._after and not result.records:
                 self._skipped = seq
                 continue
-            verdict.records += 1
+            result.records += 1
             unhashed = line[:-HASH_FIELD_BYTES]
             follows = seq == self._seq + 1 and key == key_id and digest(self._hash, unhashed) == stored
-            if follows and not self._doubtful:
+            if follows and not self._suspect:
                 self._seq, self._hash = seq, stored
             else:
                 self._examine(_Line(block.path, number, Head(seq, stored), b""), unhashed, key, follows)
             if seq == wanted_seq:
-                self._meet_head(stored, block.path, number)
+                self._check_head(stored, block.path, number)
             if line.startswith(_PRUNED) and (through := _THROUGH.search(line)):
                 self._pruned_through = max(self._pruned_through, int(through[1]))
 
-    def _meet_head(self, stored: bytes, file: Path, number: int) -> None:
+    def _check_head(self, stored: bytes, file: Path, number: int) -> None:
         self._wanted_seen = True
         if self._wanted and stored != self._wanted.hash:
-            self._report(Problem("rewritten", str(file), number, self._wanted.seq, self._wanted.seq))
+            self._report(ChainProblem("rewritten", str(file), number, self._wanted.seq, self._wanted.seq))
 
     def _examine(self, line: _Line, unhashed: bytes, key: bytes | None, follows: bool) -> None:
         seq, stored = line.head
-        if self._verdict.records == 1 and not self._after and (previous := _PREVIOUS.match(unhashed)) and seq > 1:
+        if self._result.records == 1 and not self._after and (previous := _PREVIOUS.match(unhashed)) and seq > 1:
             self._start_late(line, previous[1])
             follows = self._chain.digest(self._hash, unhashed) == stored
         if key != self._chain.key_id:
             self._wrong_key(line, key)
         elif follows:
-            if self._doubtful:
-                self._blame(self._doubtful, "inserted")
+            if self._suspect:
+                self._report_line(self._suspect, "inserted")
             self._accept(line)
         else:
-            doubtful = self._doubtful
-            self._settle()
-            hashes = (doubtful.head.hash, doubtful.recomputed) if doubtful and seq == doubtful.head.seq + 1 else ()
+            suspect = self._suspect
+            self._classify_suspect()
+            hashes = (suspect.head.hash, suspect.recomputed) if suspect and seq == suspect.head.seq + 1 else ()
             if any(self._chain.digest(previous_hash, unhashed) == stored for previous_hash in hashes):
                 self._accept(line)
             else:
-                self._doubtful = line._replace(recomputed=self._chain.digest(self._hash, unhashed))
+                self._suspect = line._replace(recomputed=self._chain.digest(self._hash, unhashed))
 
     def _start_late(self, line: _Line, previous: bytes) -> None:
-        self._verdict.first = line.head.seq
+        self._result.first = line.head.seq
         self._seq, self._hash = line.head.seq - 1, previous
-        self._late_start = Problem("removed", str(line.file), line.number, 1, self._seq)
+        self._late_start = ChainProblem("removed", str(line.file), line.number, 1, self._seq)
         if self._wanted and self._wanted.seq == self._seq:
-            self._meet_head(previous, line.file, line.number)
+            self._check_head(previous, line.file, line.number)
 
     def _wrong_key(self, line: _Line, key: bytes | None) -> None:
         if self._chain.key_id is None:
             raise AuditError(f"{line.file}:{line.number}: the record is chained under a key; set {KEY_VARIABLE} to it")
-        self._settle()
-        kind, problems = "other_key" if key else "unkeyed", self._verdict.problems
+        self._classify_suspect()
+        kind, problems = "other_key" if key else "unkeyed", self._result.problems
         if problems and problems[-1].kind == kind and problems[-1].last + 1 == line.head.seq:
             problems[-1].last += 1
         else:
-            self._blame(line, kind)
+            self._report_line(line, kind)
         self._accept(line)
 
-    def _settle(self) -> None:
-        """The chain goes on from the doubtful record, so the fault lies in it or just before it."""
-        if (line := self._doubtful) is None:
+    def _classify_suspect(self) -> None:
+        """Classify the suspect record. The chain continues from it, so the fault is in it or just before it."""
+        if (line := self._suspect) is None:
             return
         seq, highest = line.head.seq, max(self._highest, self._seq)
         if seq == self._seq + 1:
-            self._blame(line, "edited")
+            self._report_line(line, "edited")
         elif seq <= highest:
-            self._blame(line, "inserted")
+            self._report_line(line, "inserted")
         elif seq > highest + 1:
-            self._report(Problem("removed", str(line.file), line.number, highest + 1, seq - 1))
+            self._report(ChainProblem("removed", str(line.file), line.number, highest + 1, seq - 1))
         self._accept(line)
 
     def _accept(self, line: _Line) -> None:
         self._highest = max(self._highest, self._seq)
         self._seq, self._hash = line.head
-        self._doubtful = None
+        self._suspect = None
 
-    def _blame(self, line: _Line, kind: str) -> None:
-        self._report(Problem(kind, str(line.file), line.number, line.head.seq, line.head.seq))
+    def _report_line(self, line: _Line, kind: str) -> None:
+        self._report(ChainProblem(kind, str(line.file), line.number, line.head.seq, line.head.seq))
 
-    def _report(self, problem: Problem) -> None:
-        if len(self._verdict.problems) < MAX_PROBLEMS:
-            self._verdict.problems.append(problem)
+    def _report(self, problem: ChainProblem) -> None:
+        if len(self._result.problems) < MAX_PROBLEMS:
+            self._result.problems.append(problem)
         else:
-            self._verdict.unlisted_problems += 1
+            self._result.unlisted_problems += 1
 
-    def finish(self, log: Path, may_start_late: bool) -> Verdict:
-        self._settle()
-        verdict = self._verdict
-        verdict.head = Head(self._seq, self._hash)
+    def finish(self, log: Path, may_start_late: bool) -> VerifyResult:
+        self._classify_suspect()
+        result = self._result
+        result.head = Head(self._seq, self._hash)
         if self._late_start and not may_start_late and self._pruned_through < self._late_start.last:
             self._late_start.first = self._pruned_through + 1
-            verdict.problems.insert(0, self._late_start)
+            result.problems.insert(0, self._late_start)
         highest = max(self._highest, self._seq)
         if self._wanted and self._wanted.seq > highest:
-            self._report(Problem("cut", str(log), 0, highest + 1, self._wanted.seq))
+            self._report(ChainProblem("cut", str(log), 0, highest + 1, self._wanted.seq))
         elif self._wanted and not self._wanted_seen:
-            self._report(Problem("head_gone", str(log), 0, self._wanted.seq, self._wanted.seq))
-        elif not verdict.records and self._skipped < self._after:
-            self._report(Problem("cut", str(log), 0, self._skipped + 1, self._after))
-        elif not (verdict.records or self._skipped or verdict.problems):
-            self._report(Problem("empty", str(log), 0))
-        verdict.problems = _with_moves(verdict.problems)
-        return verdict
+            self._report(ChainProblem("head_gone", str(log), 0, self._wanted.seq, self._wanted.seq))
+        elif not result.records and self._skipped < self._after:
+            self._report(ChainProblem("cut", str(log), 0, self._skipped + 1, self._after))
+        elif not (result.records or self._skipped or result.problems):
+            self._report(ChainProblem("empty", str(log), 0))
+        result.problems = _with_moves(result.problems)
+        return result
 
 
-def _with_moves(problems: list[Problem]) -> list[Problem]:
-    """Records that are missing from one place and turn up in another were moved."""
+def _with_moves(problems: list[ChainProblem]) -> list[ChainProblem]:
+    """Report records that are missing in one place and inserted in another as reordered."""
     gaps = [problem for problem in problems if problem.kind == "removed"]
     for stray in [problem for problem in problems if problem.kind == "inserted"]:
         for gap in gaps:

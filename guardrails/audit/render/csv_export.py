@@ -16,12 +16,12 @@ COLUMNS = (
     *("masked", "cut", "call_id", "policy", "id", "seq", "hash", "v"),
 )
 
-# A spreadsheet set to another separator, or to none, can start a cell after a semicolon.
+# A spreadsheet configured for another separator may start a new cell after a semicolon.
 _FORMULA = re.compile(r"(^|;)(?=[\s\"]*[-=+@\uff0b\uff0d\uff1d\uff20])")
 
 
 def export(decisions: Iterable[Record], out: TextIO) -> int:
-    """Write one row for each decision, and give the number of rows."""
+    """Write one row for each decision, and return the number of rows."""
     return write_csv(COLUMNS, map(_row, decisions), out)
 
 

@@ -1,4 +1,4 @@
-"""A record in words, for the terminal and the report alike."""
+"""Text descriptions of a record, shared by the terminal table and the HTML report."""
 
 import json
 from collections.abc import Iterator
@@ -26,7 +26,7 @@ class Change(NamedTuple):
 
 
 def as_json(value: Any, indent: bool = False) -> str:
-    """JSON in which every character is visible and none controls a terminal."""
+    """JSON with invisible and terminal control characters escaped."""
     try:
         text = orjson.dumps(value, option=orjson.OPT_INDENT_2 if indent else None).decode()
     except TypeError:
@@ -44,7 +44,7 @@ def as_text(value: Any) -> str:
 
 
 def shown(value: Any) -> str:
-    """One line of bounded length, in which nothing is invisible or reorders its neighbours."""
+    """One line of limited length, with invisible and bidirectional control characters escaped."""
     text = as_text(value)
     return printable(text[:MAX_SHOWN]) + "..." * (len(text) > MAX_SHOWN)
 
@@ -81,19 +81,19 @@ def remarks(record: Record) -> list[str]:
     if answer := record.get("answer"):
         by = as_text(answer.get("by")) or "someone unnamed"
         lines.append(f"{'approved' if answer.get('approved') is True else 'declined'} by {by}")
-    if verdict := _verdict(record["rules"], record["reason"]):
-        lines.append(verdict)
+    if summary := _rules_and_reason(record["rules"], record["reason"]):
+        lines.append(summary)
     for failure in record.get("failures", ()):
         if failure.get("cause", "") not in record["reason"]:
             lines.append(f"{failure.get('rule')} failed: {failure.get('cause')}")
     if shadow := record.get("shadow"):
         rules = [rule for rule in shadow.get("rules", ()) if rule not in record["rules"]]
-        lines.append(f"shadow would {shadow.get('effect')}: {_verdict(rules, shadow.get('reason', ''))}")
+        lines.append(f"shadow would {shadow.get('effect')}: {_rules_and_reason(rules, shadow.get('reason', ''))}")
     return lines
 
 
 def changes(record: Record) -> list[Change]:
-    """What rewrites did, value by value."""
+    """The changes that rewrites made, one for each value."""
     found: list[Change] = []
     outcome = record.get("outcome", {})
     for name in record.get("changed", ()):
@@ -127,5 +127,5 @@ def _pairs(values: Record) -> str:
     return ", ".join(f"{key}={as_json(value)}" for key, value in values.items())
 
 
-def _verdict(rules: list[str], reason: str) -> str:
+def _rules_and_reason(rules: list[str], reason: str) -> str:
     return ": ".join(filter(None, (", ".join(rules), reason)))

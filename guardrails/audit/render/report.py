@@ -21,14 +21,14 @@ from guardrails.audit.record import Record
 from guardrails.audit.render.descriptions import changes, detail, event_text, remarks, shown
 
 MAX_ROWS = 3_000
-"""The page holds this many of the latest allows, and as many again of the latest other decisions."""
+"""The page holds up to this many of the latest allows, and the same number of the latest other decisions."""
 MAX_ROW_BYTES = 6 * 2**20
-"""For each of those two groups."""
+"""The size limit for each of those two groups."""
 MAX_RANKED = 50
 
 _MAX_BUCKETS = 20_000
 _TIME_PREFIXES = (19, 16, 13, 10, 7, 4)
-"""The lengths at which a record's time ends in its second, minute, hour, day, month and year."""
+"""The prefix lengths that truncate a record's time to the second, minute, hour, day, month and year."""
 
 
 def write_report(
@@ -39,7 +39,7 @@ def write_report(
     traces: Mapping[str, Any],
     progress: Progress | None = None,
 ) -> int:
-    """Write the page for `records`, which come from `logs`, and give the number of decisions."""
+    """Write the page for `records`, which come from `logs`, and return the number of decisions."""
     sample = _Sample()
     figures = count(sample.taken_from(records))
     ranked = {group: figures[group][:MAX_RANKED] for group in ("tools", "rules", "shadow", "errors")}
@@ -47,7 +47,7 @@ def write_report(
         "logs": [shown(log.name) for log in logs],
         "filters": [
             shown(f"{name}: {value if isinstance(value, str) else ' or '.join(value)}")
-            # A session or user is asked for by its real value, which the log may have masked.
+            # These filters hold real values that the log may have masked, so they are not shown.
             if name not in ("session", "user", "id")
             else f"chosen by {name}"
             for name, value in filters.items()
@@ -67,7 +67,7 @@ class _Sample:
         self.buckets: Counter[tuple[str, str]] = Counter()
         self._prefixes = iter(_TIME_PREFIXES)
         self._prefix = next(self._prefixes)
-        self._plain, self._notable = _Latest(), _Latest()
+        self._plain, self._notable = _LatestRecords(), _LatestRecords()
 
     def taken_from(self, records: Iterable[Record]) -> Iterator[Record]:
         for position, record in enumerate(records):
@@ -90,7 +90,7 @@ class _Sample:
         return [orjson.loads(data) for _, data in sorted([*self._plain.kept, *self._notable.kept])]
 
 
-class _Latest:
+class _LatestRecords:
     def __init__(self) -> None:
         self.kept: deque[tuple[int, bytes]] = deque()
         self._bytes = 0
@@ -125,11 +125,11 @@ def _all_shown(value: Any) -> Any:
 
 def _chain(logs: Sequence[Path], progress: Progress | None) -> dict[str, Any]:
     try:
-        verdict = verify(*logs, progress=progress)
+        result = verify(*logs, progress=progress)
     except AuditError as error:
         return {"unchecked": shown(str(error).rpartition(": ")[2])}
-    problems = [shown(f"{Path(each.file).name}:{each.line}: {each.message}") for each in verdict.problems]
-    return {"problems": problems, "head": str(verdict.head), "keyed": verdict.keyed}
+    problems = [shown(f"{Path(each.file).name}:{each.line}: {each.message}") for each in result.problems]
+    return {"problems": problems, "head": str(result.head), "keyed": result.keyed}
 
 
 def _page(data: dict[str, Any]) -> str:
@@ -140,7 +140,7 @@ def _page(data: dict[str, Any]) -> str:
         style_hash=_hash(style),
         script=script,
         script_hash=_hash(script),
-        # With no `<` in it, the data cannot end its element.
+        # Escape `<` so that the data cannot close its script element.
         data=json.dumps(data, separators=(",", ":")).replace("<", "\\u003c"),
     )
 

@@ -13,7 +13,7 @@ from guardrails.audit.render.descriptions import as_text, changes, event_text, r
 from guardrails.terminal import printable
 
 MAX_CELL = 400
-"""Where text is cut if no terminal sets a width; `--json` has it all."""
+"""The width at which text is cut when the output is not a terminal. `--json` prints everything."""
 
 _MAX_SESSION = 20
 _MIN_EVENT = 40
@@ -52,7 +52,7 @@ class RecordTable:
 
 
 def print_columns(header: Sequence[str], rows: Iterable[Sequence[object]], out: TextIO) -> None:
-    """Print rows under a header, with numbers set to the right."""
+    """Print rows under a header, with numbers right-aligned."""
     rows = list(rows)
     numeric = [all(type(row[index]) in (int, float) for row in rows) for index in range(len(header))]
     cells = [[_clip(as_text(cell), MAX_CELL) for cell in row] for row in [header, *rows]]
@@ -73,7 +73,7 @@ def styled(text: str, style: str, out: TextIO) -> str:
 
 def _session(record: Record) -> str:
     text = as_text(record["session"])
-    # Of a masked session, the tag is the part that tells it from others, and `--session` takes it.
+    # For a masked session show only the tag, which identifies it and which `--session` accepts.
     is_tagged = "session" in record["masked"] and "#" in text
     return _clip(text[text.rindex("#") :] if is_tagged else text or "-", _MAX_SESSION)
 

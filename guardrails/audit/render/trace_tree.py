@@ -1,4 +1,4 @@
-"""Flight-recorder files (JSON Lines of AeroGraph events) as trees of spans, for the report."""
+"""Reading trace files (JSON Lines of AeroGraph events) as trees of spans, for the report."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
@@ -11,16 +11,16 @@ from guardrails.audit.read.blocks import read_blocks
 from guardrails.audit.render.descriptions import as_text, detail, shown
 
 MAX_TRACE_BYTES = 8 * 2**20
-"""Past this, the traces that began earliest are left out, whole."""
+"""Past this size, whole traces are left out, earliest first."""
 MAX_SPANS = 5_000
-"""In one trace."""
+"""The most spans shown for one trace."""
 
-Span = dict[str, Any]
+SpanRow = dict[str, Any]
 
 
 def read_traces(files: Iterable[str], on_damage: Callable[[str], object]) -> dict[str, Any]:
-    """The latest traces, newest first, each with its spans in the order of a walk down its tree."""
-    traces: dict[str, list[Span]] = {}
+    """The latest traces, newest first, each with its spans in depth-first order."""
+    traces: dict[str, list[SpanRow]] = {}
     sizes: defaultdict[str, int] = defaultdict(int)
     size = events = 0
     for trace_id, span in _spans(files, on_damage):
@@ -38,7 +38,7 @@ def read_traces(files: Iterable[str], on_damage: Callable[[str], object]) -> dic
     return {"events": events, "list": listed}
 
 
-def _spans(files: Iterable[str], on_damage: Callable[[str], object]) -> Iterator[tuple[str, Span]]:
+def _spans(files: Iterable[str], on_damage: Callable[[str], object]) -> Iterator[tuple[str, SpanRow]]:
     for path in map(Path, files):
         with path.open("rb") as file:
             for block, _ in read_blocks(file, path):
@@ -51,7 +51,7 @@ def _spans(files: Iterable[str], on_damage: Callable[[str], object]) -> Iterator
                             on_damage(f"{path}:{number}: the line is not a trace event")
 
 
-def _span(event: dict[str, Any]) -> Span:
+def _span(event: dict[str, Any]) -> SpanRow:
     duration, tags, actor = event.get("durationMs"), event.get("tags"), event.get("actor")
     payload = event["payload"]
     actor_name = actor.get("name") or actor.get("id") if isinstance(actor, dict) else None
@@ -70,7 +70,7 @@ def _span(event: dict[str, Any]) -> Span:
 
 
 def _label(kind: Any, payload: Any) -> Any:
-    """Most events of a run are notes, so those of our own recorder are named for what they are."""
+    """A label for an event. Most events are notes, so those that `FlightRecorder` wrote get a more specific label."""
     if kind != "note" or not isinstance(payload, dict):
         return kind
     if "state_before" in payload or "state_update" in payload:
@@ -78,9 +78,9 @@ def _label(kind: Any, payload: Any) -> Any:
     return {"guard_decision": "guard", "interrupt": "pause"}.get(as_text(payload.get("kind")), kind)
 
 
-def _as_tree(spans: list[Span]) -> list[Span]:
-    """Each span after its parent, with its depth. One whose parent is missing, or is its descendant, is a root."""
-    children: defaultdict[str, list[Span]] = defaultdict(list)
+def _as_tree(spans: list[SpanRow]) -> list[SpanRow]:
+    """Order spans depth-first and set their depth. A span whose parent is missing or in a cycle becomes a root."""
+    children: defaultdict[str, list[SpanRow]] = defaultdict(list)
     for span in spans:
         children[span["parent"]].append(span)
     known = {span["id"] for span in spans}

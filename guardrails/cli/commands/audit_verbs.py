@@ -17,7 +17,7 @@ from guardrails.audit.read.filters import selector
 from guardrails.audit.read.query import query as run_query
 from guardrails.audit.read.stats import EFFECTS, count
 from guardrails.audit.read.tail import Follower, latest
-from guardrails.audit.read.verify import Verdict
+from guardrails.audit.read.verify import VerifyResult
 from guardrails.audit.read.verify import verify as verify_chain
 from guardrails.audit.reading import Record, records
 from guardrails.audit.render import csv_export
@@ -117,12 +117,12 @@ def _print_records(backlog: Iterable[Record], to_come: Iterable[Record], options
 
 def verify(options: Namespace) -> int:
     with ProgressLine("verifying") as progress:
-        verdict = verify_chain(*options.logs, head=_head(options.head), after=_head(options.after), progress=progress)
+        result = verify_chain(*options.logs, head=_head(options.head), after=_head(options.after), progress=progress)
     if options.json:
-        print(as_json(verdict.as_dict(), indent=True))
+        print(as_json(result.as_dict(), indent=True))
     else:
-        _print_verdict(verdict, options)
-    return FOUND_PROBLEM if verdict.problems else FINE
+        _print_verification(result, options)
+    return FOUND_PROBLEM if result.problems else FINE
 
 
 def _head(text: str | None) -> Head | None:
@@ -132,25 +132,25 @@ def _head(text: str | None) -> Head | None:
     return head
 
 
-def _print_verdict(verdict: Verdict, options: Namespace) -> None:
-    for problem in verdict.problems:
+def _print_verification(result: VerifyResult, options: Namespace) -> None:
+    for problem in result.problems:
         print(printable(f"{problem.file}{f':{problem.line}' if problem.line else ''}: {problem.message}"))
-    if verdict.problems:
-        total = len(verdict.problems) + verdict.unlisted_problems
+    if result.problems:
+        total = len(result.problems) + result.unlisted_problems
         print(
             styled("failed:", "deny", sys.stdout),
-            f"{counted(total, 'problem')} in {counted(verdict.records, 'record')}",
+            f"{counted(total, 'problem')} in {counted(result.records, 'record')}",
         )
         return
-    under = "under the key" if verdict.keyed else "without a key"
-    print(styled("intact:", "allow", sys.stdout), f"{counted(verdict.records, 'record')}, chained {under}")
-    print(f"head: {verdict.head}")
-    if verdict.first > 1:
-        print(f"note: checked from record {verdict.first} on")
-    if verdict.torn:
+    under = "under the key" if result.keyed else "without a key"
+    print(styled("intact:", "allow", sys.stdout), f"{counted(result.records, 'record')}, chained {under}")
+    print(f"head: {result.head}")
+    if result.first > 1:
+        print(f"note: checked from record {result.first} on")
+    if result.torn:
         print("note: the last line is unfinished; its decision was never returned, and the next writer drops it")
     if options.head is None:
-        risk = "a cut tail" if verdict.keyed else f"a cut tail or, with no {KEY_VARIABLE}, a rewritten chain"
+        risk = "a cut tail" if result.keyed else f"a cut tail or, with no {KEY_VARIABLE}, a rewritten chain"
         print(f"note: keep the head elsewhere; only `--head` shows {risk}")
 
 

@@ -1,4 +1,4 @@
-"""Plain data as ASCII JSON. What JSON cannot hold becomes an object with one key that starts with `$`."""
+"""Encoding plain data as ASCII JSON. A value that JSON cannot hold becomes an object with one `$type` key."""
 
 import hashlib
 import json
@@ -46,7 +46,7 @@ def _dump(value: Any, unify: bool) -> str:
 
 def _tag(value: Any, unify: bool) -> Any:
     if isinstance(value, str):
-        # JSON would fuse two lone surrogates that happen to be neighbours.
+        # JSON would combine two adjacent lone surrogates into one character.
         return value if _is_unicode(value) else {"$str": value.encode("utf-8", "surrogatepass").hex()}
     if value is None or isinstance(value, bool):
         return value

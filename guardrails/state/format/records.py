@@ -1,4 +1,4 @@
-"""The stored format. Keys and records are text; a record starts with its format and the time it is kept until.
+"""The stored format. Keys and records are text; a record starts with its format version and expiry time.
 
 | Key                     | Record, after `1 KEEP_UNTIL `                  |
 | `v TRACKER<tab>LABEL`   | `TYPE PER_DIGEST WINDOW|BODY`, one key's value |
@@ -36,17 +36,17 @@ def kept_until(record: str) -> int:
     raise newer_format() if version.isdecimal() and int(version) > FORMAT else damaged("unknown form")
 
 
-def lapsed_below(now: float) -> tuple[str, str]:
-    """Bounds between which exactly the records that have lapsed by `now` sort."""
+def expired_range(now: float) -> tuple[str, str]:
+    """The string range that contains exactly the records that have expired by `now`."""
     return _VERSION, header(math.floor(now) + 1)
 
 
 def label(value: Any) -> str:
-    """One short printable line for each distinct value."""
+    """A short, printable, single-line label that is unique to `value`."""
     if isinstance(value, str) and len(value) <= MAX_READABLE_KEY_CHARACTERS and value.isprintable():
         return "'" + value
     text = canonical(value)
-    # A digest is labelled as the string it is, so that what a listing shows can be given back to reset the key.
+    # A digest gets the label of a plain string, so a digest copied from a listing can be used to reset its key.
     return text if len(text) <= MAX_READABLE_KEY_CHARACTERS else "'sha256:" + fingerprint(value)
 
 
@@ -55,7 +55,7 @@ def values_prefix(tracker_name: str) -> str:
 
 
 def split_key(key: str) -> tuple[str, Any]:
-    """The tracker's name and the `per` value, or its digest, in a value's key."""
+    """Split a value's key into the tracker's name and the `per` value (or its digest)."""
     name, _, text = key.removeprefix(VALUES).rpartition("\t")
     return name, text[1:] if text.startswith("'") else decode(text)
 

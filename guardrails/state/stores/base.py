@@ -1,4 +1,4 @@
-"""What every store offers: reads and an atomic commit, over text keys and text records."""
+"""The store interface: reads and an atomic commit, over text keys and text records."""
 
 import os
 import threading
@@ -13,30 +13,33 @@ Records: TypeAlias = Mapping[str, str | None]
 """Records by key; `None` stands for no record."""
 
 WAIT_SECONDS = 5.0
-"""How long a call waits for a store that others hold."""
+"""How long a call waits for a store that is locked by others."""
 
 
 class Store(ABC):
-    """Safe under threads and after a fork. Any method may raise `StateError`; the next call tries afresh."""
+    """Thread-safe and fork-safe. Any method may raise `StateError`; the next call tries again."""
 
     blocks = True
     """Whether a call may wait for a disk or a network."""
     remote = False
-    """Whether each call is a round trip, so that it pays to read ahead."""
+    """Whether each call is a network round trip, which makes prefetching worthwhile."""
 
     @abstractmethod
     def read(self, keys: Sequence[str]) -> dict[str, str | None]:
-        """The records at `keys`, all as of one moment."""
+        """The records at `keys`, from one consistent snapshot."""
 
     @abstractmethod
     def commit(self, expected: Records, writes: Records, now: float) -> bool:
-        """Make all of `writes` if all of `expected` still holds, or else nothing. Each written key is in `expected`."""
+        """Apply all `writes` if the store still matches `expected`, otherwise none.
+
+        Every written key must be in `expected`.
+        """
 
     @abstractmethod
-    def turn(self, keys: Collection[str]) -> AbstractContextManager[object]:
-        """Hold others' commits to `keys` back for a moment, so that slow work is not overtaken for ever.
+    def lock_keys(self, keys: Collection[str]) -> AbstractContextManager[object]:
+        """Briefly block other commits to `keys`, so that a slow transaction is not starved by faster ones.
 
-        This is for fairness only: a commit is checked all the same.
+        The lock is only for fairness: commits are still checked against `expected`.
         """
 
     @abstractmethod
@@ -45,15 +48,19 @@ class Store(ABC):
 
     @abstractmethod
     def prune(self, now: float) -> bool:
-        """Delete records that have lapsed. False if some are left for another call."""
+        """Delete expired records. Returns false if some are left for another call."""
 
     @abstractmethod
     def close(self) -> None:
-        """Let go of files and sockets. A later call opens them again."""
+        """Close files and sockets. A later call opens them again."""
 
 
 class LocalStore(Store):
-    """A store behind a lock. A fork waits for the lock and closes the store, so that a child inherits neither."""
+    """A store protected by a lock.
+
+    Before a fork, the lock is taken and the store closed, so the child inherits neither a held lock nor an open
+    connection.
+    """
 
     def __init__(self) -> None:
         self.lock = threading.RLock()
@@ -61,8 +68,8 @@ class LocalStore(Store):
             _local_stores.add(self)
 
 
-def pause() -> None:
-    """Sleep for up to 4 ms, by chance, so that rivals fall out of step. Those who have waited long wait no longer."""
+def sleep_with_jitter() -> None:
+    """Sleep a random 0-4 ms before retrying. There is no backoff, which would penalise those who waited longest."""
     time.sleep(os.urandom(1)[0] / 64_000)
 
 

@@ -9,7 +9,7 @@ from guardrails.state.stores.base import Store
 from guardrails.state.stores.memory import MemoryStore
 
 _REDIS_SCHEMES = ("redis", "rediss", "unix")
-# One slash is enough: `Path` makes that of two. A single letter is a Windows drive.
+# Match one slash, because `Path` collapses two into one. A single-letter scheme is a Windows drive.
 _URL = re.compile(r"\s*([A-Za-z][A-Za-z0-9+.-]+):/")
 _CHOICES = "give a file's path, a `redis://`, `rediss://` or `unix://` URL, or `memory`"
 

@@ -1,4 +1,4 @@
-"""State that lives and dies with the process."""
+"""State in memory, lost when the process exits."""
 
 from collections.abc import Collection, Sequence
 from contextlib import AbstractContextManager
@@ -33,7 +33,7 @@ class MemoryStore(LocalStore):
                     stored[key] = record
         return True
 
-    def turn(self, keys: Collection[str]) -> AbstractContextManager[object]:
+    def lock_keys(self, keys: Collection[str]) -> AbstractContextManager[object]:
         return self.lock
 
     def scan(self, prefix: str) -> dict[str, str]:
@@ -41,11 +41,11 @@ class MemoryStore(LocalStore):
             return {key: record for key, record in self._records.items() if key.startswith(prefix)}
 
     def prune(self, now: float) -> bool:
-        low, high = records.lapsed_below(now)
+        low, high = records.expired_range(now)
         with self.lock:
             for key in [key for key, record in self._records.items() if low <= record < high]:
                 del self._records[key]
         return True
 
     def close(self) -> None:
-        """There is nothing to let go of."""
+        """There is nothing to close."""

@@ -16,14 +16,14 @@ from guardrails.state.stores import base as store
 from guardrails.state.stores.base import Records, Store
 
 TIMEOUT_SECONDS = 2.0
-TURN_MILLISECONDS = 2000
-"""A turn lapses by itself, in case its holder dies."""
+LOCK_MILLISECONDS = 2000
+"""A lock expires after this long, in case its holder dies."""
 SCAN_BATCH = 1000
 NAMESPACE = "guardrails:"
 
 _MAX_CONNECTIONS = 2**31  # one for each calling thread; the client's default would refuse a busy process's calls
 
-# ARGV: the caller's turn, then for each key what is expected ("" for nothing), a verb and a record. The verb is
+# ARGV: the caller's lock token, then for each key the expected record ("" for none), a verb and a record. The verb is
 # "" to leave the key, "delete", or the seconds to keep the record for.
 _COMMIT = """
 for i, key in ipairs(KEYS) do
@@ -37,18 +37,18 @@ for i, key in ipairs(KEYS) do
   if ARGV[3 * i] == 'delete' then redis.call('DEL', key) end
 end
 return 1
-"""  # Deletions come last: a server short of memory refuses a script's first write, unless that frees memory.
-_TAKE_TURN = """
+"""  # Deletions come last: a server that is out of memory checks only a script's first write, and allows a deletion.
+_ACQUIRE_LOCK = """
 if redis.call('EXISTS', unpack(KEYS)) > 0 then return 0 end
 for _, key in ipairs(KEYS) do redis.call('SET', key, ARGV[1], 'PX', ARGV[2]) end
 return 1
 """
-_END_TURN = """
+_RELEASE_LOCK = """
 for _, key in ipairs(KEYS) do
   if redis.call('GET', key) == ARGV[1] then redis.call('DEL', key) end
 end
 """
-_TURN = "\nturn"
+_LOCK_SUFFIX = "\nturn"
 
 
 class RedisStore(Store):
@@ -56,7 +56,7 @@ class RedisStore(Store):
 
     def __init__(self, url: str) -> None:
         self._redis = require("redis", extra="redis")
-        self._mine = threading.local()
+        self._thread_local = threading.local()
         try:
             pool = self._redis.ConnectionPool.from_url(
                 url,
@@ -64,7 +64,7 @@ class RedisStore(Store):
                 socket_timeout=TIMEOUT_SECONDS,
                 socket_connect_timeout=TIMEOUT_SECONDS,
                 max_connections=_MAX_CONNECTIONS,
-                # A commit that timed out may have been made, so it must not be sent again.
+                # A commit that timed out may still have been applied, so it must not be sent again.
                 retry=self._redis.retry.Retry(self._redis.backoff.NoBackoff(), 0),
             )
             pool.connection_class(**pool.connection_kwargs)  # checks the URL's options, without connecting
@@ -78,7 +78,7 @@ class RedisStore(Store):
         return dict(zip(keys, self._call("MGET", *[NAMESPACE + key for key in keys]), strict=True))
 
     def commit(self, expected: Records, writes: Records, now: float) -> bool:
-        arguments: list[str | int] = [getattr(self._mine, "turn", "")]
+        arguments: list[str | int] = [getattr(self._thread_local, "lock_token", "")]
         for key, old in expected.items():
             if (new := writes.get(key)) is not None:
                 arguments += old or "", max(1, math.ceil(records.kept_until(new) - now)), new
@@ -88,20 +88,20 @@ class RedisStore(Store):
         return bool(self._call("EVAL", _COMMIT, len(expected), *[NAMESPACE + key for key in expected], *arguments))
 
     @contextmanager
-    def turn(self, keys: Collection[str]) -> Iterator[None]:
-        claim = (len(keys), *[NAMESPACE + key + _TURN for key in keys], os.urandom(8).hex())
+    def lock_keys(self, keys: Collection[str]) -> Iterator[None]:
+        claim = (len(keys), *[NAMESPACE + key + _LOCK_SUFFIX for key in keys], os.urandom(8).hex())
         deadline = time.monotonic() + store.WAIT_SECONDS
-        while not self._call("EVAL", _TAKE_TURN, *claim, TURN_MILLISECONDS):
+        while not self._call("EVAL", _ACQUIRE_LOCK, *claim, LOCK_MILLISECONDS):
             if time.monotonic() > deadline:
                 raise UnavailableError(f"the Redis state store stayed busy for {store.WAIT_SECONDS:g} s")
-            store.pause()
-        self._mine.turn = claim[-1]
+            store.sleep_with_jitter()
+        self._thread_local.lock_token = claim[-1]
         try:
             yield
         finally:
-            self._mine.turn = ""
-            with suppress(StateError):  # what was committed stands, and the turn lapses
-                self._call("EVAL", _END_TURN, *claim)
+            self._thread_local.lock_token = ""
+            with suppress(StateError):  # the commit has already been applied, and the lock will expire
+                self._call("EVAL", _RELEASE_LOCK, *claim)
 
     def scan(self, prefix: str) -> dict[str, str]:
         pattern = re.sub(r"[\\*?\[\]]", r"\\\g<0>", NAMESPACE + prefix) + "*"
@@ -109,13 +109,13 @@ class RedisStore(Store):
         cursor = 0
         while True:
             cursor, names = self._call("SCAN", cursor, "MATCH", pattern, "COUNT", SCAN_BATCH)
-            if keys := [name.removeprefix(NAMESPACE) for name in names if not name.endswith(_TURN)]:
+            if keys := [name.removeprefix(NAMESPACE) for name in names if not name.endswith(_LOCK_SUFFIX)]:
                 found.update((key, record) for key, record in self.read(keys).items() if record is not None)
             if not cursor:
                 return found
 
     def prune(self, now: float) -> bool:
-        """Each record was written with a time to live, so the server does this."""
+        """Nothing to do: records have a time to live, so the server deletes them."""
         return True
 
     def close(self) -> None:

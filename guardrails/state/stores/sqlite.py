@@ -45,9 +45,9 @@ class SqliteStore(LocalStore):
         return self._run(_commit, expected, writes)
 
     @contextmanager
-    def turn(self, keys: Collection[str]) -> Iterator[None]:
-        """Holds the write lock. A commit ends the transaction; one that is still open here has written nothing."""
-        cursor = self._run(self._begin_turn)
+    def lock_keys(self, keys: Collection[str]) -> Iterator[None]:
+        """Hold the write lock. A commit ends the transaction, so one that is still open on exit has written nothing."""
+        cursor = self._run(self._begin_write)
         try:
             yield
         finally:
@@ -70,13 +70,14 @@ class SqliteStore(LocalStore):
                 connection, self._cursor = self._cursor.connection, None
                 connection.close()
 
-    def _begin_turn(self, cursor: sqlite3.Cursor) -> sqlite3.Cursor:
+    def _begin_write(self, cursor: sqlite3.Cursor) -> sqlite3.Cursor:
         cursor.execute("BEGIN IMMEDIATE")
         self.lock.acquire()
         return cursor
 
     def _run(self, operation: Callable[..., T], *arguments: Any) -> T:
-        # SQLite's own wait would hold our lock, and it favours newcomers over those who have waited long.
+        # Retry here, not with SQLite's busy timeout: that would wait while holding our lock, and its backoff favours
+        # new callers over those that have waited longest.
         started = now = time.monotonic()
         while True:
             with self.lock:
@@ -90,13 +91,13 @@ class SqliteStore(LocalStore):
                         self.close()
                         cause = error.strerror if isinstance(error, OSError) else error
                         raise UnavailableError(f"the state store `{self.path}` cannot be used: {cause}") from error
-            store.pause()
+            store.sleep_with_jitter()
             now = time.monotonic()
             if now - started > store.WAIT_SECONDS:
                 raise UnavailableError(f"the state store `{self.path}` stayed locked for {store.WAIT_SECONDS:g} s")
 
     def _current_cursor(self) -> sqlite3.Cursor:
-        """A cursor on the file that is at the path now: a deleted or replaced one is no longer shared with others."""
+        """A cursor on the file now at the path. A deleted or replaced file is reopened, to stay shared with others."""
         if self._cursor is not None and not (self.path.exists() and self.path.stat().st_ino == self._inode):
             self.close()
         if self._cursor is None:
@@ -108,7 +109,7 @@ class SqliteStore(LocalStore):
 
 def _connect(path: Path) -> sqlite3.Cursor:
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    # Only a new file is opened here: closing an old one would drop the locks of this process's other connections.
+    # Only open the file if it is new: closing an existing one would drop the locks of this process's other connections.
     with suppress(FileExistsError):
         os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
     connection = sqlite3.connect(path, timeout=0, isolation_level=None, check_same_thread=False)
@@ -155,14 +156,14 @@ def _commit(cursor: sqlite3.Cursor, expected: Records, writes: Records) -> bool:
 
 
 def _swap(cursor: sqlite3.Cursor, key: str, old: str | None, new: str | None) -> bool:
-    """Replace `old` with `new` in one statement, if `old` is what is there."""
+    """Compare-and-swap: replace `old` with `new` in one statement, if `old` is the stored record."""
     if new is None:
         if old is None:
             return _read(cursor, [key])[key] is None
         cursor.execute("DELETE FROM state WHERE key = ? AND record = ?", (key, old))
     elif old is None:
         cursor.execute("INSERT OR IGNORE INTO state VALUES (?, ?, ?)", (key, records.kept_until(new), new))
-    elif new.startswith(old[: records.HEADER_SIZE]):  # the usual case, which leaves the index alone
+    elif new.startswith(old[: records.HEADER_SIZE]):  # the usual case: same expiry, so the index is not updated
         cursor.execute("UPDATE state SET record = ? WHERE key = ? AND record = ?", (new, key, old))
     else:
         cursor.execute(
@@ -173,7 +174,7 @@ def _swap(cursor: sqlite3.Cursor, key: str, old: str | None, new: str | None) ->
 
 
 def _prune(cursor: sqlite3.Cursor, now: float) -> bool:
-    lapsed = f"SELECT rowid FROM state WHERE keep_until <= ? LIMIT {PRUNE_BATCH}"
-    if not cursor.execute(lapsed, (now,)).fetchall():  # usually so, and then no write lock is needed
+    expired = f"SELECT rowid FROM state WHERE keep_until <= ? LIMIT {PRUNE_BATCH}"
+    if not cursor.execute(expired, (now,)).fetchall():  # the usual case, which needs no write lock
         return True
-    return cursor.execute(f"DELETE FROM state WHERE rowid IN ({lapsed})", (now,)).rowcount < PRUNE_BATCH
+    return cursor.execute(f"DELETE FROM state WHERE rowid IN ({expired})", (now,)).rowcount < PRUNE_BATCH

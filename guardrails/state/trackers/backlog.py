@@ -1,7 +1,7 @@
 """The older lines of a large set or text, kept in a record of their own so that an add need not rewrite them.
 
-The key's own body then starts with a line that stands for them: `TIME<tab>@TOKEN SIZE`. It bears the time of the
-newest, so it lapses with the last of them. Each version of a backlog has a new token, so a process can keep a copy.
+The key's own body then starts with a pointer line: `TIME<tab>@TOKEN SIZE`. TIME is that of the newest backlog line, so
+the pointer expires when the whole backlog has. Each version of a backlog has a new token, so it can be cached.
 """
 
 import os
@@ -10,8 +10,8 @@ from typing import NamedTuple
 from guardrails.state.trackers import timed_lines
 
 SHORTEST_MERGED = 4_096
-MAX_COPIED_CHARACTERS = 64_000_000
-"""Of all the backlogs that one ledger keeps in memory."""
+MAX_CACHED_CHARACTERS = 64_000_000
+"""The total size of the backlogs that one `StateManager` caches."""
 
 _MARK = "\t@"
 _MARK_WITHIN = 24
@@ -32,19 +32,19 @@ def pointer_in(body: str) -> Pointer | None:
     return Pointer(token, int(size), newer)
 
 
-def is_due(body: str, older: int) -> bool:
-    """Whether rewriting `body` at each add has come to cost more than merging it into `older` characters."""
+def should_merge(body: str, older: int) -> bool:
+    """Whether rewriting `body` on every add now costs more than merging it into a backlog of `older` characters."""
     return len(body) > SHORTEST_MERGED and len(body) * body.count("\n") > 4 * older
 
 
 def pointing_to(merged: str) -> tuple[str, str]:
-    """A new token for these lines, and the body that stands for them."""
+    """A new token for the backlog `merged`, and the pointer line that refers to it."""
     token = os.urandom(12).hex()
     return token, f"{timed_lines.latest_time(merged)}{_MARK}{token} {len(merged)}\n"
 
 
-class Copies:
-    """The backlog last seen at each key."""
+class BacklogCache:
+    """The most recently read backlog of each key."""
 
     def __init__(self) -> None:
         self._by_key: dict[str, tuple[str, str]] = {}
@@ -54,6 +54,6 @@ class Copies:
         return body if known == token else None
 
     def put(self, key: str, token: str, body: str) -> None:
-        if sum(len(each) for _, each in self._by_key.copy().values()) + len(body) > MAX_COPIED_CHARACTERS:
+        if sum(len(each) for _, each in self._by_key.copy().values()) + len(body) > MAX_CACHED_CHARACTERS:
             self._by_key.clear()
         self._by_key[key] = token, body

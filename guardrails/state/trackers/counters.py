@@ -1,8 +1,8 @@
 """Counts and sums, in bounded space.
 
 A body is `TOTAL OLDEST_TIME LATEST_TIME LATEST_AMOUNT SIZE `, then `TIME AMOUNT ` for each earlier entry, oldest first.
-Beyond the first few entries, events in one slot of the window share an entry that bears the time of the latest. So an
-event may count for one slot too long, never too short, and whether anything at all lies in the window is exact.
+After the first few entries, events in the same time slot share one entry, which has the time of the latest. An event
+may therefore be counted for up to one slot too long, but never too short. Whether the window is empty is always exact.
 """
 
 from decimal import Context, Decimal
@@ -48,7 +48,7 @@ def read(body: str, now: int, window: int) -> int | float:
         return 0
     total, oldest, _ = body.split(" ", 2)
     if window and int(oldest) <= now - window:
-        return read(_without_lapsed(body, now - window), now, 0)
+        return read(_without_expired(body, now - window), now, 0)
     if total.isdecimal():
         return int(total)
     whole, point, fraction = total.partition(".")
@@ -62,12 +62,12 @@ def add(body: str, amount: Amount, now: int, window: int) -> str:
         return f"{amount} {now} {now} {amount} 1 "
     total, oldest, latest_time, latest_amount, size, earlier = body.split(" ", 5)
     if window and int(oldest) <= now - window:
-        return add(_without_lapsed(body, now - window), amount, now, window)
+        return add(_without_expired(body, now - window), amount, now, window)
     whole = _plus(total, amount)
     latest = int(latest_time)
-    if now < latest:  # the clock stepped back, or is another machine's
+    if now < latest:  # the clock stepped back, or another machine's clock is ahead
         now = latest
-    if not window:  # should the tracker gain one, all of this counts from the latest event
+    if not window:  # if a window is added later, the whole total is dated at the latest event
         return f"{whole} {now} {now} {whole} 1 "
     slot = window // SLOTS or 1
     if now - latest <= now % slot and int(size) > EXACT_ENTRIES:
@@ -81,7 +81,7 @@ def _plus(stored: str, amount: Amount) -> Amount:
     return _EXACT.add(Decimal(stored), amount)
 
 
-def _without_lapsed(body: str, cutoff: int) -> str:
+def _without_expired(body: str, cutoff: int) -> str:
     total, oldest, latest_time, latest_amount, size, earlier = body.split(" ", 5)
     if int(latest_time) <= cutoff:
         return ""

@@ -33,7 +33,7 @@ class SetView:
         self._kinds: set[str] = set()
 
     def __contains__(self, value: object) -> bool:
-        """Raises `ValueError` if no item is of the value's kind, where a plain "no" could switch a rule off."""
+        """Raises `ValueError` if no item has the value's type, since returning false could silently disable a rule."""
         item = _item(value)
         if self._holds(item):
             return True
@@ -58,7 +58,7 @@ class SetView:
     def _holds(self, item: str) -> bool:
         if self._index is None:
             self._searches += 1
-            if self._searches <= timed_lines.SEARCHES_WORTH_A_PARSE:
+            if self._searches <= timed_lines.MAX_SUBSTRING_SEARCHES:
                 return f"\t{item}\n" in self._body
             self._index = frozenset(timed_lines.items(self._body))
         return item in self._index

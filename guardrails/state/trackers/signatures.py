@@ -1,4 +1,4 @@
-"""The record of what a tracker's stored values mean. It is written with the first of them."""
+"""A signature records the `type` and `per` of a tracker's stored values. It is written with the first value."""
 
 from typing import NamedTuple
 
@@ -15,23 +15,23 @@ class Signature(NamedTuple):
     type: str
     per: str
     retention: float
-    """The seconds for which every idle value is known to be kept."""
+    """The minimum time, in seconds, for which every unused value is kept."""
 
     def check(self, tracker: Tracker) -> None:
         if self.type != tracker.type:
             raise TrackerChangedError(tracker.name, f"is stored with type `{self.type}`, not `{tracker.type}`")
-        if self.meaning != tracker.meaning:
+        if self.meaning != tracker.identity:
             raise TrackerChangedError(tracker.name, f"is stored per `{self.per}`, not `{_one_line(tracker.per)}`")
 
 
 def sign(tracker: Tracker, retention: float) -> str:
-    signature = Signature(tracker.meaning, tracker.type, _one_line(tracker.per), retention)
+    signature = Signature(tracker.identity, tracker.type, _one_line(tracker.per), retention)
     return _HEADER + encode(signature._asdict())
 
 
-def is_of(record: str, tracker: Tracker) -> bool:
-    """A quick way to tell that `parse` and `check` would find nothing wrong."""
-    return record.startswith(f'{_HEADER}{{"meaning":"{tracker.meaning}"')
+def matches(record: str, tracker: Tracker) -> bool:
+    """A fast check that `parse` and `check` would succeed."""
+    return record.startswith(f'{_HEADER}{{"meaning":"{tracker.identity}"')
 
 
 def parse(record: str, tracker: Tracker) -> Signature:

@@ -1,4 +1,4 @@
-"""Remembered text. It is stored as lowercase tokens between single spaces, so a mention is one substring search."""
+"""Text trackers. Text is stored as space-separated lowercase tokens, so `mentions` is one substring search."""
 
 import re
 import unicodedata
@@ -11,21 +11,23 @@ from guardrails.state.trackers import timed_lines
 
 _LONGEST_NUMBER_DIGITS = 400
 
-# Each of these is a token by itself. Anything else but a space is part of a word, marks and invisible characters too.
-_STANDS_ALONE = (
+# Each of these is a token by itself. Every other non-space character, even a mark or an invisible one, is part of a
+# word.
+_SINGLE_CHARACTER_TOKENS = (
     r"\x00-\x1f!-/:-@\[-^`{-\x7f"  # ASCII controls and punctuation, less the underscore
     r"\xa1-\xa9\xab\xac\xae-\xb1\xb6\xb7\xbb\xbf\u060c\u061b\u061f\u0964\u0965"
     r"\u2012-\u2027\u2030-\u205e\u20a0-\u20cf\u2190-\u2bff\U0001f000-\U0001faff"  # punctuation, currencies, pictures
     r"\u0e00-\u0e7f\u3001-\u30ff\u3400-\u9fff"  # scripts that are written without spaces
     r"\uff01-\uff0f\uff1a-\uff1f"
 )
-_WORD = rf"[^\s{_STANDS_ALONE}]++"
-# Inside an address, a host name or a number, punctuation is no boundary. Before a possessive `s`, it is.
+_WORD = rf"[^\s{_SINGLE_CHARACTER_TOKENS}]++"
+# Punctuation does not split an address, a host name or a number. An apostrophe before a possessive `s` does split.
 _JOINER = r"[.@+%-]++|['\u2019](?!s(?![\w@]))|(?<=\d)[,:](?=\d)"
 _SIGN = r"(?:-?\.?(?<!\.\.)(?<!--)(?=\d))?"
 
 MAX_RESPACED_CHARACTERS = 100
-# Not an address, host or amount: `write to bob@example.com` must not mention `tobob@example.com`.
+# Spacing is ignored only for plain words and digits, not for addresses, hosts or amounts: `write to bob@example.com`
+# must not mention `tobob@example.com`.
 _RESPACEABLE = re.compile(rf"\+?\w{{1,{MAX_RESPACED_CHARACTERS}}}")
 
 
@@ -82,7 +84,7 @@ def _token() -> re.Pattern[str]:
 def _normalise(text: str) -> str:
     if not text.isascii():
         text = unicodedata.normalize("NFC", text.encode("utf-8", "backslashreplace").decode())
-    # Not `casefold`, which would take two different host names, such as one with a sharp s, for the same.
+    # Not `casefold`: it would make different host names equal, such as one with a sharp s and one with `ss`.
     tokens = _token().findall(text.lower().replace("\u03c2", "\u03c3"))
     return f" {' '.join(tokens)} " if tokens else ""
 

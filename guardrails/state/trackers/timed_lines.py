@@ -5,7 +5,7 @@ Flags, sets and texts are kept this way, so that a look-up is one substring sear
 
 from collections.abc import Sequence
 
-SEARCHES_WORTH_A_PARSE = 32
+MAX_SUBSTRING_SEARCHES = 32
 
 
 def live(body: str, now: int, window: int) -> str:
@@ -23,7 +23,7 @@ def live(body: str, now: int, window: int) -> str:
 
 
 def items(body: str) -> list[str]:
-    """Each once, though an item that was added again may also be in the key's backlog."""
+    """The distinct items. An item that was added again may appear in both the body and the backlog."""
     return list({line.partition("\t")[2]: None for line in body.split("\n")[:-1]})
 
 
@@ -32,7 +32,7 @@ def add(body: str, new: Sequence[str], now: int, window: int) -> str:
     if body:  # times stay in order even if the clock steps back
         now = max(now, latest_time(body))
     distinct = dict.fromkeys(new)
-    if len(distinct) > SEARCHES_WORTH_A_PARSE:
+    if len(distinct) > MAX_SUBSTRING_SEARCHES:
         body = "".join(line + "\n" for line in body.split("\n")[:-1] if line.partition("\t")[2] not in distinct)
     else:
         for item in distinct:

@@ -1,4 +1,4 @@
-"""What a tracker is, and how each type reads and adds."""
+"""The definition of a tracker, and the read and add functions of each tracker type."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -16,7 +16,7 @@ class Kind:
     """One type of tracker, as functions over a record's body. Times are in microseconds; a window of 0 is none."""
 
     accept: Callable[[Any], Any]
-    """Makes a value ready for `add`, or raises `ValueError`."""
+    """Validates and converts a value for `add`, or raises `ValueError`."""
     add: Callable[[str, Any, int, int], str]
     read: Callable[[str, int, int], Any]
 
@@ -55,21 +55,21 @@ class Tracker:
     kind: Kind = field(init=False, repr=False, compare=False)
     span: int = field(init=False, repr=False, compare=False)
     """The window in microseconds; 0 for none."""
-    meaning: str = field(init=False, repr=False, compare=False)
-    """The type and a digest of `per`. Records that start otherwise belong to another version of the tracker."""
+    identity: str = field(init=False, repr=False, compare=False)
+    """The type and a digest of `per`. A record with a different one belongs to another version of the tracker."""
     stamp: str = field(init=False, repr=False, compare=False)
-    """What stands between a record's header and its body."""
+    """The text between a record's header and its body."""
     prefix: str = field(init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         if self.window is not None and not 0 < self.window < records.FOREVER:
             raise ValueError("a window must be a positive, finite time")
         span = 0 if self.window is None else max(1, round(self.window * records.MICROSECONDS))
-        meaning = f"{self.type} {crc32(ascii(''.join(self.per.split())).encode()):08x} "
+        identity = f"{self.type} {crc32(ascii(''.join(self.per.split())).encode()):08x} "
         object.__setattr__(self, "kind", KINDS[self.type])
         object.__setattr__(self, "span", span)
-        object.__setattr__(self, "meaning", meaning)
-        object.__setattr__(self, "stamp", f"{meaning}{span}")
+        object.__setattr__(self, "identity", identity)
+        object.__setattr__(self, "stamp", f"{identity}{span}")
         object.__setattr__(self, "prefix", records.values_prefix(self.name))
 
     def key(self, per_value: Any) -> str:

@@ -28,7 +28,7 @@ def some_fields(rng):
     return fields | rng.choice([{}, {}, {"substituted": True}, {"result": "hunter22"}, {"shadow": {"reason": "4711"}}])
 
 
-def test_both_ways_agree_on_any_decision():
+def test_the_fast_path_and_the_masker_agree_on_any_decision():
     rng, masker = random.Random(1), Masker(KINDS, (), Pseudonyms(b"key", None))
     quick = DecisionMasker(masker)
     for _ in range(6_000):
