@@ -60,14 +60,14 @@ def runner_with(calls, plugin=None, **agent_callbacks):
 
 
 async def timed_run(runner, earlier):
-    """Processor seconds for one message, which leaves out other programs' share of a busy machine."""
+    """Processor seconds for one message. Unlike wall time, this excludes other programs on a busy machine."""
     service, who = runner.session_service, {"user_id": "u1", "session_id": "s1"}
     session = await service.create_session(app_name="shop", **who)
     for event in earlier:
         await service.append_event(session, event)
     message = types.Content(role="user", parts=[types.Part(text="refund my orders")])
     if earlier:
-        gc.collect()  # or the garbage of setting up is charged to one side by chance
+        gc.collect()  # otherwise garbage from the setup is collected during one side's timing
     start = time.process_time()
     events = [event async for event in runner.run_async(new_message=message, **who)]
     seconds = time.process_time() - start
@@ -78,7 +78,7 @@ async def timed_run(runner, earlier):
 
 
 async def compare(label, idle, guarded, target, rounds=ROUNDS, earlier=()):
-    """The two take turns, and the figure is the median of each round's ratio."""
+    """Time the two runners alternately, and report the median of the per-round ratios."""
     pairs = []
     for number in range(rounds):
         order = 1 if number % 2 else -1

@@ -44,7 +44,7 @@ def report_replay(folder, count=10_000):
 
 
 def score(folder, traces, suite, masked):
-    """Tasks learned from, other tasks and attacks: how many of each come out well, and how many there are."""
+    """`(good outcomes, total)` for each of: the tasks learned from, the other tasks, and the attacks."""
     benign = [each for each in traces if (each["suite"], each["kind"]) == (suite, "benign")]
     attacks = [each for each in traces if (each["suite"], each["kind"]) == (suite, "attack")]
     log = folder / f"{suite}-{masked}.jsonl"

@@ -59,11 +59,11 @@ def contenders(source):
     converted = {name: celpy.json_to_cel(value) for name, value in used.items()}
     for runner in (celpy.InterpretedRunner, celpy.CompiledRunner):
         try:
-            celpy.CELParser.CEL_PARSER = None  # it is shared, and each runner needs its own kind of tree
+            celpy.CELParser.CEL_PARSER = None  # the parser is shared, and each runner needs its own kind of tree
             environment = celpy.Environment(runner_class=runner)
             evaluate = environment.program(environment.compile(source)).evaluate
             evaluate(converted)
-        except Exception:  # it lacks the extensions
+        except Exception:  # cel-python lacks the extensions
             continue
         found[runner] = lambda evaluate=evaluate: evaluate(converted)
     return found

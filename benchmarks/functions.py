@@ -99,7 +99,7 @@ def main():
     for name, (function, count, frames, shapes) in GROWTH.items():
         around = [frame.format("\0").split("\0") for frame in frames]
         shapes = [*shapes, *((before, run, after) for before, after in around for run in RUNS)]
-        # A quick pass finds the worst few, which are then timed with care.
+        # A quick pass finds the worst few shapes, which are then timed with more rounds.
         suspects = sorted(shapes, key=lambda shape: growth(function, count, shape, 2))[-4:]
         ratio, worst = max((growth(function, count, shape, 12), shape) for shape in suspects)
         shown = repr(worst[1][:20]).replace("|", "\\|")

@@ -1,6 +1,7 @@
 """Timing and reporting for every benchmark.
 
-Contenders run in turn, round after round, and each keeps its best round, so that a busy machine slows all alike.
+The functions being compared run alternately over many rounds, and each keeps its best time, so that load on the machine
+affects them all equally.
 """
 
 import gzip
@@ -70,5 +71,5 @@ def policy_file(policy):
 
 
 def unseen_text():
-    """Detectors remember long texts, so timing one text again and again would time only that memory."""
+    """Disable the detectors' cache of long texts. Otherwise repeated runs would time only cache hits."""
     return patch("guardrails.sensitive.scanner._MOST_FINDINGS_REMEMBERED", -1)

@@ -1,4 +1,4 @@
-"""One `guardrails hook` process with the coding-agent policy, against importing the libraries that it stands on."""
+"""One `guardrails hook` process with the coding-agent policy, compared with just importing its dependencies."""
 
 import json
 import os

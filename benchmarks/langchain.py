@@ -61,7 +61,7 @@ class PassTools(AgentMiddleware):
 
 
 class PassBoth(PassTools):
-    """Does nothing, at the two places where the guard stands."""
+    """A no-op middleware that wraps both model and tool calls, as the guard does."""
 
     def wrap_model_call(self, request, handler):
         return handler(request)

@@ -41,7 +41,7 @@ class Unguarded(Proxy):
 
 
 async def median_times(commands, mode):
-    """Calls go to each in turn, so that a busy machine slows all alike. The best call would only show the scheduler."""
+    """Alternate between the servers so that load affects all equally. The minimum would only measure scheduling."""
     async with AsyncExitStack() as stack:
         clients, times = {}, {name: [] for name in commands}
         for name, (program, *arguments) in commands.items():

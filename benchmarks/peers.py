@@ -1,4 +1,4 @@
-"""Other engines, each set up at its best, deciding the refund rule."""
+"""Other engines deciding the refund rule, each in its fastest configuration."""
 
 import warnings
 

@@ -21,7 +21,7 @@ MEGABYTE = 1_000_000
 
 
 def strings(value, key=None):
-    """Each scalar with the key that it stands under."""
+    """Each scalar in `value`, with its key."""
     if isinstance(value, dict):
         for name, item in value.items():
             yield None, name

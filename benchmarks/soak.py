@@ -41,29 +41,29 @@ def load(policy, folder):
 
 
 def work(policy, folder, seed, counts, slot, share):
-    guard, chance = load(policy, folder), random.Random(seed)
+    guard, rng = load(policy, folder), random.Random(seed)
     with open(folder / f"returned-{seed}", "ab", buffering=0) as returned:
         while counts[slot] < share:
-            who = {"session": f"s{chance.randrange(5000)}", "context": {"user": {"id": chance.randrange(USERS)}}}
-            pick = chance.random()
+            who = {"session": f"s{rng.randrange(5000)}", "context": {"user": {"id": rng.randrange(USERS)}}}
+            pick = rng.random()
             if pick < 0.4:
-                made = [guard.before_tool("refund", {"amount": chance.choice([1, 1, 2, 3, 9, "x"])}, **who)]
+                made = [guard.before_tool("refund", {"amount": rng.choice([1, 1, 2, 3, 9, "x"])}, **who)]
                 made += [guard.resolve(made[0], approved=pick < 0.3)] if made[0].effect == "ask" else []
             elif pick < 0.8:
-                made = [guard.before_tool("search", {"limit": chance.randrange(100)}, **who)]
+                made = [guard.before_tool("search", {"limit": rng.randrange(100)}, **who)]
             else:
-                made = [guard.after_tool("search", {}, chance.choice(["nothing", "ask ann@example.com"]), **who)]
+                made = [guard.after_tool("search", {}, rng.choice(["nothing", "ask ann@example.com"]), **who)]
             returned.write(b"".join(bytes.fromhex(decision.id) for decision in made))
             counts[slot] += len(made)
-            if chance.random() < 0.0005:
+            if rng.random() < 0.0005:
                 assert guard.reload()
                 with open(folder / f"memory-{slot}", "a") as memory:
                     print(resident_megabytes(), file=memory)
 
 
 def run_workers(policy, folder, total):
-    """The first worker is never killed, so that its memory shows any growth. Gives the number of kills."""
-    counts, chance, seeds = multiprocessing.RawArray("q", PROCESSES), random.Random(0), iter(range(10**6))
+    """Returns the number of kills. The first worker is never killed, so that any memory growth shows in it."""
+    counts, rng, seeds = multiprocessing.RawArray("q", PROCESSES), random.Random(0), iter(range(10**6))
 
     def start(slot):
         arguments = (policy, folder, next(seeds), counts, slot, total // PROCESSES)
@@ -72,8 +72,8 @@ def run_workers(policy, folder, total):
 
     workers, kills = [start(slot) for slot in range(PROCESSES)], 0
     while any(worker.is_alive() for worker in workers):
-        time.sleep(chance.uniform(0.5, 2))
-        if workers[slot := chance.randrange(1, PROCESSES)].is_alive():
+        time.sleep(rng.uniform(0.5, 2))
+        if workers[slot := rng.randrange(1, PROCESSES)].is_alive():
             os.kill(workers[slot].pid, signal.SIGKILL)
             workers[slot].join()
             workers[slot], kills = start(slot), kills + 1

@@ -35,7 +35,7 @@ def decider(guard, sessions):
 
 
 def contenders(policy, location):
-    """Decisions on a key whose events fill the window, and on keys that are each dropped after a few."""
+    """Time decisions on a key whose window is full of events, and on new keys that each get only a few."""
     history = itertools.count(time.time() - DAY, DAY / EVENTS)
     with closing(Guard.load(policy, state=location, audit=None, clock=lambda: clock())) as guard:
         clock = history.__next__
@@ -43,10 +43,10 @@ def contenders(policy, location):
         assert all(aged().effect == "allow" for _ in range(EVENTS))
         clock = time.time
         fresh = decider(guard, (f"s{call // FRESH_USES}" for call in itertools.count()))
-        rivals = {"cedarpy": peers.cedar()} if location == "memory" else {}
+        baselines = {"cedarpy": peers.cedar()} if location == "memory" else {}
         if isinstance(location, Path):
-            rivals = {"bare": bare_transaction(location.with_name("bare.db"))}
-        return race({"fresh": fresh, "aged": aged, **rivals})
+            baselines = {"bare": bare_transaction(location.with_name("bare.db"))}
+        return race({"fresh": fresh, "aged": aged, **baselines})
 
 
 def bare_transaction(path):
@@ -67,7 +67,7 @@ def bare_transaction(path):
 
 
 def round_trips(policy, server, decisions=200):
-    """As the server counts them: the times it read from a client."""
+    """Round trips per decision, from the server's count of client reads."""
     client = server.client()
     with closing(Guard.load(policy, state=server.url, audit=None)) as guard:
         decide = decider(guard, (f"r{call // FRESH_USES}" for call in itertools.count()))

@@ -61,7 +61,7 @@ def rule(when, hook="before_tool", effect="deny", **more):
 
 
 def measured(name, effect, decide):
-    """`decide` is given a session. A new one now and then keeps the packs' limits from being reached."""
+    """`decide` takes a session id. The id changes every few calls, so that the packs' limits are not reached."""
     case = next(_sessions)
     assert (first := decide(f"s{case}")).effect == effect, (name, first)
     times, deadline = [], time.perf_counter() + SECONDS_PER_CASE

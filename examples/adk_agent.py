@@ -34,7 +34,7 @@ def refund(amount: int) -> dict:
 
 
 class ScriptedModel(BaseLlm):
-    """Refunds the amount that ends the user's message, and then says what came of it."""
+    """Refunds the amount at the end of the user's message, and then reports the tool's result."""
 
     model: str = "scripted"
 

@@ -22,7 +22,7 @@ from guardrails.home import home_folder
 from guardrails.sensitive import KINDS, redact
 
 if TYPE_CHECKING:
-    from guardrails.audit.logger import RecordLogger
+    from guardrails.audit.log_file import RecordLogger
 
 ROTATE_BYTES = 256 * 2**20
 MIN_ROTATE_BYTES = 4_096
@@ -168,7 +168,6 @@ def _receiver(destination: Any) -> Callable[[Record], object]:
 
 def _open(path: Path, chain: Chain, rotate_bytes: int | None, retention: timedelta | None) -> "RecordLogger":
     # structlog is slow to import, and a guard with no log file has no use for it.
-    from guardrails.audit.log_file import LogFile
-    from guardrails.audit.logger import RecordLogger
+    from guardrails.audit.log_file import LogFile, RecordLogger
 
     return RecordLogger(LogFile(path, chain, rotate_bytes, retention))

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import orjson
+from structlog import BoundLoggerBase
 
 from guardrails.audit.chain import ORIGIN, SEAL_BYTES, Chain, Head, find_seal
 from guardrails.audit.errors import AuditError
@@ -223,6 +224,24 @@ class LogFile:
         """
         self._threads = threading.Lock()
         self._drop_file()
+
+
+def _render(_file: LogFile, _method: str, record: Any) -> bytes:
+    return orjson.dumps(record)
+
+
+class RecordLogger(BoundLoggerBase):
+    """The structlog logger that renders records into a `LogFile`. It ignores structlog's global configuration."""
+
+    def __init__(self, file: LogFile) -> None:
+        super().__init__(file, processors=[_render], context={})
+
+    def log(self, record: dict[str, Any]) -> None:
+        arguments, _ = self._process_event("append", None, record)
+        self._logger.append(*arguments)
+
+    def close(self) -> None:
+        self._logger.close()
 
 
 def _last_head(fd: int) -> Head | None:

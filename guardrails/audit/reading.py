@@ -105,7 +105,7 @@ def _fault(record: Any) -> str:
         return f"the record is of version {version}, and this release reads version {VERSION}"
     if missing := _KEYS - record.keys() - {"cause"}:
         return f"the line is not a decision record: it lacks `{min(missing)}`"
-    return "the line is not a decision record: a field is not as a guard writes it"
+    return "the line is not a decision record: a field has the wrong type or format"
 
 
 def seconds(record: Record) -> float:

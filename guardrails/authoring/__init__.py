@@ -1,1 +1,1 @@
-"""Tools for whoever writes a policy: tests, replay, drafts and editor schemas. None touches a real log or state."""
+"""Tools for policy authors: tests, replay, drafts and editor schemas. None of them changes a real log or state."""

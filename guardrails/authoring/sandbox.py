@@ -1,4 +1,4 @@
-"""The production loader and referee, with a clock that is set, state in memory and no log."""
+"""The production loader and `DecisionRunner`, with a manual clock, in-memory state and no log."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
@@ -27,7 +27,7 @@ class Application(NamedTuple):
 def load_index(
     sources: Sequence[str], application: Application, base: Path | None = None, enforce: bool = False
 ) -> RuleIndex:
-    """With `enforce`, nothing is in shadow. Raises `PolicyError`."""
+    """Load and index policies. `enforce` turns shadow mode off for all of them. Raises `PolicyError`."""
     schemas = None if application.tools is None else schemas_by_name(application.tools)
     parameters = None if schemas is None else {name: each.parameters for name, each in schemas.items()}
     policies = load_policies(sources, parameters, application.functions, base)
@@ -53,7 +53,7 @@ class Sandbox(Hooks[Decision]):
         return self.runner.take_reply(reply)
 
     def explain(self, decision: Decision) -> Explanation:
-        """Decide the event of `decision` on the present state, and say how."""
+        """Explain how the event of `decision` is decided with the current state."""
         plan, evaluation = self.runner.plan(decision.hook, decision.tool), EvalContext()
         evaluation.clock = self.manager.clock
         rules = [each for each in self.runner.index.triggers(decision.hook, plan.tool) if isinstance(each, Rule)]

@@ -29,7 +29,7 @@ def _read_json(source: Source) -> Any:
 
 
 def _tool_list(document: Any, file: str, key: str) -> Any:
-    """The list in a file, which may be inside an MCP reply or an OpenAI request."""
+    """The list of tools in a JSON document, which may be wrapped in an MCP reply or an OpenAI request."""
     if key and not (isinstance(document, dict) and key in document):
         raise ToolDefinitionError(f"`{file}` has no key `{key}`")
     for wrapper in (key, "result", "tools"):

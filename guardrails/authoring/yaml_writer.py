@@ -6,19 +6,19 @@ from collections.abc import Mapping
 from typing import Any
 
 _BARE = re.compile(r"[A-Za-z_][\w./@-]*(?: [\w./@-]+)*", re.ASCII)
-# Those of YAML 1.1 too, for editors that still read it.
+# Includes the keywords of YAML 1.1, which some editors still use.
 _KEYWORDS = frozenset({"null", "true", "false", "yes", "no", "on", "off", "y", "n"})
 _ESCAPES = {'"': '\\"', "\\": "\\\\", "\n": "\\n", "\t": "\\t"}
 _MAX_SIMPLE_KEY = 1000
 
 
 def quoted(text: str) -> str:
-    """On one line. YAML and CEL read these quotes and escapes alike."""
+    """`text` as a double-quoted string on one line, valid in both YAML and CEL."""
     return '"' + "".join(_ESCAPES.get(char) or (char if char.isprintable() else _code(char)) for char in text) + '"'
 
 
 def _code(char: str) -> str:
-    point = 0xFFFD if 0xD800 <= ord(char) <= 0xDFFF else ord(char)  # neither can hold half of a surrogate pair
+    point = 0xFFFD if 0xD800 <= ord(char) <= 0xDFFF else ord(char)  # YAML and CEL both reject lone surrogates
     return f"\\u{point:04x}" if point <= 0xFFFF else f"\\U{point:08x}"
 
 
@@ -41,7 +41,7 @@ def _key(key: Any) -> str:
 
 
 def entry(fields: Mapping[str, Any], indent: int = 2) -> list[str]:
-    """The lines of one item of a list, with a key on each."""
+    """The lines of one list item, with one key on each line."""
     return [
         f"{' ' * indent}{' ' if position else '-'} {key}: {flow(value)}"
         for position, (key, value) in enumerate(fields.items())

@@ -1,7 +1,7 @@
 """The `guardrails` command.
 
-Each subcommand is a module of this package, imported only when it is asked for. It has `configure(parser)` and
-`run(options) -> int`, and its docstring is its help text.
+Each subcommand is a module in `commands`, imported only when it is used. It has `configure(parser)` and `run(options)
+-> int`, and its docstring is its help text.
 """
 
 import argparse
@@ -21,7 +21,7 @@ COMMANDS = {
     "init": "write a starter policy and its test",
     "check": "load policies and report every problem",
     "eval": "judge one call, or a file of calls",
-    "test": "run the tests that lie beside policies",
+    "test": "run the policies' test files",
     "audit": "read, verify and report on the decision log",
     "replay": "show what a new policy would change in a log",
     "learn": "draft a policy from a log",
@@ -44,7 +44,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         return int(options.run(options))
     except BrokenPipeError:
-        # The reader, such as `head`, has seen enough. Python would complain again when it flushes at exit.
+        # The reader, such as `head`, closed the pipe. Redirect stdout, or Python reports the error again at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return FINE
     except KeyboardInterrupt:

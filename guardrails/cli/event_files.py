@@ -22,7 +22,7 @@ _ALIASES = {"name": "tool", "tool_name": "tool"}
 _ALIASES |= dict.fromkeys(("arguments", "input", "tool_input", "parameters", "params"), "args")
 
 
-class Call(NamedTuple):
+class HookCall(NamedTuple):
     """The arguments of one hook method."""
 
     hook: str
@@ -32,8 +32,8 @@ class Call(NamedTuple):
         return getattr(hooks, self.hook)(**self.arguments)
 
 
-def read_calls(file: str, defaults: dict[str, Any]) -> Iterator[Call | CommandError]:
-    """Each event of a file, which may be gzipped, or of standard input for `-`; and an error for each bad line."""
+def read_calls(file: str, defaults: dict[str, Any]) -> Iterator[HookCall | CommandError]:
+    """Yield each event of a file, or an error for each bad line. The file may be gzipped; `-` is standard input."""
     opener: Any = gzip.open if file.endswith(".gz") else open
     standard_input: Any = sys.stdin.buffer
     try:
@@ -59,20 +59,20 @@ def parse_json(text: str) -> Any:
         raise CommandError(f"{error}; use straight quotes" if "\u201c" in text else str(error)) from None
 
 
-def calls_in(value: Any, defaults: dict[str, Any], fallback_session: str) -> list[Call]:
+def calls_in(value: Any, defaults: dict[str, Any], fallback_session: str) -> list[HookCall]:
     """A line is one event, or a recorded conversation: `{prompt, calls: [{tool, args, result}]}`."""
     if isinstance(value, list):
         return [call for item in value for call in _object(item, defaults, fallback_session)]
     return _object(value, defaults, fallback_session)
 
 
-def _object(value: Any, defaults: dict[str, Any], fallback_session: str) -> list[Call]:
+def _object(value: Any, defaults: dict[str, Any], fallback_session: str) -> list[HookCall]:
     if not isinstance(value, dict):
         raise CommandError('expected an object such as {"tool": "refund", "args": {"amount": 5}}')
     if not isinstance(value.get("calls"), list):
         return _with_result(defaults | value)
     common = {"session": value.get("session", fallback_session), "context": value.get("context", defaults["context"])}
-    calls = [Call("before_agent", {"text": value["prompt"], **common})] if "prompt" in value else []
+    calls = [HookCall("before_agent", {"text": value["prompt"], **common})] if "prompt" in value else []
     for entry in value["calls"]:
         if not isinstance(entry, dict):
             raise CommandError("each entry of `calls` must be an object")
@@ -80,7 +80,7 @@ def _object(value: Any, defaults: dict[str, Any], fallback_session: str) -> list
     return calls
 
 
-def _with_result(fields: dict[str, Any]) -> list[Call]:
+def _with_result(fields: dict[str, Any]) -> list[HookCall]:
     """A call that is recorded with its result is two events."""
     if "hook" in fields or "result" not in fields:
         return [call_from(fields)]
@@ -95,7 +95,7 @@ def _signature(hook: str) -> dict[str, bool]:
     return {"tool" if name == "name" else name: is_required for name, is_required in required.items()}
 
 
-def call_from(fields: dict[str, Any]) -> Call:
+def call_from(fields: dict[str, Any]) -> HookCall:
     arguments = {ours: fields[theirs] for theirs, ours in _ALIASES.items() if theirs in fields}
     arguments |= {key: value for key, value in fields.items() if key not in _ALIASES}
     hook = arguments.pop("hook", "before_tool")
@@ -104,7 +104,7 @@ def call_from(fields: dict[str, Any]) -> Call:
     expected = _signature(hook)
     absent = expected.keys() - arguments.keys()
     for key in arguments.keys() - expected.keys():
-        # Other keys, such as labels, are the file's own business, unless they look like a slip.
+        # Unknown keys, such as labels, are ignored unless they look like a mistake.
         is_stray_map = isinstance(arguments.pop(key), dict) and "args" in absent and key != "result"
         if advice := suggest(key, absent - {"call_id"}) or (is_stray_map and "put the arguments under `args`"):
             raise CommandError(f"`{hook}` takes no `{key}`; {advice}")
@@ -114,4 +114,4 @@ def call_from(fields: dict[str, Any]) -> Call:
         args = arguments.get("args", {})
         arguments["name"] = arguments.pop("tool")
         arguments["args"] = parse_json(args) if isinstance(args, str) and args.startswith("{") else args
-    return Call(hook, arguments)
+    return HookCall(hook, arguments)

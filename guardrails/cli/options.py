@@ -28,7 +28,7 @@ def add_application(parser: argparse.ArgumentParser) -> None:
 
 
 def require_sources(sources: list[str]) -> None:
-    """A path that is not there means that a command cannot run, and not that it has found a problem."""
+    """Raise `CommandError` for a missing path, so that it exits as "could not run" and not as "found a problem"."""
     for source in sources:
         if not source.startswith(PACK_PREFIX) and not os.path.exists(os.path.expanduser(source)):
             raise CommandError(f"there is no file or folder `{source}`")

@@ -1,4 +1,4 @@
-"""A line of progress for long work, shown only on a terminal."""
+"""A progress bar for long operations, shown only on a terminal."""
 
 import sys
 import time
@@ -10,7 +10,7 @@ _BAR = 24
 
 
 class ProgressLine:
-    """Call it with the work done and the work in all. It erases itself at the end, and on leaving a `with` block."""
+    """Call it with the amount done and the total. It is erased on completion, and on leaving a `with` block."""
 
     def __init__(self, label: str, enabled: bool = True) -> None:
         self._label = label

@@ -39,7 +39,7 @@ class StateManager:
 
     def __init__(self, store: Store, clock: Callable[[], float] = time.time, idle: float = DEFAULT_IDLE) -> None:
         if not idle > 0:
-            raise StateError("the time for which idle state is kept must be positive")
+            raise StateError("the idle time after which state expires must be positive")
         self.store = store
         self.clock = clock
         self.idle = min(idle, records.FOREVER)

@@ -1,4 +1,4 @@
-"""Roundabout ways for a secret to reach the log, or for a forged line to pass."""
+"""Indirect ways for a secret to reach the log, or for a forged line to pass."""
 
 import enum
 import json

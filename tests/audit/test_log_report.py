@@ -23,7 +23,7 @@ def browser():
 
 @pytest.fixture
 def opened(browser, tmp_path):
-    """Opens the report on a log. The page must raise no error and ask for nothing but itself."""
+    """Opens the report on a log. The page must raise no error and make no other request."""
     page, output, trouble = browser.new_page(), tmp_path / "report.html", []
     page.on("pageerror", lambda error: trouble.append(error))
     page.on("console", lambda message: trouble.append(message.text))

@@ -1,4 +1,4 @@
-"""`--since` reads an age as a policy reads a window."""
+"""`--since` accepts the same durations as a tracker window."""
 
 import pytest
 

@@ -1,4 +1,4 @@
-"""The quick way to mask a decision gives what the thorough way does."""
+"""The masking fast path gives the same result as the full masker."""
 
 import random
 

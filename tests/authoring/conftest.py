@@ -5,7 +5,7 @@ from guardrails.cli import main
 
 @pytest.fixture
 def cli(tmp_path, monkeypatch, capsys):
-    """Run a command in `tmp_path`, and give its exit code and all that it printed."""
+    """Run a command in `tmp_path`, and return its exit code and output."""
     monkeypatch.chdir(tmp_path)
 
     def cli(*arguments):

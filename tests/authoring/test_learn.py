@@ -37,7 +37,7 @@ KINDS = [
 
 @pytest.fixture
 def learned(cli, tmp_path):
-    """Learn, see that the draft passes `check` and `test`, and give a function that judges a call with it enforced."""
+    """Learn a draft, assert that it passes `check` and `test`, and return a function that enforces it on a call."""
 
     def learned(*options, tools=None):
         given = []
@@ -88,7 +88,7 @@ def test_only_calls_that_went_ahead_count(load, learned):
     assert [judge("wipe"), judge("pay", amount=51), judge("pay", amount=50)] == ["deny", "deny", "allow"]
 
 
-def test_one_odd_value_frees_only_its_own_argument(load, learned):
+def test_an_outlier_drops_only_its_own_arguments_condition(load, learned):
     load(OPEN).before_tool("fetch", {"url": "https://example.com\\@example.net/", "limit": 5})
     assert learned()("fetch", url="https://example.net/", limit=6) == "deny"
 

@@ -65,7 +65,7 @@ def test_only_a_decision_that_needs_a_masked_value_is_unknown(load, write, repla
 
 
 @pytest.mark.parametrize(("hook", "unknown"), [("before_tool", 1), ("after_tool", 2)])
-def test_doubt_passes_through_a_tracker(load, replayed, hook, unknown):
+def test_uncertainty_passes_through_a_tracker(load, replayed, hook, unknown):
     guard = load(OPEN)
     guard.before_tool("look", {"who": "ann@example.com"}, session="a")
     for session in "ab":

@@ -96,7 +96,7 @@ def test_a_pseudonym_is_not_the_name_it_stands_for(load, replayed):
 
 
 @pytest.mark.parametrize(("who", "paths"), [(ANN, []), ("ann", ["session"])])
-def test_a_reset_that_cannot_be_matched_to_a_pseudonym_leaves_doubt_for_one_window(load, replayed, who, paths):
+def test_a_reset_that_cannot_be_matched_to_a_pseudonym_leaves_uncertainty_for_one_window(load, replayed, who, paths):
     now, policy = [1e9], COUNTED % "session"
     guard = load(policy, audit=AuditLog(mask_paths=paths), clock=lambda: now[0])
     for _ in range(2):
@@ -118,7 +118,7 @@ def test_a_reset_from_the_command_line_is_replayed(load, cli, replayed, key):
     assert replayed(COUNTED % "session") == (0, 0)
 
 
-def test_a_reset_ends_doubt(load, replayed):
+def test_a_reset_ends_uncertainty(load, replayed):
     policy = """
     name: p
     state: {seen: {type: set, from: {tool: look, value: args.who}}}
@@ -171,13 +171,13 @@ def test_a_masked_value_that_a_rewrite_leaves_alone_makes_no_difference(load, re
 
 
 @pytest.mark.parametrize("args", [{ANN: 1}, {f"k{number}": number for number in range(3000)}])
-def test_spoilt_arguments_matter_only_to_rules_that_read_them(load, replayed, args):
+def test_unrecorded_arguments_matter_only_to_rules_that_read_them(load, replayed, args):
     load(OPEN).before_tool("send", args)
     assert replayed("rules: [{id: r, tool: send, effect: deny}]") == (1, 0)
     assert replayed("rules: [{id: r, when: has(args.k2999), effect: deny}]") == (0, 1)
 
 
-def test_an_approval_that_the_guard_turned_down_stays_so(load, replayed):
+def test_an_approval_that_the_guard_rejected_stays_rejected(load, replayed):
     policy = "rules: [{id: r, effect: ask}]"
     guard = load(policy)
     question = guard.before_tool("pay", args := {"amount": 1})
@@ -239,7 +239,7 @@ def test_an_allow_rule_is_not_named_as_the_cause_of_a_denial(load, cli, write):
     assert output.endswith("1 decision: 1 would change, 0 unknown\n")
 
 
-def test_tools_settle_what_a_rewritten_call_was_converted_to(load, replayed):
+def test_tool_schemas_determine_what_a_rewritten_call_was_converted_to(load, replayed):
     policy = "rules:\n  - {id: cap, when: args.limit > 20, effect: rewrite, set: {args.limit: '20'}}"
     load(policy, tools=[find]).before_tool("find", {"limit": "50"})
     assert (replayed(policy), replayed(policy, "--tools", f"{__name__}:find")) == ((0, 1), (0, 0))

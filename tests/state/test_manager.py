@@ -130,13 +130,13 @@ def test_work_is_run_again_if_something_it_only_read_has_changed(manager, add, w
 
 
 def test_slow_work_is_not_starved_by_quick_work(manager, add, location, clock):
-    rival = manager if location == "memory" else StateManager(open_store(location), clock)
+    other_manager = manager if location == "memory" else StateManager(open_store(location), clock)
     done = threading.Event()
 
     def hammer():
         count = 0
         while not done.is_set():
-            rival.transact(lambda transaction: transaction.add(COUNT, COUNT.key("s1")))
+            other_manager.transact(lambda transaction: transaction.add(COUNT, COUNT.key("s1")))
             count += 1
         return count
 

@@ -1,4 +1,4 @@
-"""An answer is good once, in time, for the call that was asked about."""
+"""An answer is valid only once, before it expires, and for the call that was asked about."""
 
 import io
 import json

@@ -84,7 +84,9 @@ def read_blocks(file: BinaryIO, path: Path) -> Iterator[tuple[Block, int]]:
         lines = (data.replace(b"\r\n", b"\n") if b"\r" in data else data).split(b"\n")
         last = lines.pop()
         if len(last) >= MAX_LINE_BYTES:
-            raise AuditError(f"{path}:{number + len(lines)}: a line of over {MAX_LINE_BYTES >> 20} MB is no record")
+            raise AuditError(
+                f"{path}:{number + len(lines)}: a line of over {MAX_LINE_BYTES >> 20} MB is too long to be a record"
+            )
         torn = bool(last) and is_torn(last) and not find_seal(last.rstrip())
         if last and not torn:
             lines.append(last)
@@ -96,5 +98,5 @@ def read_blocks(file: BinaryIO, path: Path) -> Iterator[tuple[Block, int]]:
 
 def _first_bytes(data: bytes, path: Path) -> bytes:
     if other := _OTHER_FORMATS.get(data[:2]):
-        raise AuditError(f"`{path}` is not a decision log as it was written: it is {other}")
+        raise AuditError(f"`{path}` is not a decision log in its original format: it is {other}")
     return data.removeprefix(BOM_UTF8)

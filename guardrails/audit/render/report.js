@@ -154,7 +154,7 @@ function setUpFilters() {
   for (const id of ["search", "effect", "tool", "rule"]) $(id).oninput = () => showRows();
 }
 
-/** Fill a list of choices; gives the function that opens one by its key. */
+/** Fill a list of choices; returns a function that opens one by its key. */
 function chooser(id, entries, label, open) {
   const buttons = new Map();
   const choose = (key) => {

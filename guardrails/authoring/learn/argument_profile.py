@@ -1,4 +1,4 @@
-"""What the recorded values of one argument have in common, as a condition."""
+"""Summarising the logged values of one argument as a CEL condition."""
 
 import math
 import posixpath
@@ -10,9 +10,9 @@ from urllib.parse import urlsplit
 from guardrails.authoring.scaffold.rule_text import literal
 
 MAX_CHOICES = 5
-MAX_PLACES = 12
-"""Of domains or folders."""
-MIN_SIGHTINGS_PER_CHOICE = 3
+MAX_ALLOWLIST = 12
+"""The most domains or folders that one condition lists."""
+MIN_SAMPLES_PER_CHOICE = 3
 MAX_CHOICE_LENGTH = 60
 _HOST = r"[a-z0-9-]+(?:\.[a-z0-9-]+)+"
 _EMAIL = re.compile(rf"[\w.+-]+@({_HOST})", re.ASCII | re.IGNORECASE)
@@ -22,12 +22,12 @@ _IDENTIFIER = re.compile(r"(?:^|_)[iI][dD]$|[a-z]I[dD]$")
 
 class Limit(NamedTuple):
     condition: str
-    breach: Any
-    """A value that does not meet it."""
+    counterexample: Any
+    """An example value that fails the condition."""
 
 
-class Habit:
-    """It takes the same memory however many values it sees."""
+class ArgumentProfile:
+    """A summary of one argument's values. It uses constant memory however many values it sees."""
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -36,9 +36,9 @@ class Habit:
         self._kinds: set[type] = set()
         self._low, self._high = math.inf, -math.inf
         self._sets: dict[str, set[str]] = {"emails": set(), "urls": set(), "paths": set(), "choices": set()}
-        """Each is dropped at the first value that does not suit it."""
+        """Candidate allowlists, by kind. Each is dropped at the first value that does not fit it."""
 
-    def see(self, value: Any) -> None:
+    def add(self, value: Any) -> None:
         self.present += 1
         if value is None:
             return
@@ -52,11 +52,11 @@ class Habit:
             items = value if type(value) is list and kind == "emails" else [value]
             found = {_READERS[kind](item) if type(item) is str else "" for item in items}
             self._sets[kind] |= found
-            if "" in found or len(self._sets[kind]) > (MAX_CHOICES if kind == "choices" else MAX_PLACES):
+            if "" in found or len(self._sets[kind]) > (MAX_CHOICES if kind == "choices" else MAX_ALLOWLIST):
                 del self._sets[kind]
 
     def limit(self, calls: int) -> Limit | None:
-        """`calls` is the number of calls of the tool."""
+        """A condition that all the values meet, if there is one. `calls` is the tool's total number of calls."""
         is_field = _FIELD.fullmatch(self.name)
         value = f"args.{self.name}" if is_field else f"args[{literal(self.name)}]"
         limit = self._limit(value)
@@ -80,7 +80,7 @@ class Habit:
             roots = self._sets["paths"]
             outermost = [root for root in sorted(roots) if not any(root.startswith(f"{each}/") for each in roots)]
             return Limit(f"path({value}).within([{', '.join(map(literal, outermost))}])", "/")
-        if "choices" in found and self._seen >= MIN_SIGHTINGS_PER_CHOICE * len(self._sets["choices"]):
+        if "choices" in found and self._seen >= MIN_SAMPLES_PER_CHOICE * len(self._sets["choices"]):
             return Limit(f"{value} in {found['choices']}", max(self._sets["choices"], key=len) + "-other")
         return None
 
@@ -100,7 +100,7 @@ def _domain_of_url(text: str) -> str:
 
 
 def _folder(text: str) -> str:
-    """Of an absolute path, down to the second level."""
+    """The folder of an absolute path, cut to its first two levels."""
     folder = posixpath.dirname(posixpath.normpath(text)) if text.startswith("/") and text.isprintable() else ""
     return "/".join(folder.split("/")[:3]).rstrip("/")
 

@@ -1,4 +1,4 @@
-"""The tool calls that a log shows going ahead, as a rule would see them."""
+"""The logged tool calls that were allowed to run, with their arguments as a rule would see them."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -10,23 +10,23 @@ from guardrails.authoring.replay.recorded_events import Unrecorded, event_of, fi
 from guardrails.authoring.scaffold.sample_calls import sample_argument
 from guardrails.engine.tools.schemas import ArgumentError, ToolSchema
 
-_STAND_IN = "example"
+_PLACEHOLDER = "example"
 
 
-class Call(NamedTuple):
+class LoggedCall(NamedTuple):
     tool: str
     args: dict[str, Any] | None
-    """With `Unrecorded` for what the log does not hold; `None` if any argument may have been anything."""
+    """Values missing from the log are `Unrecorded`. `None` if nothing is known about the arguments."""
     example: dict[str, Any]
-    """The same, with stand-ins."""
+    """The same arguments, with sample values in place of the missing ones."""
     is_rewritten: bool = False
-    """Whether this is the call before it again, as rewrites left it."""
+    """Whether this repeats the previous call, with its arguments after rewrites."""
 
 
 def calls_in(
     records: Iterable[Record], schemas: dict[str, ToolSchema] | None, left_out: Counter[str]
-) -> Iterator[Call]:
-    """`left_out` counts, by cause, the calls that went ahead and cannot be learned from."""
+) -> Iterator[LoggedCall]:
+    """Yield the calls that ran. `left_out` counts, by cause, those that cannot be learned from."""
     for record in records:
         if record["hook"] != "before_tool" or record.get("substituted"):
             continue
@@ -45,19 +45,19 @@ def calls_in(
             left_out["the arguments do not fit the tool"] += 1
             continue
         yield call
-        # Beside the policy that rewrote it, an `allow` rule is judged on the outcome.
+        # If the draft is loaded with the policy that rewrote this call, its `allow` rules see the rewritten arguments.
         if "args" in record.get("changed", ()) and (
             outcome := _call(name, event_of(record | {"changed": []})[0]["args"], schema)
         ):
             yield outcome._replace(is_rewritten=True)
 
 
-def _call(name: str, args: Any, schema: ToolSchema | None) -> Call | None:
+def _call(name: str, args: Any, schema: ToolSchema | None) -> LoggedCall | None:
     if type(args) is not dict:
-        return Call(name, None, {})
-    example = filled(args, _STAND_IN)
+        return LoggedCall(name, None, {})
+    example = filled(args, _PLACEHOLDER)
     if schema is None:
-        return Call(name, args, example)
+        return LoggedCall(name, args, example)
     hidden = [key for key in args if args[key] != example[key]]
     example |= {key: sample_argument(schema.parameters, key) for key in hidden}
     with suppress(ArgumentError):
@@ -66,5 +66,5 @@ def _call(name: str, args: Any, schema: ToolSchema | None) -> Call | None:
             for key, value in schema.convert(example).items()
             if key not in hidden and (value is None or type(value) in (str, int, float, bool))
         }
-        return Call(name, args | converted, example | converted)
-    return Call(name, None, example) if hidden else None
+        return LoggedCall(name, args | converted, example | converted)
+    return LoggedCall(name, None, example) if hidden else None

@@ -1,1 +1,1 @@
-"""Judging a log's events again under another policy."""
+"""Re-evaluating a log's events under another policy."""

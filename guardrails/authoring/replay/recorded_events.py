@@ -1,4 +1,4 @@
-"""From a record of the log back to its event, with what the log does not hold marked as such."""
+"""Rebuilding an event from a log record. Values that the log lacks (gaps) are marked as `Unrecorded`."""
 
 import re
 from collections.abc import Callable, Collection, Iterator
@@ -28,7 +28,7 @@ _RESTORERS: dict[str, Callable[[Any], Any]] = {
 
 
 class Unrecorded:
-    """Stands where the log has no true value. No rule can read it, so exactly those that need it fail."""
+    """A placeholder for a value that the log lacks. Reading it is an error, so only the rules that need it fail."""
 
     def __init__(self, written: Any = None, is_pseudonym: bool = False) -> None:
         self.written = written
@@ -36,7 +36,7 @@ class Unrecorded:
 
 
 def marked(record: Record, restore: bool = False) -> tuple[Record, list[Gap]]:
-    """The record with `Unrecorded` at each gap. With `restore`, times, decimals and the like are what they were."""
+    """The record with `Unrecorded` at each gap. `restore` converts times, decimals and so on back to their types."""
     paths = unfaithful_paths(record)
     if not paths:
         return record, []
@@ -45,7 +45,7 @@ def marked(record: Record, restore: bool = False) -> tuple[Record, list[Gap]]:
     copy, gaps = filled(record), []
     for path in paths:
         if (steps := split_path(path)) and steps[0] in copy:
-            gaps += _blank(copy, steps, None if path in lost else _RESTORERS.get(str(kinds.get(path))))
+            gaps += _mark_gap(copy, steps, None if path in lost else _RESTORERS.get(str(kinds.get(path))))
     return copy, gaps
 
 
@@ -76,7 +76,7 @@ def event_of(
 
 
 def _converted(sent: Any, final: Any, path: Gap, edited: Collection[Gap] | None, gaps: list[Gap]) -> Any:
-    """What the rules saw, of which the log has only the form before conversion and the form after rewrites."""
+    """Reconstruct the value that the rules saw. The log has it only before conversion and after rewrites."""
     if edited is not None and not any(path[: len(each)] == each[: len(path)] for each in edited):
         return final
     if type(sent) is type(final) is dict:
@@ -87,13 +87,13 @@ def _converted(sent: Any, final: Any, path: Gap, edited: Collection[Gap] | None,
     if type(sent) is type(final) is list and len(sent) == len(final):
         return [_converted(item, final[at], (*path, at), edited, gaps) for at, item in enumerate(sent)]
     if sent is ABSENT:
-        gaps.append(path)  # a default, or the work of a rewrite
+        gaps.append(path)  # either a default, or added by a rewrite
     is_retyped = type(sent) is str and type(final) not in (str, Unrecorded) and final is not ABSENT
     return Unrecorded(sent) if is_retyped else sent
 
 
 def null_defaults_in(sent: Any, final: Any) -> Iterator[str]:
-    """The names that conversion gave a null, which `has` takes for absent."""
+    """The names of the arguments that conversion defaulted to null, which `has` treats as absent."""
     if type(final) is dict:
         for key, value in final.items():
             if value is None and _part(sent, key) is ABSENT:
@@ -117,8 +117,8 @@ def _gaps_in(value: Any, path: Gap) -> Iterator[Gap]:
             yield from _gaps_in(item, (*path, step))
 
 
-def _blank(record: Record, steps: list[str | int], restore: Callable[[Any], Any] | None) -> list[Gap]:
-    """A masked key, or a path that leads nowhere, spoils the whole map that holds it."""
+def _mark_gap(record: Record, steps: list[str | int], restore: Callable[[Any], Any] | None) -> list[Gap]:
+    """Mark the value at `steps` as a gap. If a key is masked or missing, the whole enclosing map is marked."""
     holder: Any = record
     depth = 1
     while depth < len(steps) and _holds(holder[steps[depth - 1]], steps[depth]):
@@ -151,7 +151,7 @@ def filled(value: Any, stand_in: Any = None) -> Any:
 
 
 def with_gaps_of(original: Any, value: Any) -> Any:
-    """Undoes `filled`, on a value that was converted meanwhile."""
+    """Put the gaps of `original` back into `value`, which is the result of `filled` after schema conversion."""
     if original == filled(original):
         return value
     if type(original) is dict and type(value) is dict:

@@ -1,4 +1,4 @@
-"""Judging recorded events again, in order, on the recorded clock."""
+"""Re-evaluating logged events in order, with the clock set to each record's time."""
 
 from collections import OrderedDict
 from collections.abc import Sequence
@@ -32,38 +32,43 @@ from guardrails.state import Transaction
 from guardrails.state.format.encoding import decode
 
 MAX_OPEN_CALLS = 100_000
-"""Of questions that wait for their answer, and of stopped calls that wait for their result."""
+"""The most questions awaiting an answer, and the most blocked calls awaiting a result, that are tracked."""
 _MAX_NULL_DEFAULTS = 1000
 _NO_NAMES = frozenset[str]()
-_ENDINGS = ("after_tool", "on_tool_error")
+_RESULT_HOOKS = ("after_tool", "on_tool_error")
 _OWN_CALL = "whether the call would have gone ahead"
 
 
-class Unknown(NamedTuple):
+class UnknownDecision(NamedTuple):
     rules: tuple[str, ...]
     needs: str
-    """What the log does not hold."""
+    """What is missing from the log."""
 
 
 class Replayer:
-    """Call it with each decision of a log. It gives the new decision, `Unknown`, or `None` if there would be none."""
+    """Call it with each logged decision.
+
+    It returns the new decision, an `UnknownDecision`, or `None` if the event would not have been decided at all.
+    """
 
     def __init__(self, index: RuleIndex) -> None:
         self._index = index
         self._sandbox = Sandbox(index, 0.0)
         self._rules = {rule.name: rule for rule in index.policies.rules}
-        self._doubts: dict[str, float] = {}
-        self._unfed: dict[str, float] = {}
-        """The doubts that no reset ends."""
+        self._uncertain_until: dict[str, float] = {}
+        self._always_uncertain: dict[str, float] = {}
+        """Trackers fed by a hook that the log lacks. They stay uncertain even after a reset."""
         self._null_defaults: OrderedDict[str, frozenset[str]] = OrderedDict()
-        self._questions: OrderedDict[str, Decision | Unknown] = OrderedDict()
+        self._questions: OrderedDict[str, Decision | UnknownDecision] = OrderedDict()
         self._stopped: OrderedDict[str, bool] = OrderedDict()
-        """By call: true if it would not have run, and false if that cannot be known."""
+        """For each call: true if it would not have run, false if that is unknown."""
 
-    def doubt_hook(self, hook: str) -> None:
-        """The log has no events of this hook."""
-        self._unfed |= {each.tracker.stored.name: inf for each in self._index.policies.sources if hook in each.hooks}
-        self._doubts |= self._unfed
+    def mark_hook_missing(self, hook: str) -> None:
+        """Mark every tracker fed by `hook` as uncertain, because the log has no events of that hook."""
+        self._always_uncertain |= {
+            each.tracker.stored.name: inf for each in self._index.policies.sources if hook in each.hooks
+        }
+        self._uncertain_until |= self._always_uncertain
 
     def reset(self, note: Record) -> None:
         name, manager = note.get("tracker"), self._sandbox.manager
@@ -73,22 +78,23 @@ class Replayer:
         self._sandbox.now = seconds(note)
         if "key" not in note:
             manager.reset(tracker.name)
-            kept = {key: until for key, until in self._doubts.items() if not key.startswith(tracker.prefix)}
-            self._doubts = {key: until for key, until in kept.items() if key != name} | self._unfed
+            kept = {key: until for key, until in self._uncertain_until.items() if not key.startswith(tracker.prefix)}
+            self._uncertain_until = {key: until for key, until in kept.items() if key != name} | self._always_uncertain
             return
         with suppress(ValueError, TypeError, ArithmeticError):
             key = note["key"]
-            self._doubts.pop(tracker.key(key), None)
-            # The command gives a key that is no string as JSON, and logs no policy.
+            self._uncertain_until.pop(tracker.key(key), None)
+            # `guardrails state reset` logs a non-string key as JSON, and logs no policy.
             if manager.reset(tracker.name, key) or (not note["policy"] and manager.reset(tracker.name, decode(key))):
                 return
-        # A reset names no pseudonym, and shows in the clear a key that only `mask_paths` would hide.
+        # The key may be stored under a pseudonym, which a reset record lacks. A reset record also leaves unmasked a key
+        # that only `mask_paths` would hide.
         sign = PSEUDONYM if note["masked"] else PSEUDONYM + HIDDEN
         for entry in manager.entries(tracker.name):
             if sign in str(entry.key) or str(entry.key).startswith("sha256:"):
-                self._doubts[tracker.key(entry.key)] = self._sandbox.now + (tracker.window or inf)
+                self._uncertain_until[tracker.key(entry.key)] = self._sandbox.now + (tracker.window or inf)
 
-    def __call__(self, record: Record) -> Decision | Unknown | None:
+    def __call__(self, record: Record) -> Decision | UnknownDecision | None:
         hook, tool, answer = record["hook"], record["tool"], record.get("answer")
         asked = self._questions.pop(str(answer.get("question")), None) if answer else None
         has_tool = HOOKS[hook].has_tool
@@ -97,29 +103,29 @@ class Replayer:
         plan = self._index.plan(RESULT_PART if "part" in record else hook, tool if has_tool else None)
         event, gaps = self._event_of(record, plan)
         if ("tool",) in gaps:
-            return Unknown((), "`tool`")
+            return UnknownDecision((), "`tool`")
         if record["cause"] == Cause.STORE_FAULT or is_unjudged(record["cause"], record["rules"]):
             if record["cause"] != Cause.INVALID_ARGUMENTS:
-                return None  # the host or the store refused it, and no policy had a say
+                return None  # the host or the store denied it, so no policy was involved
             if not plan.schema:
-                # Without the schema the denial cannot be checked, so it stands.
+                # Without the schema the denial cannot be checked, so it is kept.
                 asked = refuse(new_decision(hook, event), Cause.INVALID_ARGUMENTS, record["reason"])
-        stopped = self._stopped.pop(_call_of(record), None) if self._stopped and hook in _ENDINGS else None
+        stopped = self._stopped.pop(_call_of(record), None) if self._stopped and hook in _RESULT_HOOKS else None
         if stopped or (answer and asked is None):
             return None
         self._sandbox.now = seconds(record)
         evaluation = ReplayContext()
-        evaluation.clock, evaluation.doubts = self._sandbox.manager.clock, self._doubts
+        evaluation.clock, evaluation.uncertain_until = self._sandbox.manager.clock, self._uncertain_until
         if "args" in event and not plan.schema:
             evaluation.null_defaults = self._null_defaults_of(record)
-        given = Unknown((), _OWN_CALL) if stopped is False and plan.has_rules else asked
+        given = UnknownDecision((), _OWN_CALL) if stopped is False and plan.has_rules else asked
 
-        def step(transaction: Transaction | None) -> Decision | Unknown:
+        def step(transaction: Transaction | None) -> Decision | UnknownDecision:
             evaluation.begin(transaction)
-            verdict = self._judge(plan, event, gaps, evaluation, given, record)
+            replayed = self._judge(plan, event, gaps, evaluation, given, record)
             if hook == "before_tool":
-                self._follow(record, plan, event, verdict, evaluation)
-            return verdict
+                self._track_call(record, plan, event, replayed, evaluation)
+            return replayed
 
         needs_state = plan.trackers or (self._index.policies.trackers and record["effect"] != "allow")
         return self._sandbox.manager.transact(step) if needs_state else step(None)
@@ -132,11 +138,11 @@ class Replayer:
         return {edit.path for name in record["rules"] if name in self._rules for edit in self._rules[name].edits}
 
     def _null_defaults_of(self, record: Record) -> frozenset[str]:
-        """What the log has shown so far of the tool's schema."""
+        """The tool's arguments that default to null, as far as the log has shown."""
         known = self._null_defaults.get(record["tool"], _NO_NAMES)
         shown = null_defaults_in(record["args"], record["outcome"].get("args")) if "outcome" in record else None
         if shown and (new := set(shown) - known) and len(known) < _MAX_NULL_DEFAULTS:
-            _keep(self._null_defaults, record["tool"], known := known | new)
+            _put_bounded(self._null_defaults, record["tool"], known := known | new)
         return known
 
     def _judge(
@@ -145,60 +151,67 @@ class Replayer:
         event: Event,
         gaps: list[Gap],
         evaluation: ReplayContext,
-        asked: Decision | Unknown | None,
+        asked: Decision | UnknownDecision | None,
         record: Record,
-    ) -> Decision | Unknown:
-        verdict: Decision | Unknown
-        if isinstance(asked, Unknown):
-            verdict = asked
+    ) -> Decision | UnknownDecision:
+        replayed: Decision | UnknownDecision
+        if isinstance(asked, UnknownDecision):
+            replayed = asked
         elif asked is not None and not _is_approval(record):
-            verdict = refuse(new_decision(plan.hook, asked.outcome), Cause(record["cause"]), asked.reason)
-            verdict.rules = asked.rules
+            replayed = refuse(new_decision(plan.hook, asked.outcome), Cause(record["cause"]), asked.reason)
+            replayed.rules = asked.rules
         elif asked is not None and record["cause"] == Cause.ARGUMENTS_CHANGED:
-            verdict = asked
+            replayed = asked
         else:
             evaluation.asked = asked.time if asked else None
-            verdict = (gaps and self._hangs_on_default(plan, event, gaps, record)) or self._weigh(
+            replayed = (gaps and self._depends_on_default(plan, event, gaps, record)) or self._evaluate(
                 plan, event, gaps, evaluation, asked.asking if asked else ()
             )
-        if isinstance(verdict, Unknown):
+        if isinstance(replayed, UnknownDecision):
             for source in plan.sources:
-                evaluation.doubt(source, event)
+                evaluation.mark_uncertain(source, event)
         elif plan.sources:
-            sources = self._knowable(plan.sources, verdict, gaps, evaluation) if gaps or self._doubts else plan.sources
-            counting = plan if sources is plan.sources else _counting(plan, tuple(sources))
-            update_trackers(counting, verdict, evaluation, first_time="answer" not in record)
-        return verdict
+            sources = (
+                self._known_sources(plan.sources, replayed, gaps, evaluation)
+                if gaps or self._uncertain_until
+                else plan.sources
+            )
+            counting = plan if sources is plan.sources else _plan_with_sources(plan, tuple(sources))
+            update_trackers(counting, replayed, evaluation, first_time="answer" not in record)
+        return replayed
 
-    def _hangs_on_default(self, plan: Plan, event: Event, gaps: list[Gap], record: Record) -> Unknown | None:
-        """An argument that only a rewritten outcome has may have been a default, and so there for `has` to see."""
+    def _depends_on_default(self, plan: Plan, event: Event, gaps: list[Gap], record: Record) -> UnknownDecision | None:
+        """Unknown if a rule reads an argument that only the rewritten call has.
+
+        That argument may have been a schema default, in which case `has` would have seen it.
+        """
         if "changed" not in record or type(args := event.get("args")) is not dict:
             return None
         added = {gap for gap in gaps if len(gap) == 2 and gap[0] == "args" and gap[1] not in args}
         added = {gap for gap in added - self._edited(record) if record["outcome"]["args"].get(gap[1]) is not None}
         rules = [each for each in self._enforced(plan) if not added.isdisjoint(each.references)] if added else []
         read = [gap for rule in rules for gap in added if gap in rule.references]
-        return Unknown(tuple(rule.name for rule in rules), _named(read)) if rules else None
+        return UnknownDecision(tuple(rule.name for rule in rules), _named(read)) if rules else None
 
     def _enforced(self, plan: Plan) -> list[Rule]:
         return [each for each in self._index.triggers(plan.hook, plan.tool) if type(each) is Rule and not each.shadow]
 
-    def _weigh(
+    def _evaluate(
         self, plan: Plan, event: Event, gaps: list[Gap], evaluation: ReplayContext, approved: Sequence[str]
-    ) -> Decision | Unknown:
+    ) -> Decision | UnknownDecision:
         schema, lacks_args = plan.schema, bool(gaps) and any(gap[0] == "args" for gap in gaps)
         if type(event.get("args")) is Unrecorded:
             readers = tuple(rule.name for rule in self._enforced(plan) if rule.edits or gaps_read(rule, [("args",)]))
             if readers or schema:
-                return Unknown(readers, "`args`")
-            decision = self._weigh(plan, event | {"args": {}}, gaps, evaluation, approved)
+                return UnknownDecision(readers, "`args`")
+            decision = self._evaluate(plan, event | {"args": {}}, gaps, evaluation, approved)
             if isinstance(decision, Decision):
                 decision.outcome = event  # trackers must still find the gap
             return decision
         if schema and lacks_args:
             schema = ToolSchema(schema.name, schema.parameters, partial(_convert_around_gaps, schema))
         try:
-            decision = judge(_counting(plan, ()), event, evaluation, schema, approved)
+            decision = judge(_plan_with_sources(plan, ()), event, evaluation, schema, approved)
         except Exception as error:
             decision = refuse_for_error(new_decision(plan.hook, event), error)
         if (
@@ -206,54 +219,54 @@ class Replayer:
             and is_unjudged(decision.cause, decision.rules)
             and (lacks_args or decision.cause is not Cause.INVALID_ARGUMENTS)
         ):
-            return Unknown((), _named(gaps))
+            return UnknownDecision((), _named(gaps))
         if decision.failures and (unsure := unsure_rules(plan, decision, self._rules, gaps, evaluation)):
             read = [gap for rule in unsure for gap in gaps_read(rule, gaps)]
-            return Unknown(tuple(rule.name for rule in unsure), _named(read) or "what fed the state")
+            return UnknownDecision(tuple(rule.name for rule in unsure), _named(read) or "what fed the state")
         return decision
 
-    def _knowable(
+    def _known_sources(
         self, sources: Sequence[TrackerSource], decision: Decision, gaps: list[Gap], evaluation: ReplayContext
     ) -> list[TrackerSource]:
-        """The others are put in doubt, if they count this outcome."""
+        """The sources that the log has enough data for. Others that count this outcome are marked uncertain."""
         outcome = "denied" if decision.effect is Effect.DENY else "allowed" if decision.response is None else "any"
-        knowable = [source for source in sources if evaluation.can_add(source, decision.outcome, gaps)]
+        known = [source for source in sources if evaluation.can_add(source, decision.outcome, gaps)]
         for source in sources:
-            if source not in knowable and source.outcome in (outcome, "any"):
-                evaluation.doubt(source, decision.outcome)
-        return knowable
+            if source not in known and source.outcome in (outcome, "any"):
+                evaluation.mark_uncertain(source, decision.outcome)
+        return known
 
-    def _follow(
-        self, record: Record, plan: Plan, event: Event, verdict: Decision | Unknown, evaluation: ReplayContext
+    def _track_call(
+        self, record: Record, plan: Plan, event: Event, replayed: Decision | UnknownDecision, evaluation: ReplayContext
     ) -> None:
-        """Note what the verdict on a call means for its answer and its result."""
+        """Record how the new decision on a call affects the replay of its answer and its result."""
         was_asked, has_run = record["effect"] == "ask", not record.get("substituted")
         runs: bool | None = None
-        if isinstance(verdict, Unknown) or verdict.effect is Effect.ASK:
+        if isinstance(replayed, UnknownDecision) or replayed.effect is Effect.ASK:
             if was_asked:
-                if isinstance(verdict, Decision) and verdict.time is None:
-                    verdict.time = evaluation.time()
-                _keep(self._questions, record["id"], verdict)
+                if isinstance(replayed, Decision) and replayed.time is None:
+                    replayed.time = evaluation.time()
+                _put_bounded(self._questions, record["id"], replayed)
                 return
-            for source in plan.sources:  # nobody answered a question that was never put
-                evaluation.doubt(source, event)
+            for source in plan.sources:  # the log has no answer, since this question was never asked
+                evaluation.mark_uncertain(source, event)
         else:
-            runs = verdict.response is None
+            runs = replayed.response is None
         if runs and has_run:
             if self._stopped:
                 self._stopped.pop(_call_of(record), None)
             return
-        if runs is not True and not self._index.hooks.isdisjoint(_ENDINGS) and (has_run or was_asked):
-            _keep(self._stopped, _call_of(record), runs is False)
+        if runs is not True and not self._index.hooks.isdisjoint(_RESULT_HOOKS) and (has_run or was_asked):
+            _put_bounded(self._stopped, _call_of(record), runs is False)
         if runs is not False and not has_run:
-            for hook in _ENDINGS:
+            for hook in _RESULT_HOOKS:
                 for source in self._index.plan(hook, record["tool"]).sources:
-                    evaluation.doubt(source, event | {"result": Unrecorded(), "error": Unrecorded()})
+                    evaluation.mark_uncertain(source, event | {"result": Unrecorded(), "error": Unrecorded()})
 
 
 @lru_cache(maxsize=4096)
-def _counting(plan: Plan, sources: tuple[TrackerSource, ...]) -> Plan:
-    """The same plan, adding to these sources alone, and with no shadow."""
+def _plan_with_sources(plan: Plan, sources: tuple[TrackerSource, ...]) -> Plan:
+    """A copy of `plan` that updates only `sources` and has no shadow rules."""
     other = copy(plan)
     other.sources, other.shadow = sources, None
     return other
@@ -272,7 +285,7 @@ def _call_of(record: Record) -> str:
     return repr((record["session"], record["tool"], record["call_id"]))
 
 
-def _keep(table: OrderedDict[str, Any], key: str, value: Any) -> None:
+def _put_bounded(table: OrderedDict[str, Any], key: str, value: Any) -> None:
     table[key] = value
     if len(table) > MAX_OPEN_CALLS:
         table.popitem(last=False)

@@ -1,4 +1,4 @@
-"""Whether a rewrite comes out as the recorded one did."""
+"""Comparing a replayed rewrite with the logged one."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -11,7 +11,10 @@ from guardrails.events import Decision
 
 
 def rewrites_alike(record: Record, decision: Decision) -> bool | None:
-    """`None` if the log does not show enough. Substitutes are compared only by whether there is one."""
+    """Whether both give the same result; `None` if the log lacks the data.
+
+    Of substitute responses, only their presence is compared.
+    """
     was = (set(record.get("changed", ())), bool(record.get("substituted")))
     if was != (set(decision.changed), decision.response is not None):
         return False
@@ -25,7 +28,7 @@ def rewrites_alike(record: Record, decision: Decision) -> bool | None:
 
 def _alike(sent: Any, old: Any, new: Any) -> bool | None:
     if old is ABSENT or new is ABSENT:
-        # What only the old outcome has may be a default of the tool's schema.
+        # A value that only the old outcome has may be a default of the tool's schema.
         return None if sent is ABSENT and new is ABSENT else False
     if type(old) is Unrecorded or type(plain(new)) is Failure:
         is_untouched = type(sent) is type(old) is type(new) and sent.written == old.written == new.written

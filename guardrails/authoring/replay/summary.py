@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from guardrails.audit.read.blocks import Progress, Source
 from guardrails.audit.reading import Record, decisions, records
 from guardrails.audit.render.descriptions import event_text, shown
-from guardrails.authoring.replay.replayer import Replayer, Unknown
+from guardrails.authoring.replay.replayer import Replayer, UnknownDecision
 from guardrails.authoring.replay.rewrites import rewrites_alike
 from guardrails.engine.decide.plans import RuleIndex
 from guardrails.errors import GuardrailsError
@@ -25,7 +25,7 @@ class Group:
     before: str
     after: str
     needs: str = ""
-    """For `unknown`: what the log does not hold."""
+    """For `unknown`: what is missing from the log."""
     count: int = 0
     examples: list[dict[str, str]] = field(default_factory=list)
 
@@ -37,24 +37,24 @@ class Replay:
     unknown: int = 0
     groups: list[Group] = field(default_factory=list)
     unrecorded_hooks: list[str] = field(default_factory=list)
-    """Hooks that the policy uses, and of which the log has no events."""
+    """Hooks that the policy uses but for which the log has no events."""
 
 
 def replay(logs: Sequence[Source], index: RuleIndex, examples: int = 3, progress: Progress | None = None) -> Replay:
-    rejudge, result, groups = Replayer(index), Replay(), dict[tuple[object, ...], Group]()
+    replayer, result, groups = Replayer(index), Replay(), dict[tuple[object, ...], Group]()
     unrecorded = _unrecorded_hooks(logs, index)
     allows = {rule.name for rule in index.policies.rules if rule.effect is Effect.ALLOW}
     result.unrecorded_hooks = sorted(set().union(*unrecorded.values()))
     for record in records(*logs, progress=progress):
         if record["kind"] != "decision":
             if record["kind"] == "state_reset":
-                rejudge.reset(record)
+                replayer.reset(record)
             continue
         for hook in unrecorded.pop(record["policy"], ()):
-            rejudge.doubt_hook(hook)
+            replayer.mark_hook_missing(hook)
         result.decisions += 1
-        verdict = rejudge(record)
-        if verdict is None or (group := _difference(record, verdict, index.policies.digest, allows)) is None:
+        replayed = replayer(record)
+        if replayed is None or (group := _difference(record, replayed, index.policies.digest, allows)) is None:
             continue
         result.unknown += group.after == UNKNOWN
         result.changed += group.after != UNKNOWN
@@ -71,7 +71,10 @@ def replay(logs: Sequence[Source], index: RuleIndex, examples: int = 3, progress
 
 
 def _unrecorded_hooks(logs: Sequence[Source], index: RuleIndex) -> dict[str | None, set[str]]:
-    """By policy digest. A guard logs tool calls always, and other hooks only if its policies use them."""
+    """The hooks missing from the log, by policy digest.
+
+    A guard always logs tool calls, but logs other hooks only if its policies use them.
+    """
     wanted = set(index.hooks) - {"before_tool"}
     missing: defaultdict[str | None, set[str]] = defaultdict(wanted.copy)
     for record in decisions(*logs) if wanted else ():
@@ -80,23 +83,24 @@ def _unrecorded_hooks(logs: Sequence[Source], index: RuleIndex) -> dict[str | No
     return dict(missing)
 
 
-def _difference(record: Record, verdict: Decision | Unknown, digest: str, allows: set[str]) -> Group | None:
+def _difference(record: Record, replayed: Decision | UnknownDecision, digest: str, allows: set[str]) -> Group | None:
     before = record["effect"]
-    if isinstance(verdict, Unknown):
-        return Group(verdict.rules, before, UNKNOWN, verdict.needs)
-    if verdict.effect == before:
-        alike = before != "rewrite" or rewrites_alike(record, verdict)
-        if alike or (alike is None and record["policy"] == digest):  # the same rules make the same of the same data
+    if isinstance(replayed, UnknownDecision):
+        return Group(replayed.rules, before, UNKNOWN, replayed.needs)
+    if replayed.effect == before:
+        alike = before != "rewrite" or rewrites_alike(record, replayed)
+        # the same policy on the same data gives the same rewrite
+        if alike or (alike is None and record["policy"] == digest):
             return None
         if alike is None:
-            return Group(tuple(verdict.rules), before, UNKNOWN, "all that the rewrite gave")
-        return Group(tuple(verdict.rules), before, "another rewrite")
-    is_stricter = STRENGTH[verdict.effect] > STRENGTH[Effect(before)]
-    rules, others = (verdict.rules, record["rules"]) if is_stricter else (record["rules"], verdict.rules)
-    rules = [name for name in rules if name not in allows] or rules  # beside others, an `allow` rule is no cause
+            return Group(tuple(replayed.rules), before, UNKNOWN, "all that the rewrite gave")
+        return Group(tuple(replayed.rules), before, "another rewrite")
+    is_stricter = STRENGTH[replayed.effect] > STRENGTH[Effect(before)]
+    rules, others = (replayed.rules, record["rules"]) if is_stricter else (record["rules"], replayed.rules)
+    rules = [name for name in rules if name not in allows] or rules  # name `allow` rules only if there are no others
     named = [name for name in rules if name not in others] or rules or ([] if is_stricter else others)
     return Group(
-        tuple(named) or ("arguments" if verdict.cause is Cause.INVALID_ARGUMENTS else "default",),
+        tuple(named) or ("arguments" if replayed.cause is Cause.INVALID_ARGUMENTS else "default",),
         before,
-        verdict.effect,
+        replayed.effect,
     )

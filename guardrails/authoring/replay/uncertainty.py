@@ -1,4 +1,4 @@
-"""What a replay cannot know: which trackers are in doubt, and whether an effect hangs on a gap in the log."""
+"""What a replay cannot know: uncertain tracker values, and effects that depend on data missing from the log."""
 
 from collections.abc import Sequence
 from copy import copy
@@ -15,15 +15,18 @@ from guardrails.policy.rules import Rule, TrackerSource, Trigger
 from guardrails.state import Tracker
 
 PSEUDONYM = "(pseudonym)"
-_IN_DOUBT = "was fed by what the log does not hold"
-_AFTERTHOUGHTS = ("in its reason", "in its `respond`")
+_UNCERTAIN = "was fed by what the log does not hold"
+_MESSAGE_FAILURES = ("in its reason", "in its `respond`")
 
 
 class ReplayContext(EvalContext):
-    """`doubts` says until when a key, or under its name a whole tracker, cannot be trusted."""
+    """The evaluation context of a replay.
 
-    doubts: dict[str, float]
-    has_read_doubt = False
+    `uncertain_until` maps a key, or a whole tracker's name, to the time until which its value is unknown.
+    """
+
+    uncertain_until: dict[str, float]
+    has_read_uncertain = False
 
     def again(self) -> EvalContext:
         other = copy(self).begin(self.transaction)
@@ -35,20 +38,23 @@ class ReplayContext(EvalContext):
 
     def read(self, tracker: Tracker, per: Any) -> Any:
         key = self.key(tracker, per)
-        if isinstance(key, str) and max(self.doubts.get(key, -inf), self.doubts.get(tracker.name, -inf)) >= self.time():
-            self.has_read_doubt = True
-            return Failure(f"`{tracker.name}` {_IN_DOUBT}")
+        if (
+            isinstance(key, str)
+            and max(self.uncertain_until.get(key, -inf), self.uncertain_until.get(tracker.name, -inf)) >= self.time()
+        ):
+            self.has_read_uncertain = True
+            return Failure(f"`{tracker.name}` {_UNCERTAIN}")
         return super().read(tracker, per)
 
-    def doubt(self, source: TrackerSource, event: Event) -> None:
-        """The source may or may not have added this event."""
+    def mark_uncertain(self, source: TrackerSource, event: Event) -> None:
+        """Mark the tracker's key as uncertain, because `source` may or may not have added this event."""
         if source.condition is None or source.condition.evaluate(event, self) is not False:
             tracker = source.tracker.stored
             key = self.key(tracker, source.tracker.per.evaluate(event, self))
-            self.doubts[key if isinstance(key, str) else tracker.name] = self.time() + (tracker.window or inf)
+            self.uncertain_until[key if isinstance(key, str) else tracker.name] = self.time() + (tracker.window or inf)
 
     def reads_gap(self, trigger: Trigger, gaps: Sequence[Gap]) -> bool:
-        return (self.has_read_doubt and bool(trigger.trackers)) or bool(gaps_read(trigger, gaps))
+        return (self.has_read_uncertain and bool(trigger.trackers)) or bool(gaps_read(trigger, gaps))
 
     def can_add(self, source: TrackerSource, event: Event, gaps: Sequence[Gap]) -> bool:
         """Whether the log holds all that the source needs from this event."""
@@ -64,7 +70,7 @@ class ReplayContext(EvalContext):
 
 
 def _with_pseudonyms(per: Any) -> Any:
-    """A pseudonym tells keys apart as well as the name did."""
+    """Use pseudonyms in a `per` key: they distinguish keys just as the real values did."""
     if type(per) is Unrecorded:
         return PSEUDONYM + per.written if per.is_pseudonym else per
     if type(per) is dict:
@@ -79,13 +85,13 @@ def gaps_read(trigger: Trigger, gaps: Sequence[Gap]) -> list[Gap]:
 def unsure_rules(
     plan: Plan, decision: Decision, rules: dict[str, Rule], gaps: Sequence[Gap], evaluation: ReplayContext
 ) -> list[Rule]:
-    """The rules that failed for want of data, unless the effect is the same whatever they would have given."""
-    failed = {each.rule: each.cause for each in decision.failures if not each.cause.startswith(_AFTERTHOUGHTS)}
+    """The rules that failed because of missing data. Empty if their results could not have changed the effect."""
+    failed = {each.rule: each.cause for each in decision.failures if not each.cause.startswith(_MESSAGE_FAILURES)}
     unsure = [
         rules[name]
         for name, cause in failed.items()
         if name in rules
-        and (Unrecorded.__name__ in cause or _IN_DOUBT in cause or evaluation.reads_gap(rules[name], gaps))
+        and (Unrecorded.__name__ in cause or _UNCERTAIN in cause or evaluation.reads_gap(rules[name], gaps))
     ]
     if not unsure or decision.effect in (Effect.ALLOW, Effect.REWRITE):
         return []

@@ -1,4 +1,4 @@
-"""A policy and its tests that have been written but not yet saved."""
+"""A generated policy and its tests: loading them for a trial, and saving them."""
 
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,20 +12,20 @@ from guardrails.policy.files import is_test_file
 SCHEMA_FOLDER = ".schemas"
 
 
-class Draft(NamedTuple):
+class PolicyDraft(NamedTuple):
     policy: str
     tests: str
 
 
 def try_out(policy: str, application: Application) -> Sandbox:
-    """A guard with the text of a policy enforced."""
+    """A sandbox guard that enforces the policy text `policy`."""
     with TemporaryDirectory() as folder:
         Path(folder, "draft.yaml").write_text(policy, encoding="utf-8")
         return Sandbox(load_index(["draft.yaml"], application, Path(folder), enforce=True), 0.0)
 
 
-def save(draft: Draft, path: Path) -> list[Path]:
-    """Write the policy, its tests and the schemas that editors use. It writes nothing if it would overwrite."""
+def save(draft: PolicyDraft, path: Path) -> list[Path]:
+    """Write the policy, its tests and the editor schemas. Nothing is written if the policy or test file exists."""
     if path.suffix not in (".yaml", ".yml") or is_test_file(path):
         raise GuardrailsError(f"`{path}` is not a name for a policy; end it in `.yaml`, without `_test`")
     files = {path: ("policy", draft.policy), path.with_stem(f"{path.stem}_test"): ("test", draft.tests)}

@@ -18,7 +18,7 @@ class _ForEditors(GenerateJsonSchema):
         return False
 
     def default_schema(self, schema: Any) -> dict[str, Any]:
-        """A key that may be left out may not be null, so an editor must not offer that."""
+        """Drop null defaults: an optional key may not be null, so an editor must not suggest that."""
         return {key: value for key, value in super().default_schema(schema).items() if value is not None}
 
 

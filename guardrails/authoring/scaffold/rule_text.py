@@ -1,4 +1,4 @@
-"""Putting names and values that come from elsewhere, and may hold anything, into rules."""
+"""Writing untrusted names and values safely into generated rules."""
 
 import re
 
@@ -8,12 +8,12 @@ _PLAIN = re.compile(r"\w[\w.:/-]*", re.ASCII)
 
 
 def is_plain(tool: str) -> bool:
-    """Whether `tool:` would read it as a name, and not as a glob, a var or a slip."""
+    """Whether `tool:` would read this as a literal name, and not as a glob, a var or a likely typo."""
     return bool(_PLAIN.fullmatch(tool)) and not tool.startswith("vars.")
 
 
 def rule_id(tool: str, taken: set[str]) -> str:
-    """Adds the id to `taken`."""
+    """A unique rule id for `tool`. The id is added to `taken`."""
     stem = re.sub(r"[^A-Za-z0-9]+", "-", tool)[:60].strip("-") or "tool"
     found = stem if stem not in taken else f"{stem}_{len(taken)}"
     taken.add(found)
@@ -21,6 +21,6 @@ def rule_id(tool: str, taken: set[str]) -> str:
 
 
 def literal(text: str) -> str:
-    """CEL for `text`. The loader takes a `${` in a string for a slip, so that is written in two pieces."""
+    """A CEL literal for `text`. The loader rejects `${` in a string as a likely mistake, so that is split in two."""
     written = quoted(text)
     return "(" + written.replace("${", '$" + "{') + ")" if "${" in written else written

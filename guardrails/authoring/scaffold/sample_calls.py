@@ -1,4 +1,4 @@
-"""Sample calls for a policy that has just been written, and tests made of them."""
+"""Sample calls for a generated policy, and test cases built from them."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -29,7 +29,7 @@ _NAMES_ALONE = (
 
 
 def lines_of_tests(policy: str, application: Application, calls: Sequence[tuple[str, str, Any]]) -> list[str]:
-    """A test for each `(title, tool, args)`. Schemas are set aside if one would keep a call from the rules."""
+    """A test for each `(title, tool, args)`. Schemas are left out if one would reject a call before any rule ran."""
     guard = try_out(policy, application)
     decisions = [guard.before_tool(tool, args) for _, tool, args in calls]
     if application.tools is not None and any(is_unjudged(each.cause, each.rules) for each in decisions):

@@ -3,7 +3,7 @@
 import re
 
 from guardrails.authoring.sandbox import Application
-from guardrails.authoring.scaffold.drafts import Draft
+from guardrails.authoring.scaffold.drafts import PolicyDraft
 from guardrails.authoring.scaffold.rule_text import is_plain
 from guardrails.authoring.scaffold.sample_calls import lines_of_tests, sample_arguments, unused_name
 from guardrails.authoring.yaml_writer import flow
@@ -12,7 +12,7 @@ from guardrails.engine.tools.schemas import schemas_by_name
 _READS = re.compile(r"(?:get|list|read|search|find|look_?up|describe|count|show)(?![a-z])")
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _MAY_ACT = frozenset({"and", "or", "then", "replace", "delete", "remove", "update", "write"})
-_EXAMPLE = Draft(
+_EXAMPLE = PolicyDraft(
     """\
 # Replace `refund` with a tool of your own, then run `guardrails test`.
 version: 1
@@ -38,14 +38,14 @@ tests:
     args: {amount: 101}
     expect: {effect: deny, rules: big-refund, reason: over 100}
 
-  - name: so is one with no amount
+  - name: a refund with no amount is refused
     tool: refund
     expect: {effect: deny, fails: big-refund}
 """,
 )
 
 
-def starter(application: Application) -> Draft:
+def starter(application: Application) -> PolicyDraft:
     if application.tools is None:
         return _EXAMPLE
     schemas = schemas_by_name(application.tools)
@@ -57,18 +57,21 @@ def starter(application: Application) -> Draft:
         "rules:" if reading or acting else "rules: []",
     ]
     if reading:
-        lines += ["  # Going by their names alone, these only read. Check that.", *_rule("reads", reading, "allow")]
+        lines += [
+            "  # Their names suggest that these tools are read-only. Check that they are.",
+            *_rule("reads", reading, "allow"),
+        ]
     if acting:
-        lines += ["  # To let a tool act unasked, move it to an `allow` rule with a `when`."]
+        lines += ["  # To let a tool run without approval, move it to an `allow` rule with a `when`."]
         lines += [*_rule("acts", acting, "ask"), "    reason: ${tool.name} needs a person's approval"]
     policy = "\n".join(lines) + "\n"
     calls = [(name, name, sample_arguments(schema.parameters)) for name, schema in schemas.items()]
     calls.append(("any other tool", unused_name("other_tool", schemas), {}))
-    return Draft(policy, "\n".join(["version: 1", *lines_of_tests(policy, application, calls), ""]))
+    return PolicyDraft(policy, "\n".join(["version: 1", *lines_of_tests(policy, application, calls), ""]))
 
 
 def _only_reads(name: str) -> bool:
-    """A name such as `search_and_replace` has a second verb, which may be anything."""
+    """Guess from its name whether a tool is read-only. One with a second verb, like `search_and_replace`, is not."""
     words = [word.lower() for word in _WORD.findall(name)]
     return bool(_READS.match(name)) and _MAY_ACT.isdisjoint(words)
 

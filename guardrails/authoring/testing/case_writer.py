@@ -20,7 +20,7 @@ def expectation(effect: str, cause: str, rules: list[str], reason: str, failed: 
 
 
 def case_of_decision(name: str, decision: Decision) -> list[str]:
-    """The lines of a test that a tool call is decided as it was."""
+    """The YAML lines of a test that expects this decision on this tool call."""
     rules = [rule.partition("/")[2] for rule in decision.rules]
     expected = expectation(
         decision.effect, decision.cause, rules, decision.reason, (each.rule for each in decision.failures)
@@ -29,7 +29,7 @@ def case_of_decision(name: str, decision: Decision) -> list[str]:
 
 
 def case_of_record(record: Record) -> list[str]:
-    """The lines of a test that the event is decided as it was recorded."""
+    """The YAML lines of a test that expects the logged decision on the logged event."""
     if "answer" in record:
         raise GuardrailsError(f"that is an answer; use the id of its question, `{record['answer'].get('question')}`")
     is_reason_true = "reason" not in unfaithful_paths(record)
@@ -45,4 +45,4 @@ def case_of_record(record: Record) -> list[str]:
         record["effect"], record["cause"], record["rules"], record["reason"] * is_reason_true, failed
     )
     lacking = ", ".join(".".join(map(str, gap)) for gap in gaps)
-    return [f"  # Not in the log as it was, so fill in: {printable(lacking)}"] * bool(gaps) + entry(fields)
+    return [f"  # The log lacks the original values, so fill in: {printable(lacking)}"] * bool(gaps) + entry(fields)

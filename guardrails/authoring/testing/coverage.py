@@ -1,4 +1,4 @@
-"""Which rules the tests have seen match, and seen not match."""
+"""Rule coverage: which rules the tests have shown to match, and shown not to match."""
 
 import os
 from collections.abc import Iterable
@@ -30,12 +30,12 @@ class RuleCoverage:
 
     @property
     def missing(self) -> list[str]:
-        """What no test has shown."""
+        """The outcomes that no test has shown."""
         return ["matched"] * (not self.matched) + ["not matched"] * (self.has_condition and not self.not_matched)
 
 
 class Coverage:
-    """A rule is the same rule under any vars and any name, so several test files can cover it between them."""
+    """Rules are identified by file and position, not by name or vars, so several test files can cover one rule."""
 
     def __init__(self) -> None:
         self._rules: dict[tuple[str, int], RuleCoverage] = {}
@@ -46,12 +46,12 @@ class Coverage:
 
     @property
     def percent(self) -> float:
-        """A rule with a condition has two things to show, and one without has one."""
+        """A rule with a condition has two outcomes to cover; a rule without one has only one."""
         wanted = sum(1 + each.has_condition for each in self._rules.values())
         return 100 * (1 - sum(len(each.missing) for each in self._rules.values()) / wanted) if wanted else 100.0
 
     def include_suite(self, suite: Suite) -> None:
-        """A pack that is only included is left out: it has tests of its own."""
+        """Add the suite's rules. Packs that are only included are skipped, since they have their own tests."""
         for index in dict.fromkeys(suite.indexes):
             for rule in index.policies.rules:
                 file = rule.policy.document.file
@@ -59,7 +59,7 @@ class Coverage:
                     self._include(file.identity, rule.name, rule.place)
 
     def include_folder(self, folder: Path) -> None:
-        """So that a policy with no tests at all lowers the figure. Other YAML files are passed over."""
+        """Add every policy in `folder`, so that untested ones lower the coverage. Other YAML files are skipped."""
         known = {identity for identity, _ in self._rules}
         for path in policy_files(folder):
             if (identity := os.path.realpath(path)) not in known:

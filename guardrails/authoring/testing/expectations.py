@@ -1,10 +1,10 @@
-"""Holding a decision against what a test expects of it."""
+"""Comparing a decision with what a test expects."""
 
 import math
 from collections.abc import Iterator
 from typing import Any
 
-from guardrails.authoring.testing.models import Expectation, Outcome
+from guardrails.authoring.testing.models import Expectation, ExpectedOutcome
 from guardrails.authoring.yaml_writer import flow
 from guardrails.cel.errors import CelError, suggest
 from guardrails.cel.runtime.frame import Frame
@@ -19,37 +19,41 @@ _SHOWN = 400
 
 
 def is_unjudged(cause: str, rules: list[str]) -> bool:
-    """Whether an event was denied before any rule was tried, as for arguments that do not fit."""
+    """Whether an event was denied before any rule ran, for example because of invalid arguments."""
     return not rules and cause not in (Cause.DEFAULT, Cause.ANSWER, Cause.ARGUMENTS_CHANGED)
 
 
-def says_something(expected: Outcome | None) -> bool:
+def has_assertions(expected: ExpectedOutcome | None) -> bool:
     if expected is None:
         return False
-    return bool(expected.model_fields_set - {"shadow"}) or says_something(getattr(expected, "shadow", None))
+    return bool(expected.model_fields_set - {"shadow"}) or has_assertions(getattr(expected, "shadow", None))
 
 
 def mismatches(expected: Expectation | None, step: Located, decision: Decision, policies: PolicySet) -> list[Problem]:
-    """How `decision` differs. What went wrong by accident is a difference too, unless the test names it."""
+    """How `decision` differs from `expected`. An evaluation error also counts, unless the test expects it."""
     place, wanted = step.at("expect"), expected or Expectation()
     try:
         found = list(_differences(wanted, place, decision, policies))
         shadow = decision.shadow or decision
         known = {failure.rule for failure in decision.failures}
-        found += _differences(wanted.shadow or Outcome(), place.at("shadow"), shadow, policies, known, "in shadow, ")
+        found += _differences(
+            wanted.shadow or ExpectedOutcome(), place.at("shadow"), shadow, policies, known, "in shadow, "
+        )
     except PolicyError as error:
         return error.problems
     if found:
         return found
     if decision.effect is Effect.DENY and expected is None:
-        return [step.problem(f"this step was denied: {decision.reason}", "if that is meant, add `expect: deny`")]
+        return [step.problem(f"this step was denied: {decision.reason}", "if that is intended, add `expect: deny`")]
     if is_unjudged(decision.cause, decision.rules) and wanted.reason is None and wanted.response is None:
-        return [place.problem(f"no rule denied this: {decision.reason}", "if that is meant, expect the `reason` too")]
+        return [
+            place.problem(f"no rule denied this: {decision.reason}", "if that is intended, expect the `reason` too")
+        ]
     return []
 
 
 def _differences(
-    expected: Outcome,
+    expected: ExpectedOutcome,
     place: Located,
     decision: Decision,
     policies: PolicySet,
@@ -61,7 +65,7 @@ def _differences(
 
     if expected.effect is not None and decision.effect != expected.effect:
         in_shadow = decision.shadow is not None and decision.shadow.effect == expected.effect
-        advice = "that is so only in shadow; expect it under `shadow`, or add `enforce: true` to this file"
+        advice = "that effect applies only in shadow; expect it under `shadow`, or add `enforce: true` to this file"
         yield differs("effect", expected.effect, decision.effect.value, advice if in_shadow else None)
     if expected.rules is not None:
         wanted = _full_names(expected.rules, place.at("rules"), policies)
@@ -71,7 +75,7 @@ def _differences(
     meant = _full_names(expected.fails or [], place.at("fails"), policies)
     for name in causes:
         if name not in meant and name not in (excused or ()):
-            advice = f"if that is meant, expect `{'shadow: {' if prefix else '{'}fails: {name}}}`"
+            advice = f"if that is intended, expect `{'shadow: {' if prefix else '{'}fails: {name}}}`"
             yield place.problem(f"{prefix}{name} could not be evaluated: {causes[name]}", advice)
     if not causes.keys() >= set(meant):
         yield differs("fails", meant, list(causes))
@@ -87,7 +91,7 @@ def _differences(
 
 
 def _full_names(names: list[str], place: Located, policies: PolicySet) -> list[str]:
-    """Raises `PolicyError` for a name that is not that of exactly one rule or tracker."""
+    """Expand names to `policy/id`. Raises `PolicyError` unless each matches exactly one rule or tracker."""
     if not names:
         return []
     known = list(dict.fromkeys(trigger.name for trigger in (*policies.rules, *policies.sources)))
@@ -104,7 +108,7 @@ def _full_names(names: list[str], place: Located, policies: PolicySet) -> list[s
 
 
 def _as_written(value: Any) -> Any:
-    """A tool's schema may have made dates, tuples or models of the arguments."""
+    """`value` as plain data. A tool's schema may have converted arguments to dates, tuples or models."""
     try:
         return as_data(Frame(), value)
     except CelError:
@@ -112,7 +116,7 @@ def _as_written(value: Any) -> Any:
 
 
 def _same(wanted: Any, actual: Any) -> bool:
-    """Unlike `==`, it tells `true` from `1` and finds NaN the same as NaN."""
+    """Like `==`, except that `true` differs from `1` and NaN equals NaN."""
     if isinstance(wanted, dict) and isinstance(actual, dict):
         return wanted.keys() == actual.keys() and all(_same(wanted[key], actual[key]) for key in wanted)
     if isinstance(wanted, list) and isinstance(actual, list):

@@ -3,11 +3,11 @@
 from itertools import groupby
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from guardrails.authoring.testing.runner import Report
+from guardrails.authoring.testing.runner import ResultSet
 from guardrails.terminal import printable
 
 
-def junit_xml(report: Report, shortfall: str | None = None) -> bytes:
+def junit_xml(report: ResultSet, shortfall: str | None = None) -> bytes:
     """`shortfall` is why the run as a whole failed, if no single test shows that."""
     root = Element("testsuites", name="guardrails")
     for file, results in groupby(report.results, lambda result: printable(result.file)):
@@ -18,9 +18,9 @@ def junit_xml(report: Report, shortfall: str | None = None) -> bytes:
             if result.problems:
                 _mark(case, "failure", result.problems[0].message, str(result))
     for file, error in report.broken.items():
-        _mark(_lone_case(root, printable(file), "load"), "error", error.problems[0].message, str(error))
+        _mark(_single_case_suite(root, printable(file), "load"), "error", error.problems[0].message, str(error))
     if shortfall:
-        _mark(_lone_case(root, "guardrails", "the run as a whole"), "failure", shortfall, shortfall)
+        _mark(_single_case_suite(root, "guardrails", "the run as a whole"), "failure", shortfall, shortfall)
     for group in (root, *root):
         for key, tag in (("tests", "testcase"), ("failures", "failure"), ("errors", "error")):
             group.set(key, str(sum(1 for _ in group.iter(tag))))
@@ -29,7 +29,7 @@ def junit_xml(report: Report, shortfall: str | None = None) -> bytes:
     return xml + b"\n"
 
 
-def _lone_case(root: Element, suite: str, name: str) -> Element:
+def _single_case_suite(root: Element, suite: str, name: str) -> Element:
     return SubElement(SubElement(root, "testsuite", name=suite), "testcase", classname=suite, name=name)
 
 

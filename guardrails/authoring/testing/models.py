@@ -1,4 +1,4 @@
-"""The shape of a test file."""
+"""The data model of a test file."""
 
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal
@@ -18,7 +18,7 @@ EffectName = Literal["allow", "deny", "ask", "rewrite"]
 
 
 def seconds_at(time: str) -> float:
-    """Raises `ValueError`."""
+    """Parse an ISO 8601 time to Unix seconds. Raises `ValueError`."""
     try:
         moment = datetime.fromisoformat(time)
     except ValueError:
@@ -51,11 +51,11 @@ Length = Annotated[Text, AfterValidator(_as_length)]
 Names = Annotated[list[str], BeforeValidator(_as_names, json_schema_input_type=str | list[str])]
 
 
-class Outcome(Model):
+class ExpectedOutcome(Model):
     effect: EffectName = _OMITTED
     rules: Names = Field(default=_OMITTED, description="Exactly the rules that match or fail, as `id` or `policy/id`.")
     fails: Names = Field(default=_OMITTED, description="Exactly the rules that cannot be evaluated. Omitted: none.")
-    reason: Text = Field(default=_OMITTED, description="Text that the reason must hold.")
+    reason: Text = Field(default=_OMITTED, description="Text that the reason must contain.")
     response: Any = Field(default=_OMITTED, description="The substitute; `null` if the loop should go on.")
     args: dict[str, Any] = Field(default=_OMITTED, description="The arguments that the tool would get.")
     result: Any = Field(default=_OMITTED, description="The result that the model would get.")
@@ -65,13 +65,13 @@ class Outcome(Model):
     tools: list[str] = Field(default=_OMITTED, description="The tools that the model would be offered.")
 
 
-class Expectation(Outcome):
-    shadow: Annotated[Outcome, BeforeValidator(_expand_effect, json_schema_input_type=EffectName | Outcome)] = Field(
-        default=_OMITTED, description="The same, for what would be decided with shadow rules enforced."
-    )
+class Expectation(ExpectedOutcome):
+    shadow: Annotated[
+        ExpectedOutcome, BeforeValidator(_expand_effect, json_schema_input_type=EffectName | ExpectedOutcome)
+    ] = Field(default=_OMITTED, description="The same, for what would be decided with shadow rules enforced.")
 
 
-class Step(Model):
+class CaseStep(Model):
     hook: HookName = Field(default=_OMITTED, description="May be left out at a tool hook.")
     tool: str = Field(default=_OMITTED, description="The tool's name.")
     args: Any = Field(default=_OMITTED, description="The call's arguments.")
@@ -87,24 +87,24 @@ class Step(Model):
         default=_OMITTED, description="For `after_model`: `input_tokens` and `output_tokens`."
     )
     session: Any = Field(default=_OMITTED, description=f"The conversation's id. Omitted: `{DEFAULT_SESSION}`.")
-    context: dict[str, Any] = Field(default={}, description="What the application vouches for.")
+    context: dict[str, Any] = Field(default={}, description="Trusted values from the application, such as `user`.")
     at: Time = Field(default=_OMITTED, description=f"Sets the clock first, to a time such as `{DEFAULT_START}`.")
-    wait: Length = Field(default=_OMITTED, description="Moves the clock on first, by a length such as `25h`.")
+    wait: Length = Field(default=_OMITTED, description="Advances the clock first, by a duration such as `25h`.")
     repeat: int = Field(
-        default=1, ge=1, le=MAX_REPEAT, description="How often it happens; `expect` must hold each time."
+        default=1, ge=1, le=MAX_REPEAT, description="How many times to run the step; `expect` must hold each time."
     )
     approve: bool = Field(default=_OMITTED, description="Answers the latest question.")
     question: int = Field(default=_OMITTED, description="With `approve`: the number of the step that asked, from 1.")
     by: str = Field(default=_OMITTED, description="With `approve`: who answers.")
     expect: Annotated[Expectation, BeforeValidator(_expand_effect, json_schema_input_type=EffectName | Expectation)] = (
-        Field(default=_OMITTED, description="An effect, or a map that says more.")
+        Field(default=_OMITTED, description="An effect, or a map of detailed expectations.")
     )
 
 
-class Case(Step):
+class Case(CaseStep):
     name: Text = Field(default=_OMITTED, description="What this test shows.")
     vars: dict[str, Any] = Field(default={}, description="Values for the policy's vars, in this test.")
-    steps: list[Step] = Field(default=_OMITTED, description="Several events that share state, in place of one.")
+    steps: list[CaseStep] = Field(default=_OMITTED, description="Several events that share state, in place of one.")
 
 
 class SuiteModel(Model):

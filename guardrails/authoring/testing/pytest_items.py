@@ -16,7 +16,7 @@ from guardrails.errors import GuardrailsError
 
 class PolicyTestFile(pytest.File):
     def collect(self) -> Iterator[pytest.Item]:
-        # The settings stand for command-line options, so the command line reads them.
+        # The settings mirror command-line options, so the CLI's code parses them.
         cli, options = import_module("guardrails.cli"), import_module("guardrails.cli.options")
         settings = {key: self.config.getini(f"guardrails_{key}") or None for key in Application._fields}
         try:

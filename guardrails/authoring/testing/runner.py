@@ -8,8 +8,8 @@ from typing import Any
 
 from guardrails.authoring.sandbox import Application, Sandbox
 from guardrails.authoring.testing.coverage import Coverage
-from guardrails.authoring.testing.expectations import is_unjudged, mismatches, says_something
-from guardrails.authoring.testing.models import DEFAULT_SESSION, Step, seconds_at
+from guardrails.authoring.testing.expectations import has_assertions, is_unjudged, mismatches
+from guardrails.authoring.testing.models import DEFAULT_SESSION, CaseStep, seconds_at
 from guardrails.authoring.testing.steps import hook_of, send, steps_of
 from guardrails.authoring.testing.suites import Suite, find_test_files
 from guardrails.cel.errors import suggest
@@ -21,7 +21,7 @@ from guardrails.terminal import printable
 
 
 @dataclass
-class Result:
+class CaseResult:
     """One test. It passed if it has no `problems`."""
 
     file: str
@@ -37,20 +37,20 @@ class Result:
 
 
 @dataclass
-class Report:
-    results: list[Result] = field(default_factory=list)
+class ResultSet:
+    results: list[CaseResult] = field(default_factory=list)
     broken: dict[str, PolicyError] = field(default_factory=dict)
     """The test files that could not be run."""
     coverage: Coverage = field(default_factory=Coverage)
 
     @property
-    def failed(self) -> list[Result]:
+    def failed(self) -> list[CaseResult]:
         return [result for result in self.results if result.problems]
 
 
-def run_tests(sources: Sequence[str], application: Application | None = None, only: str = "") -> Report:
-    """Run the tests in files and folders, or those of them whose name holds `only`."""
-    report, suites = Report(), []
+def run_tests(sources: Sequence[str], application: Application | None = None, only: str = "") -> ResultSet:
+    """Run the tests in files and folders. With `only`, run just those whose name contains it."""
+    report, suites = ResultSet(), []
     for path in find_test_files(sources):
         try:
             suites.append(Suite(path, application))
@@ -62,27 +62,27 @@ def run_tests(sources: Sequence[str], application: Application | None = None, on
     for suite in suites:
         if not suite.cases:
             problem = suite.root.at("tests").problem("this file has no tests")
-            report.results.append(Result(str(suite.path), "tests", problem.line, [problem]))
+            report.results.append(CaseResult(str(suite.path), "tests", problem.line, [problem]))
         for number, (case, place) in enumerate(suite.cases):
             if only.lower() in suite.name_of(case, place).lower():
                 report.results.append(run_case(suite, number, report.coverage))
     return report
 
 
-def run_case(suite: Suite, number: int, coverage: Coverage | None = None) -> Result:
-    """Only a test that passes adds to `coverage`, and only with the steps that expect something."""
-    started, run = perf_counter(), _Run(suite, number)
-    result = Result(str(suite.path), suite.name_of(run.case, run.place), run.place.problem("").line)
-    result.problems = run.play()
+def run_case(suite: Suite, number: int, coverage: Coverage | None = None) -> CaseResult:
+    """Run one test. It adds to `coverage` only if it passes, and only for steps that expect something."""
+    started, run = perf_counter(), _CaseRun(suite, number)
+    result = CaseResult(str(suite.path), suite.name_of(run.case, run.place), run.place.problem("").line)
+    result.problems = run.run_steps()
     if result.problems and run.latest is not None:
-        result.why = _Run(suite, number).explain(run.latest, run.events)
+        result.why = _CaseRun(suite, number).explain(run.latest, run.events)
     if coverage is not None and not result.problems:
         coverage.count(run.index, run.checked)
     result.seconds = perf_counter() - started
     return result
 
 
-class _Run:
+class _CaseRun:
     def __init__(self, suite: Suite, number: int) -> None:
         self.case, self.place = suite.cases[number]
         self.index = suite.indexes[number]
@@ -95,32 +95,32 @@ class _Run:
         self._questions: dict[int, Decision] = {}
 
     def explain(self, decision: Decision, event_number: int) -> str:
-        """Plays the test up to that event, to have the state that it met."""
+        """Explain a decision, after running the test again up to that event to rebuild the state."""
         if is_unjudged(decision.cause, decision.rules) or (decision.answer and not decision.answer.approved):
             return f"deny: {printable(decision.reason)}"
         self._stop_before = event_number
-        self.play()
+        self.run_steps()
         return str(self._sandbox.explain(decision))
 
-    def play(self) -> list[Problem]:
-        """Stops at the first step that fails, since the later ones would start from the wrong state."""
+    def run_steps(self) -> list[Problem]:
+        """Run the steps. Stop at the first failure, since later steps would start from the wrong state."""
         steps = steps_of(self.case, self.place)
-        if not any(says_something(step.expect) for step, _ in steps):
+        if not any(has_assertions(step.expect) for step, _ in steps):
             return [self.place.problem("this test expects nothing", "add `expect: allow`, or another effect")]
         for number, (step, place) in enumerate(steps, 1):
             if step.at is not None:
                 self._sandbox.now = seconds_at(step.at)
-            for turn in range(1, step.repeat + 1):
+            for repetition in range(1, step.repeat + 1):
                 self._sandbox.now += to_seconds(step.wait) if step.wait else 0
                 self.events += 1
                 if self.events == self._stop_before:
                     return []
-                if problems := self._take(number, step, place):
-                    suffix = f" (on turn {turn} of {step.repeat})" if step.repeat > 1 else ""
+                if problems := self._run_step(number, step, place):
+                    suffix = f" (on turn {repetition} of {step.repeat})" if step.repeat > 1 else ""
                     return [problem._replace(message=problem.message + suffix) for problem in problems]
         return []
 
-    def _take(self, number: int, step: Step, place: Located) -> list[Problem]:
+    def _run_step(self, number: int, step: CaseStep, place: Located) -> list[Problem]:
         self.latest = None
         if step.approve is not None:
             asked = max(self._questions, default=0) if step.question is None else step.question
@@ -129,19 +129,19 @@ class _Run:
                 return [place.at("approve").key_problem(f"there is nothing to answer: {subject} asked")]
             decision = self._sandbox.resolve(self._questions[asked], step.approve, step.by)
         elif hook := hook_of(step):
-            decision = send(self._sandbox, hook, step, *self._caller(step))
+            decision = send(self._sandbox, hook, step, *self._session_and_context(step))
         else:
             return []
         self.latest = decision
         if decision.effect is Effect.ASK:
             self._questions[number] = decision
-        if says_something(step.expect):
+        if has_assertions(step.expect):
             self.checked.append(decision)
         known = self._suite.tool_names
         if known is not None and step.tool is not None and step.tool not in known and decision.response is None:
             return [place.at("tool").problem(f"there is no tool `{step.tool}`", suggest(step.tool, known))]
         return mismatches(step.expect, place, decision, self.index.policies)
 
-    def _caller(self, step: Step) -> tuple[Any, dict[str, Any]]:
+    def _session_and_context(self, step: CaseStep) -> tuple[Any, dict[str, Any]]:
         named = [each.session for each in (step, self.case) if "session" in each.model_fields_set]
         return named[0] if named else DEFAULT_SESSION, self._suite.model.context | self.case.context | step.context

@@ -1,9 +1,9 @@
-"""What a step of a test stands for, and which of its keys go together."""
+"""Validating the keys of a test step, and turning the step into a hook call."""
 
 from collections.abc import Iterator
 from typing import Any
 
-from guardrails.authoring.testing.models import Case, Step
+from guardrails.authoring.testing.models import Case, CaseStep
 from guardrails.engine.hooks import Hooks, Result
 from guardrails.events import HOOKS
 from guardrails.policy.problems import Problem
@@ -18,8 +18,8 @@ _OF_CASE = frozenset({"name", "vars", "steps"})
 _SHARED_BY_STEPS = frozenset({"session", "context", "at"})
 
 
-def hook_of(step: Step) -> str | None:
-    """`None` for an answer, or a step that only moves the clock."""
+def hook_of(step: CaseStep) -> str | None:
+    """The step's hook; `None` for an answer, or for a step that only moves the clock."""
     given = step.model_fields_set
     if step.hook is not None or "tool" not in given:
         hook: str | None = step.hook
@@ -27,7 +27,7 @@ def hook_of(step: Step) -> str | None:
     return "after_tool" if "result" in given else "on_tool_error" if "error" in given else "before_tool"
 
 
-def send(hooks: Hooks[Result], hook: str, step: Step, session: Any, context: dict[str, Any]) -> Result:
+def send(hooks: Hooks[Result], hook: str, step: CaseStep, session: Any, context: dict[str, Any]) -> Result:
     """Call the hook's method, as an application would."""
     values = {name: getattr(step, name) for name in HOOKS[hook].variables}
     if "tool" in values:
@@ -39,7 +39,7 @@ def send(hooks: Hooks[Result], hook: str, step: Step, session: Any, context: dic
     return result
 
 
-def steps_of(case: Case, place: Located) -> list[tuple[Step, Located]]:
+def steps_of(case: Case, place: Located) -> list[tuple[CaseStep, Located]]:
     return [(case, place)] if case.steps is None else list(zip(case.steps, place.at("steps").items(), strict=True))
 
 
@@ -51,7 +51,7 @@ def case_problems(case: Case, place: Located) -> Iterator[Problem]:
         yield from _step_problems(step, site)
 
 
-def _step_problems(step: Step, place: Located) -> Iterator[Problem]:
+def _step_problems(step: CaseStep, place: Located) -> Iterator[Problem]:
     given, hook = step.model_fields_set - _OF_CASE, hook_of(step)
     if "approve" in given:
         for key in given - _ANSWER - _CLOCK - {"expect"}:
@@ -59,7 +59,7 @@ def _step_problems(step: Step, place: Located) -> Iterator[Problem]:
         hook = "before_tool"
     elif hook is None:
         if given - _CLOCK or not given:
-            yield place.problem("this does not say what happens", "add `tool`, `hook` or `approve`")
+            yield place.problem("this step has no event", "add `tool`, `hook` or `approve`")
         return
     else:
         variables = HOOKS[hook].variables

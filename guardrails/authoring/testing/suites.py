@@ -24,7 +24,7 @@ _SUFFIX = "_test"
 
 
 def find_test_files(sources: Iterable[str]) -> list[Path]:
-    """A source is a test file, a folder, or a policy or `pack:NAME` whose tests lie beside it."""
+    """A source is a test file, a folder, or a policy or `pack:NAME` with its test file in the same folder."""
     found: list[Path] = []
     for source in sources:
         try:
@@ -89,7 +89,7 @@ class Suite:
         return PACK_PREFIX + path.stem if is_pack else str(path.absolute())
 
     def _tools(self, place: Located) -> list[ToolSchema]:
-        """Files only: reading a test file runs none of the user's code."""
+        """Read inline schemas or JSON files. Imports are not supported, so that a test file never runs user code."""
         try:
             if not isinstance(place.value, str):
                 return [ToolSchema.of(place.value)]
@@ -114,7 +114,7 @@ class Suite:
         return load_index(sources, self._application, enforce=self.model.enforce)
 
     def _load_with(self, variables: dict[Any, Located]) -> RuleIndex:
-        """Through an `include` with `with`, which is how vars are set in production."""
+        """Load with vars set through an `include` and its `with`, as in production."""
         if len(self.sources) > 1 or Path(self.sources[0]).is_dir():
             raise PolicyError([self.root.at("policy").problem("`vars` needs `policy` to be one file or pack")])
         head = ["name: the test's vars", "include:", f"- use: {flow(self.sources[0])}", "  with:"]

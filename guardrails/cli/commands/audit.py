@@ -1,4 +1,4 @@
-"""Read, verify and report on the decision log. With no verb, `show` is meant.
+"""Read, verify and report on the decision log. The default verb is `show`.
 
 Examples:
   guardrails audit                                  the latest decisions
@@ -43,20 +43,22 @@ def configure(parser: argparse.ArgumentParser) -> None:
     for command in (show, stats, query, export, report):
         _add_filters(command)
     show.add_argument("-n", "--last", type=_count, default=20, metavar="N", help="how many; 0 for all (default: 20)")
-    show.add_argument("-f", "--follow", action="store_true", help="go on printing decisions as they are made")
+    show.add_argument("-f", "--follow", action="store_true", help="keep printing decisions as they are made")
     show.add_argument("--notes", action="store_true", help="also show policy loads, warnings and rotations")
     verify.add_argument("--head", help="a head printed earlier, which must be in the log")
     verify.add_argument("--after", metavar="HEAD", help="trust this head, and check only the records after it")
     query.add_argument("--csv", action="store_true", help="print CSV")
     export.add_argument("-o", "--output", metavar="FILE", help="default: standard output")
     report.add_argument("-o", "--output", metavar="FILE", default="report.html", help="default: report.html")
-    report.add_argument("--traces", action="append", default=[], metavar="FILE", help="flight-recorder events to show")
+    report.add_argument(
+        "--traces", action="append", default=[], metavar="FILE", help="a trace file to show in the report"
+    )
     _default_to_show(parser)
 
 
 def run(options: argparse.Namespace) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
-        # JSON and CSV are UTF-8 whatever the locale; a terminal shows what it can.
+        # JSON and CSV are always UTF-8; a terminal keeps its own encoding.
         sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="backslashreplace")
     verb: Callable[[argparse.Namespace], int] = getattr(audit_verbs, options.verb)
     return verb(options)
@@ -76,7 +78,7 @@ def _add_filters(command: argparse.ArgumentParser) -> None:
     add("--user", metavar="ID", help="context.user.id, or whoever answered a question")
     add("--id", help="a call's id, or the start of a decision's")
     group.add_argument("--since", metavar="TIME", help="an age such as 2h or 7d, or a date or time in UTC")
-    group.add_argument("--until", metavar="TIME", help="as --since; that moment itself is left out")
+    group.add_argument("--until", metavar="TIME", help="like --since; exclusive")
 
 
 def _count(text: str) -> int:
@@ -86,7 +88,7 @@ def _count(text: str) -> int:
 
 
 def _default_to_show(parser: argparse.ArgumentParser) -> None:
-    """argparse has no default subcommand, so the verb is put in before it parses."""
+    """argparse has no default subcommand, so insert `show` before it parses."""
     parse = parser.parse_known_args
 
     def parse_with_verb(args: Sequence[str], namespace: argparse.Namespace | None) -> Any:

@@ -34,8 +34,8 @@ MAX_TABLE_ROWS = 1_000
 _FILTERS = ("tool", "effect", "rule", "hook", "session", "user", "id", "since", "until")
 
 
-class _Reading:
-    """The chosen records of the chosen logs. Damaged lines are passed over with a warning, and make the exit code 1."""
+class _LogReader:
+    """Reads the selected logs through the filters. A damaged line is skipped with a warning and sets exit code 1."""
 
     def __init__(self, options: Namespace, streams_to_stdout: bool = False) -> None:
         self.logs = log_paths(options.logs)
@@ -50,13 +50,13 @@ class _Reading:
     def __exit__(self, *_: object) -> None:
         self.progress.erase()
         if self._damaged > MAX_WARNINGS:
-            print(f"warning: {self._damaged - MAX_WARNINGS} more lines were passed over", file=sys.stderr)
+            print(f"warning: {self._damaged - MAX_WARNINGS} more lines were skipped", file=sys.stderr)
 
     def all(self) -> Iterator[Record]:
         return records(*self.logs, progress=self.progress, on_damage=self.warn)
 
     def with_notes(self) -> Iterator[Record]:
-        """Of a decision that is filtered out, only what it says of the loaded policies is kept."""
+        """Matching decisions and all other records. Of a filtered-out decision, only its `loaded` field is kept."""
         for record in self.all():
             if self.selects is None or record["kind"] != "decision" or self.selects(record):
                 yield record
@@ -78,25 +78,25 @@ class _Reading:
 
 
 def show(options: Namespace) -> int:
-    with _Reading(options, streams_to_stdout=not options.last) as reading:
+    with _LogReader(options, streams_to_stdout=not options.last) as reader:
 
         def wanted(record: Record) -> bool:
-            return (options.notes or record["kind"] == "decision") and (not reading.selects or reading.selects(record))
+            return (options.notes or record["kind"] == "decision") and (not reader.selects or reader.selects(record))
 
         def backlog() -> Iterable[Record]:
             if options.last:
-                return latest(reading.logs, options.last, wanted, reading.warn, reading.progress)
-            return filter(wanted, reading.all())
+                return latest(reader.logs, options.last, wanted, reader.warn, reader.progress)
+            return filter(wanted, reader.all())
 
         if not options.follow:
             _print_records(backlog(), (), options)
-            return reading.exit_code
-        with closing(Follower(reading.logs[-1], reading.warn)) as follower:
+            return reader.exit_code
+        with closing(Follower(reader.logs[-1], reader.warn)) as follower:
             _print_records(backlog(), filter(wanted, follower), options)
     return FINE
 
 
-def _print_records(backlog: Iterable[Record], to_come: Iterable[Record], options: Namespace) -> None:
+def _print_records(backlog: Iterable[Record], new_records: Iterable[Record], options: Namespace) -> None:
     rest = iter(backlog)
     sample = list(islice(rest, MAX_TABLE_ROWS))
     if not (sample or options.json or options.follow):
@@ -108,8 +108,8 @@ def _print_records(backlog: Iterable[Record], to_come: Iterable[Record], options
         emit(record)
         last_seq, last_time = record["seq"], max(last_time, record["time"])
     sys.stdout.flush()
-    for record in to_come:
-        # What was written while the backlog was being read comes again here.
+    for record in new_records:
+        # Skip records written while the backlog was being read: they were already printed.
         if record["seq"] > last_seq or record["time"] > last_time:
             emit(record)
             sys.stdout.flush()
@@ -151,19 +151,19 @@ def _print_verification(result: VerifyResult, options: Namespace) -> None:
         print("note: the last line is unfinished; its decision was never returned, and the next writer drops it")
     if options.head is None:
         risk = "a cut tail" if result.keyed else f"a cut tail or, with no {KEY_VARIABLE}, a rewritten chain"
-        print(f"note: keep the head elsewhere; only `--head` shows {risk}")
+        print(f"note: keep the head elsewhere; only `--head` detects {risk}")
 
 
 def stats(options: Namespace) -> int:
-    with _Reading(options) as reading:
-        figures = count(reading.with_notes())
+    with _LogReader(options) as reader:
+        figures = count(reader.with_notes())
     if options.json:
         print(as_json(figures, indent=True))
     elif figures["decisions"]:
         _print_stats(figures)
     else:
         print("no decisions found")
-    return reading.exit_code
+    return reader.exit_code
 
 
 def _print_stats(figures: dict[str, Any]) -> None:
@@ -191,7 +191,7 @@ def _print_section(header: list[str], rows: list[list[Any]]) -> None:
 
 
 def query(options: Namespace) -> int:
-    with _Reading(options) as reading, run_query(reading.decisions(), options.sql) as (columns, rows):
+    with _LogReader(options) as reader, run_query(reader.decisions(), options.sql) as (columns, rows):
         if options.json:
             for row in rows:
                 print(as_json(dict(zip(columns, row, strict=True))))
@@ -201,32 +201,32 @@ def query(options: Namespace) -> int:
             print_columns(columns, islice(rows, MAX_TABLE_ROWS), sys.stdout)
             if next(rows, None):
                 print(f"note: only the first {MAX_TABLE_ROWS:,} rows are shown; --csv or --json gives them all")
-    return reading.exit_code
+    return reader.exit_code
 
 
 def export(options: Namespace) -> int:
-    with _Reading(options, streams_to_stdout=options.output is None) as reading:
+    with _LogReader(options, streams_to_stdout=options.output is None) as reader:
         if options.output is None:
-            csv_export.export(reading.decisions(), sys.stdout)
-            return reading.exit_code
+            csv_export.export(reader.decisions(), sys.stdout)
+            return reader.exit_code
         with _output(options.output) as out:
-            number = csv_export.export(reading.decisions(), out)
+            number = csv_export.export(reader.decisions(), out)
     print(f"wrote {counted(number, 'decision')} to {printable(options.output)}")
-    return reading.exit_code
+    return reader.exit_code
 
 
 def report(options: Namespace) -> int:
-    with _Reading(options) as reading, _output(options.output, inputs=options.traces) as out:
-        traces = read_traces(options.traces, reading.warn)
+    with _LogReader(options) as reader, _output(options.output, inputs=options.traces) as out:
+        traces = read_traces(options.traces, reader.warn)
         with ProgressLine("verifying") as progress:
-            number = write_report(out, reading.logs, reading.with_notes(), reading.filters, traces, progress)
+            number = write_report(out, reader.logs, reader.with_notes(), reader.filters, traces, progress)
     print(f"wrote a report on {counted(number, 'decision')} to {printable(options.output)}")
-    return reading.exit_code
+    return reader.exit_code
 
 
 @contextmanager
 def _output(name: str, inputs: Iterable[str] = ()) -> Iterator[TextIO]:
-    """A file private to its owner, which takes the name only when it is complete, and never a log's."""
+    """Write a private file atomically, through a temporary one. It refuses to overwrite a log."""
     path = Path(name).expanduser().resolve()
     if not path.parent.is_dir() or (path.exists() and not path.is_file()):
         raise CommandError(f"cannot write `{name}`: give the name of a file in a folder that exists")

@@ -27,7 +27,7 @@ _START = datetime(2026, 1, 1, 9, tzinfo=UTC).timestamp()
 
 
 class _Shop:
-    """The tools. Each says when it runs."""
+    """The demo's tools. Each call that really runs is added to `ran`."""
 
     def __init__(self) -> None:
         self.ran: list[str] = []

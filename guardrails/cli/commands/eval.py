@@ -20,7 +20,7 @@ from typing import Any
 from guardrails.cel.errors import suggest
 from guardrails.cel.runtime.interop import as_json
 from guardrails.cli import COULD_NOT_RUN, FINE, FOUND_PROBLEM, CommandError
-from guardrails.cli.event_files import Call, call_from, calls_in, parse_json, read_calls
+from guardrails.cli.event_files import HookCall, call_from, calls_in, parse_json, read_calls
 from guardrails.cli.options import add_application, add_json, application
 from guardrails.engine.guard import Guard
 from guardrails.events import Decision, Effect
@@ -34,8 +34,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     given.add_argument("--event", metavar="JSON", help="judge one event, written like a line of --calls")
     given.add_argument("--calls", metavar="FILE", help="judge each line of this file; - is standard input")
     parser.add_argument("--args", metavar="JSON", help="the arguments for --tool")
-    parser.add_argument("--session", default="eval", help="for events that name none")
-    parser.add_argument("--context", metavar="JSON", default="{}", help="for events that have none")
+    parser.add_argument("--session", default="eval", help="the session of events that have none")
+    parser.add_argument("--context", metavar="JSON", default="{}", help="the context of events that have none")
     add_application(parser)
     parser.add_argument("--log", metavar="FILE", help="add the decisions to this log; by default none is written")
     parser.add_argument(
@@ -65,7 +65,7 @@ def run(options: argparse.Namespace) -> int:
     return COULD_NOT_RUN if bad_lines else FOUND_PROBLEM if effects[Effect.DENY] or effects[Effect.ASK] else FINE
 
 
-def _calls(options: argparse.Namespace) -> Iterable[Call | CommandError]:
+def _calls(options: argparse.Namespace) -> Iterable[HookCall | CommandError]:
     defaults = {"session": options.session, "context": _json_option(options, "context")}
     if options.tool is not None:
         return [call_from(defaults | {"tool": options.tool, "args": _json_option(options, "args")})]
@@ -83,7 +83,7 @@ def _json_option(options: argparse.Namespace, name: str) -> Any:
         raise CommandError(f"--{name}: {error}") from None
 
 
-def _judge(guard: Guard, call: Call, options: argparse.Namespace) -> Effect:
+def _judge(guard: Guard, call: HookCall, options: argparse.Namespace) -> Effect:
     explanation = call.on(guard.explain) if options.explain else None
     decision: Decision = call.on(guard)
     if options.json:

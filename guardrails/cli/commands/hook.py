@@ -18,12 +18,12 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from guardrails.cli import FINE, CommandError, standalone
+from guardrails.cli import FINE, CommandError, host_setup
 from guardrails.errors import GuardrailsError, ReportedError
 from guardrails.terminal import printable
 
 BLOCK = 2
-"""The only exit code that stops the host. It goes ahead after any other."""
+"""The only exit code that blocks the action. Claude Code proceeds after any other."""
 DEFAULT_TIMEOUT = 20.0
 _GRACE_SECONDS = 5
 _QUESTION_TTL = "7d"  # a prompt may stay open over a weekend, and its call must still count
@@ -31,10 +31,10 @@ _ADAPTER = "guardrails.adapters.claude_code"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    standalone.add_options(parser)
+    host_setup.add_options(parser)
     parser.add_argument(
         "--timeout",
-        type=standalone.seconds,
+        type=host_setup.seconds,
         default=DEFAULT_TIMEOUT,
         metavar="SECONDS",
         help=f"block if there is no decision by then (default: {DEFAULT_TIMEOUT:g})",
@@ -49,7 +49,7 @@ def run(options: argparse.Namespace) -> int:
 
 
 class _Invocation:
-    """Gives exactly one answer, whether the work ends, fails or hangs."""
+    """One run of the hook. It sends exactly one answer, whether the decision succeeds, fails or hangs."""
 
     def __init__(self, options: argparse.Namespace) -> None:
         self._options = options
@@ -58,11 +58,12 @@ class _Invocation:
         self._is_answered = False
 
     def run(self) -> int:
-        watchdog = threading.Timer(self._options.timeout, self._give_up)
-        gc.disable()  # the process is brief, and nearly all that it makes is kept
+        watchdog = threading.Timer(self._options.timeout, self._time_out)
+        gc.disable()  # the process is short-lived and creates little garbage
         try:
             watchdog.start()
-            # For a hang that starves even the watchdog. It exits with 1, which the printed settings turn into 2.
+            # A fallback for a hang that also blocks the watchdog thread. It exits with 1, which the printed settings
+            # turn into 2.
             faulthandler.dump_traceback_later(self._options.timeout + _GRACE_SECONDS, exit=True, file=2)
             return self._send(self._decide())
         except BaseException as error:
@@ -79,8 +80,8 @@ class _Invocation:
             return {}
         # The host's working directory follows the agent's `cd`.
         project = os.environ.get("CLAUDE_PROJECT_DIR")
-        sources = standalone.absolute_sources(self._options.policy, Path(project or ".").absolute())
-        guard, context = standalone.load(self._options, sources, question_ttl=_QUESTION_TTL)
+        sources = host_setup.absolute_sources(self._options.policy, Path(project or ".").absolute())
+        guard, context = host_setup.load(self._options, sources, question_ttl=_QUESTION_TTL)
         answer: dict[str, Any] = import_module(f"{_ADAPTER}.answers").answer(guard, event, context, project)
         return answer
 
@@ -99,14 +100,14 @@ class _Invocation:
                 return self._send(answer)
         return BLOCK
 
-    def _give_up(self) -> None:
+    def _time_out(self) -> None:
         with self._answering:
             if not self._is_answered:
                 os._exit(self._fail(f"it took more than {self._options.timeout:g} s"))
 
 
 def _cause(error: BaseException) -> str:
-    """The model reads this, and only our own messages are sure to quote nothing of a result."""
+    """Describe an error for the model. Other exceptions' messages are left out, since they could quote a result."""
     if isinstance(error, ReportedError):
         return f"\n{error}"
     is_safe = isinstance(error, GuardrailsError | CommandError | ImportError | OSError)
@@ -115,13 +116,13 @@ def _cause(error: BaseException) -> str:
 
 def _print_settings(options: argparse.Namespace) -> int:
     adapter = import_module(f"{_ADAPTER}.settings")
-    sources = standalone.absolute_sources(options.policy, Path.cwd())
-    options.home = str(Path(options.home).expanduser().absolute() if options.home else standalone.home_of(options))
-    guard, _ = standalone.load(options, sources)
+    sources = host_setup.absolute_sources(options.policy, Path.cwd())
+    options.home = str(Path(options.home).expanduser().absolute() if options.home else host_setup.home_of(options))
+    guard, _ = host_setup.load(options, sources)
     arguments = [word for source in sources for word in ("--policy", source)]
     arguments += ["--home", options.home, "--timeout", f"{options.timeout:g}"]
     arguments += ["--state", options.state] if options.state else []
     arguments += ["--context", json.dumps(options.context)] if options.context else []
     print(json.dumps(adapter.settings(arguments, options.timeout), indent=2))
-    standalone.warn_of_unserved(guard, adapter.HOOKS.values(), "Claude Code")
+    host_setup.warn_of_unsupported_hooks(guard, adapter.HOOKS.values(), "Claude Code")
     return FINE

@@ -1,4 +1,4 @@
-"""Write a starter policy, its tests, and the schemas with which an editor completes them. Nothing is overwritten.
+"""Write a starter policy, its tests, and the schemas for editor completion. Nothing is overwritten.
 
 examples:
   guardrails init

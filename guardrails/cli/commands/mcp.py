@@ -1,4 +1,4 @@
-"""Stand between an MCP client and a server, and judge every tool call and result.
+"""Run as a proxy between an MCP client and a server, and judge every tool call and result.
 
 guardrails mcp --policy /etc/git.yaml -- mcp-server-git --repository /srv/app
 guardrails mcp --policy /etc/crm.yaml --url https://crm.example/mcp --header 'Authorization: Bearer ${CRM_TOKEN}'
@@ -11,7 +11,7 @@ from importlib import import_module
 from pathlib import Path
 from string import Template
 
-from guardrails.cli import FINE, CommandError, standalone
+from guardrails.cli import FINE, CommandError, host_setup
 from guardrails.extras import require
 
 DEFAULT_TIMEOUT = 300.0
@@ -19,16 +19,16 @@ _HOOKS = ("before_tool", "after_tool", "on_tool_error")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    standalone.add_options(parser)
+    host_setup.add_options(parser)
     parser.add_argument("--url", help="the server's streamable HTTP endpoint, in place of a command")
     parser.add_argument(
         "--header", action="append", default=[], metavar="'NAME: VALUE'", help="sent to --url; ${NAME} is filled in"
     )
-    parser.add_argument("--http", type=_port, metavar="PORT", help="serve http://127.0.0.1:PORT/mcp, and not stdio")
-    parser.add_argument("--session", metavar="NAME", help="one lasting session (default: a new one for each client)")
+    parser.add_argument("--http", type=_port, metavar="PORT", help="serve http://127.0.0.1:PORT/mcp instead of stdio")
+    parser.add_argument("--session", metavar="NAME", help="use one fixed session (default: a new one for each client)")
     parser.add_argument(
         "--timeout",
-        type=standalone.seconds,
+        type=host_setup.seconds,
         default=DEFAULT_TIMEOUT,
         metavar="SECONDS",
         help=f"how long the server may go without an answer or progress (default: {DEFAULT_TIMEOUT:g})",
@@ -44,15 +44,15 @@ def run(options: argparse.Namespace) -> int:
     require("mcp", extra="mcp")
     serving = import_module("guardrails.adapters.mcp.serving")
     server = serving.Target(options.url or options.command, dict(map(_header, options.header)), options.timeout)
-    options.home = standalone.home_of(options)
-    guard, context = standalone.load(options, standalone.absolute_sources(options.policy, Path.cwd()))
-    standalone.warn_of_unserved(guard, _HOOKS, "an MCP proxy")
-    standalone.say(f"guardrails: the log and state are in {options.home}")
+    options.home = host_setup.home_of(options)
+    guard, context = host_setup.load(options, host_setup.absolute_sources(options.policy, Path.cwd()))
+    host_setup.warn_of_unsupported_hooks(guard, _HOOKS, "an MCP proxy")
+    host_setup.print_notice(f"guardrails: the log and state are in {options.home}")
     proxy = serving.Proxy(guard, server, context=context, session=options.session)
     if options.http is None:
         proxy.serve_stdio()
     else:
-        proxy.serve_http(options.http, lambda url: standalone.say(f"guardrails: serving {url}"))
+        proxy.serve_http(options.http, lambda url: host_setup.print_notice(f"guardrails: serving {url}"))
     return FINE
 
 

@@ -27,10 +27,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("logs", nargs="*", metavar="LOG", help="default: .guardrails/decisions.jsonl")
     task = parser.add_mutually_exclusive_group(required=True)
     task.add_argument("-p", "--policy", action="append", help="a file, folder or pack:NAME; may be repeated")
-    task.add_argument("--to-test", metavar="ID", help="print the decision whose id starts so, as a test")
+    task.add_argument("--to-test", metavar="ID", help="print the decision with this id prefix as a test")
     parser.add_argument("--enforce", action="store_true", help="judge as if shadow rules were enforced")
     parser.add_argument("--fail-on-unknown", action="store_true", help="also exit with 1 if a decision is unknown")
-    parser.add_argument("--examples", type=int, default=3, metavar="N", help="for each group (default: 3)")
+    parser.add_argument(
+        "--examples", type=int, default=3, metavar="N", help="examples to show for each group (default: 3)"
+    )
     add_application(parser)
     add_json(parser)
 
@@ -51,7 +53,7 @@ def run(options: argparse.Namespace) -> int:
         _show(result)
         policies = index.policies
         if any(rule.shadow for rule in policies.rules) or policies.default() is not policies.default(True):
-            print("shadow rules change nothing; add --enforce to see what they would")
+            print("shadow rules have no effect here; add --enforce to see what they would change")
     return FOUND_PROBLEM if result.changed or (result.unknown and options.fail_on_unknown) else FINE
 
 

@@ -7,7 +7,7 @@ examples:
   guardrails state questions --json
   guardrails state approve 5f0c... --policy policies/ --by ann
 
-`approve` and `deny` use the question up and print the final decision. They do not run the tool.
+`approve` and `deny` close the question and print the final decision. They do not run the tool.
 """
 
 import argparse

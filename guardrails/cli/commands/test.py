@@ -1,4 +1,4 @@
-"""Run the tests that lie beside policies: NAME_test.yaml for NAME.yaml.
+"""Run the policies' test files. The tests of NAME.yaml are in NAME_test.yaml.
 
 examples:
   guardrails test                            every test below policies/, or else below this folder
@@ -16,7 +16,7 @@ from textwrap import indent
 from typing import Any
 
 from guardrails.authoring.sandbox import Application
-from guardrails.authoring.testing.runner import Report, run_tests
+from guardrails.authoring.testing.runner import ResultSet, run_tests
 from guardrails.cli import COULD_NOT_RUN, FINE, FOUND_PROBLEM
 from guardrails.cli.options import add_application, add_json, application
 from guardrails.terminal import printable
@@ -24,15 +24,15 @@ from guardrails.terminal import printable
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("sources", nargs="*", metavar="PATH", help="test files, policies, folders or pack:NAME")
-    parser.add_argument("-k", "--only", default="", metavar="TEXT", help="run the tests whose name holds this")
-    parser.add_argument("-v", "--verbose", action="store_true", help="name the tests that pass too")
+    parser.add_argument("-k", "--only", default="", metavar="TEXT", help="run only the tests whose name contains this")
+    parser.add_argument("-v", "--verbose", action="store_true", help="also list the tests that pass")
     parser.add_argument(
         "--coverage",
         nargs="?",
         const=0.0,
         type=_percent,
         metavar="PERCENT",
-        help="list what the tests have not shown, and fail below PERCENT",
+        help="list the rule outcomes that no test covers, and fail below PERCENT",
     )
     parser.add_argument("--junit", type=Path, metavar="FILE", help="also write JUnit XML")
     add_application(parser)
@@ -64,7 +64,7 @@ def run(options: argparse.Namespace) -> int:
     return COULD_NOT_RUN if report.broken else FOUND_PROBLEM if report.failed or shortfall else FINE
 
 
-def _shortfall(report: Report, sources: list[str], options: argparse.Namespace) -> str | None:
+def _shortfall(report: ResultSet, sources: list[str], options: argparse.Namespace) -> str | None:
     if not report.results and not report.broken:
         wanted = f"test named like `{options.only}`" if options.only else "`*_test.yaml` file"
         named = ", ".join(f"`{each}`" for each in sources)
@@ -74,7 +74,7 @@ def _shortfall(report: Report, sources: list[str], options: argparse.Namespace) 
     return None
 
 
-def _show(report: Report, shortfall: str | None, options: argparse.Namespace) -> None:
+def _show(report: ResultSet, shortfall: str | None, options: argparse.Namespace) -> None:
     for error in dict.fromkeys(map(str, report.broken.values())):
         print(error, end="\n\n")
     for result in report.results:
@@ -96,7 +96,7 @@ def _show(report: Report, shortfall: str | None, options: argparse.Namespace) ->
         print(printable(shortfall))
 
 
-def _as_json(report: Report, shortfall: str | None) -> dict[str, Any]:
+def _as_json(report: ResultSet, shortfall: str | None) -> dict[str, Any]:
     return {
         "ok": not (report.broken or report.failed or shortfall),
         "passed": len(report.results) - len(report.failed),

@@ -1,4 +1,7 @@
-"""What `mcp` and `hook` share. Other programs start them from any folder, so nothing here rests on the current one."""
+"""Options and guard setup shared by `mcp` and `hook`.
+
+Hosts start these commands from any folder, so nothing here depends on the working directory.
+"""
 
 import argparse
 import json
@@ -26,9 +29,9 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--home", metavar="FOLDER", help="for the log and state (default: GUARDRAILS_HOME or ~/.local/state/guardrails)"
     )
-    parser.add_argument("--state", metavar="URL", help="keep state in Redis, and not in that folder")
+    parser.add_argument("--state", metavar="URL", help="keep state in Redis instead of that folder")
     parser.add_argument(
-        "--context", type=_json_object, default={}, metavar="JSON", help="more of `context`, such as its `user`"
+        "--context", type=_json_object, default={}, metavar="JSON", help="extra `context` fields, such as `user`"
     )
 
 
@@ -55,7 +58,7 @@ def home_of(options: argparse.Namespace) -> Path:
         if home is None:
             home = (base or Path.home() / ".local" / "state") / "guardrails"
             if os.environ.get("GUARDRAILS_HOME"):
-                say(f"warning: GUARDRAILS_HOME is not an absolute path, so the log and state are in {home}")
+                print_notice(f"warning: GUARDRAILS_HOME is not an absolute path, so the log and state are in {home}")
         return home
     home = Path(options.home).expanduser()
     if not home.is_absolute():
@@ -63,8 +66,8 @@ def home_of(options: argparse.Namespace) -> Path:
     return home
 
 
-def say(line: str) -> None:
-    """Stdout belongs to the host's protocol."""
+def print_notice(line: str) -> None:
+    """Print to stderr, because stdout carries the host's protocol."""
     print(printable(line), file=sys.stderr, flush=True)
 
 
@@ -87,7 +90,7 @@ def load(options: argparse.Namespace, sources: Sequence[str], **settings: Any) -
         raise CommandError("`--state` takes a `redis://` URL; use `--home` to move the state file")
     home = home_folder(home_of(options))
     guard = Guard.load(*sources, audit=home / DEFAULT_NAME, state=options.state or home / STATE_FILE, **settings)
-    # A folder of policies is listed too, since a file added to it would be loaded.
+    # Policy folders are protected too, since a file added to one would be loaded.
     own: list[str | Path] = [
         *guard.index.policies.files,
         *(source for source in sources if not source.startswith("pack:")),
@@ -96,14 +99,14 @@ def load(options: argparse.Namespace, sources: Sequence[str], **settings: Any) -
     return guard, options.context | {"protected": list(dict.fromkeys(os.path.realpath(path) for path in own))}
 
 
-def warn_of_unserved(guard: "Guard", served: Collection[str], host: str) -> None:
-    """A line for each rule or tracker that waits at a hook that the host lacks."""
+def warn_of_unsupported_hooks(guard: "Guard", served: Collection[str], host: str) -> None:
+    """Warn about each rule or tracker that uses a hook that the host does not support."""
     from guardrails.policy.eval_context import EvalContext
 
     policies, evaluation = guard.index.policies, EvalContext()
     evaluation.clock = time.time
     for trigger in (*policies.rules, *policies.sources):
         for hook in trigger.hooks:
-            # A condition that is false with no event at all has been switched off by a var.
+            # A condition that is false even for an empty event has been disabled by a var.
             if hook not in served and not (trigger.condition and trigger.condition.evaluate({}, evaluation) is False):
-                say(f"warning: {trigger.name} will never apply at `{hook}`, which {host} does not have")
+                print_notice(f"warning: {trigger.name} will never apply at `{hook}`, which {host} does not have")
