@@ -12,8 +12,8 @@ from mcp import Client, StdioServerParameters
 from mcp.server.mcpserver import MCPServer
 
 from benchmarks.harness import ROOT, duration, table
+from guardrails.adapters.mcp.proxy import Proxy, Target
 from guardrails.adapters.mcp.relay import Relay
-from guardrails.adapters.mcp.serving import Proxy, Target
 
 CALLS = 1500
 SERVER = [sys.executable, "-m", "benchmarks.mcp", "server"]

@@ -7,37 +7,55 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from guardrails.audit import AuditLog
+    from guardrails.audit import AuditError, AuditLog
+    from guardrails.cel.errors import CelError
     from guardrails.engine.approvals.approvers import terminal_approver
-    from guardrails.engine.guard import Guard
-    from guardrails.engine.tools.schemas import ToolSchema
+    from guardrails.engine.tools.schemas import ToolDefinitionError, ToolSchema
     from guardrails.errors import GuardrailsError
     from guardrails.events import Cause, Decision, Effect
+    from guardrails.extras import MissingExtraError
+    from guardrails.guard import Guard
+    from guardrails.host import UnsupportedHostError
     from guardrails.policy.problems import PolicyError, PolicyWarning
+    from guardrails.state import Question, StateError
 
 __all__ = [
+    "AuditError",
     "AuditLog",
     "Cause",
+    "CelError",
     "Decision",
     "Effect",
     "Guard",
     "GuardrailsError",
+    "MissingExtraError",
     "PolicyError",
     "PolicyWarning",
+    "Question",
+    "StateError",
+    "ToolDefinitionError",
     "ToolSchema",
+    "UnsupportedHostError",
     "terminal_approver",
 ]
 
 _MODULES = {
+    "AuditError": "audit",
     "AuditLog": "audit",
+    "CelError": "cel.errors",
     "Cause": "events",
     "Decision": "events",
     "Effect": "events",
-    "Guard": "engine.guard",
+    "Guard": "guard",
     "GuardrailsError": "errors",
+    "MissingExtraError": "extras",
     "PolicyError": "policy.problems",
     "PolicyWarning": "policy.problems",
+    "Question": "state",
+    "StateError": "state",
+    "ToolDefinitionError": "engine.tools.schemas",
     "ToolSchema": "engine.tools.schemas",
+    "UnsupportedHostError": "host",
     "terminal_approver": "engine.approvals.approvers",
 }
 

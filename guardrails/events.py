@@ -151,8 +151,6 @@ class Decision:
     """The variables after conversion alone, if rewrites changed them."""
     null_defaults: frozenset[str] | None = None
     """If the tool's schema was known, the arguments whose default is null."""
-    changed_args: tuple[str, ...] = ()
-    """The arguments that rewrite rules added, changed or removed."""
     asking: tuple[str, ...] = ()
     """What an approval would cover: the `ask` rules among `rules`, and `default` if that asks."""
     failures: tuple[RuleFailure, ...] = ()

@@ -1,12 +1,9 @@
 """A guard for Google's Agent Development Kit: `GuardPlugin` for a whole app, `callbacks` for one agent."""
 
-from guardrails.extras import require
+from guardrails.host import require
 
 require("google.adk", extra="adk")
 
-from .internals import checked_internals  # noqa: E402
-
-with checked_internals():
-    from .plugin import GuardPlugin, callbacks
+from .plugin import GuardPlugin, callbacks  # noqa: E402
 
 __all__ = ["GuardPlugin", "callbacks"]

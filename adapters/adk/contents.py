@@ -1,17 +1,16 @@
 """Reading and changing the text of ADK's contents, with every other part left as it is."""
 
-import json
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from google.genai import types
 
-from ..translation import Message, as_text, origins
+from guardrails.host import Message, as_text, from_text, origins
 
 _REMOVED = {"status": "withheld", "reason": "a policy removed this result"}
 
 
-def spoken(text: Any, role: str = "model") -> types.Content:
+def text_content(text: Any, role: str = "model") -> types.Content:
     return types.Content(role=role, parts=[types.Part(text=as_text(text))])
 
 
@@ -49,7 +48,7 @@ def with_response(part: types.Part, value: Any) -> types.Part:
     )
 
 
-class _Place(NamedTuple):
+class _Position(NamedTuple):
     content: int
     response: int | None
     """The part, for a tool's response. Otherwise the message is the content's text."""
@@ -60,7 +59,7 @@ class Transcript:
 
     def __init__(self, contents: Sequence[types.Content]) -> None:
         self._contents = contents
-        self._places: list[_Place] = []
+        self._places: list[_Position] = []
         self.messages: list[Message] = []
         for position, content in enumerate(contents):
             parts = parts_of(content)
@@ -68,23 +67,25 @@ class Transcript:
             for index, part in enumerate(parts):
                 if part.function_response:
                     responses += 1
-                    self._add(_Place(position, index), "tool", _response_text(part.function_response.response))
+                    self._add(_Position(position, index), "tool", _response_text(part.function_response.response))
             if responses < len(parts):
-                self._add(_Place(position, None), "assistant" if content.role == "model" else "user", text_of(content))
+                self._add(
+                    _Position(position, None), "assistant" if content.role == "model" else "user", text_of(content)
+                )
 
-    def _add(self, place: _Place, role: str, text: str) -> None:
+    def _add(self, place: _Position, role: str, text: str) -> None:
         self._places.append(place)
         self.messages.append({"role": role, "text": text})
 
     def rewritten(self, messages: Sequence[Message]) -> list[types.Content]:
-        """New contents that say `messages`. A call and its response outlast removal, since providers need the pair."""
-        texts: dict[_Place, str | None] = dict.fromkeys(self._places)
+        """New contents that say `messages`. A call and its response are never removed: providers need the pair."""
+        texts: dict[_Position, str | None] = dict.fromkeys(self._places)
         added: dict[int, list[types.Content]] = {}
         position = -1
         for message, origin in zip(messages, origins(self.messages, messages), strict=True):
             if origin is None:
                 role = "model" if message["role"] == "assistant" else "user"
-                added.setdefault(position, []).append(spoken(message["text"], role))
+                added.setdefault(position, []).append(text_content(message["text"], role))
                 continue
             place = self._places[origin]
             position = place.content
@@ -112,15 +113,8 @@ def _edited(content: types.Content, edits: dict[int | None, str | None]) -> type
     parts = list(parts_of(content))
     for index, text in edits.items():
         if index is not None:
-            parts[index] = with_response(parts[index], _REMOVED if text is None else _response_from(text))
+            parts[index] = with_response(parts[index], _REMOVED if text is None else from_text(text))
     if None in edits and edits[None] is None:
         parts = [part for part in parts if part.function_call or part.function_response]
     edited = types.Content(role=content.role, parts=parts)
     return edited if (text := edits.get(None)) is None else with_text(edited, text)
-
-
-def _response_from(text: str) -> Any:
-    try:
-        return json.loads(text) if text.startswith(("{", "[")) else text
-    except ValueError:
-        return text

@@ -1,212 +1,152 @@
-"""The two ways to place a guard. Both run the hooks of one plugin, where a failure of ours becomes a refusal."""
+"""The two ways to install a guard. Both run the hooks of one plugin, in which a failure of ours becomes a refusal."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any
 
-from google.adk.agents.context import Context
-from google.adk.agents.invocation_context import InvocationContext
 from google.adk.events import Event
-from google.adk.models.llm_request import LlmRequest
-from google.adk.models.llm_response import LlmResponse
-from google.adk.tools.base_tool import BaseTool
+from google.adk.models import LlmRequest, LlmResponse
+from google.adk.tools import BaseTool
 from google.genai import types
 
-from guardrails.engine.decide.judge import error_reason
-from guardrails.engine.flow import Approver
-from guardrails.engine.guard import Guard
+from guardrails import Guard
+from guardrails.host import Approver, ContextOption
 
-from ..translation import CALLBACK_PARAMETERS
-from . import order, outgoing, replies, side_calls, tool_calls, user_messages
-from .contents import spoken, text_of
-from .requests import judge_request, keep_placeholder
-from .runs import ContextOption, Post, agent_name, is_live
-from .schemas import meet
-from .views import view_agent
+from ..callback_parameters import CALLBACK_PARAMETERS
+from . import events, hook_order, model_hooks, tool_hooks, user_input
+from ._compat import Context, InvocationContext, check_adk, invocation_of, watch_queue
+from .binding import AdkBinding, agent_name, is_live
+from .contents import text_content, text_of
+from .model_hooks import Substitute, substitute
 
 _Arguments = dict[str, Any]
 _REPLY_HOOKS = frozenset({"after_model", "after_agent"})
 _EVENT_HOOKS = frozenset({"after_tool", "after_agent"})
 
 
-class _Hooks(order.FrontPlugin):
+class _GuardHooks(hook_order.FrontPlugin):
     """With `only`, it guards just the agent of that name."""
 
-    def __init__(self, post: Post, name: str, only: str | None = None) -> None:
+    def __init__(self, binding: AdkBinding, name: str, only: str | None = None) -> None:
         super().__init__(name)
-        self.post = post
+        self.binding = binding
         self._only = only
 
     def covers(self, invocation: InvocationContext) -> bool:
         return self._only is None or self._only == agent_name(invocation)
 
-    def _no_reply(self, hook: str, invocation: InvocationContext, error: Exception) -> LlmResponse:
-        return replies.substitute(self.post, invocation, self.post.refuse(hook, invocation, error_reason(error)))
+    async def _model_step(self, hook: str, context: Context, step: Callable[..., Awaitable[Any]], *given: Any) -> Any:
+        """Run `step`, unless this agent is not ours. ADK would end the run on an exception, so that is a refusal."""
+        invocation, binding = invocation_of(context), self.binding
+        try:
+            return await step(binding, context, *given) if self.covers(invocation) else None
+        except Exception as error:
+            return substitute(binding, invocation, binding.refusal(hook, invocation, error))
 
-    def _no_result(self, hook: str, tool: BaseTool, args: _Arguments, context: Context, error: Exception) -> Any:
-        call = {"tool": tool.name, "args": args, "call_id": tool_calls.call_id_of(context)}
-        context.actions.set_model_response = None
-        refusal = self.post.refuse(hook, context._invocation_context, error_reason(error), **call)
-        return tool_calls.CallNotes.of(context).substitute(tool, refusal)
+    async def _tool_step(self, hook: str, step: Any, tool: BaseTool, args: Any, context: Context, *given: Any) -> Any:
+        invocation = invocation_of(context)
+        try:
+            return await step(self.binding, tool, args, context, *given) if self.covers(invocation) else None
+        except Exception as error:
+            context.actions.set_model_response = None
+            refusal = self.binding.refusal(hook, invocation, error, tool.name, args, tool_hooks.call_id_of(context))
+            return tool_hooks.CallNotes.of(context).substitute(tool, refusal)
 
-    def _seat(self, invocation: InvocationContext) -> bool:
-        just_seated = order.seat(invocation, self)
-        if just_seated and not self.post.sees_events and not _EVENT_HOOKS.isdisjoint(self.post.guard.index.hooks):
-            outgoing.watch_queue(invocation, self.name, partial(self._judge_event, invocation))
-        return just_seated
+    def _install(self, invocation: InvocationContext) -> bool:
+        is_new = hook_order.install(invocation, self)
+        if is_new and not self.binding.sees_events and not _EVENT_HOOKS.isdisjoint(self.binding.hooks):
+            watch_queue(invocation, self.name, partial(self._judge_event, invocation))
+        return is_new
 
     async def _judge_event(self, invocation: InvocationContext, event: Event) -> None:
-        post, hooks = self.post, self.post.guard.index.hooks
-        try:
-            if "after_tool" in hooks and post.run(invocation).last_event is not event:
-                post.run(invocation).last_event = event  # the callbacks of several agents may be watching
-                await outgoing.judge_yielded(post, invocation, event)
-                if post.sees_events:
-                    await side_calls.judge_results(post, invocation, event)
-        except Exception as error:
-            refusal = post.refuse("after_tool", invocation, error_reason(error))
-            side_calls.withhold_results(event, refusal)
-            outgoing.withhold(event, refusal)
-        try:
-            if "after_agent" in hooks and self._only in (None, event.author):
-                await outgoing.judge_event(post, invocation, event)
-        except Exception as error:
-            outgoing.withhold(event, post.refuse("after_agent", invocation, error_reason(error)))
+        for hook, judge in ("after_tool", events.judge_results), ("after_agent", events.judge_answers):
+            try:
+                if self.binding.has_rules(hook) and (hook == "after_tool" or self._only in (None, event.author)):
+                    await judge(self.binding, invocation, event)
+            except Exception as error:
+                events.withhold(event, self.binding.refusal(hook, invocation, error))
 
     async def _start(self, invocation: InvocationContext, of_agent: bool) -> types.Content | None:
         if not self.covers(invocation):
             return None
         try:
-            self._seat(invocation)
+            self._install(invocation)
             if of_agent:
-                view_agent(invocation, self.post.guard)
-            if "before_model" in self.post.guard.index.hooks:
-                keep_placeholder(invocation)
-            refusal = await user_messages.refusal_of_run(self.post, invocation)
+                hook_order.view_agent(invocation, self.binding.guard)
+            if self.binding.has_rules("before_model"):
+                model_hooks.keep_placeholder(invocation)
+            refusal = await user_input.refusal_of_run(self.binding, invocation)
         except Exception as error:
-            refusal = self.post.refuse("before_agent", invocation, error_reason(error))
-        return None if refusal is None else spoken(refusal)
+            refusal = self.binding.refusal("before_agent", invocation, error)
+        return None if refusal is None else text_content(refusal)
 
     async def before_agent_callback(self, *, callback_context: Context, agent: Any = None) -> types.Content | None:
-        invocation = callback_context._invocation_context
+        invocation = invocation_of(callback_context)
         refusal = await self._start(invocation, of_agent=True)
-        if refusal is None or is_live(invocation) or replies.fits_output_schema(invocation, text_of(refusal)):
+        if refusal is None or is_live(invocation) or model_hooks.fits_output_schema(invocation, text_of(refusal)):
             return refusal
         return None  # `before_model` can refuse in a form that an output schema allows
 
-    async def before_model_callback(self, *, callback_context: Context, llm_request: LlmRequest) -> LlmResponse | None:
-        invocation, post = callback_context._invocation_context, self.post
-        if not self.covers(invocation):
+    async def before_model_callback(self, *, callback_context: Context, llm_request: LlmRequest) -> Any:
+        return await self._model_step("before_model", callback_context, self._before_model, llm_request)
+
+    async def _before_model(self, binding: AdkBinding, context: Context, request: LlmRequest) -> Any:
+        invocation = invocation_of(context)
+        is_new, run = self._install(invocation), binding.run(invocation)
+        if run.refusal and getattr(invocation.agent, "output_schema", None):
+            return substitute(binding, invocation, run.refusal)
+        binding.register(invocation, request.tools_dict.values())
+        run.models[agent_name(invocation)] = request.model
+        if not binding.has_rules("before_model") or is_live(invocation):
             return None
-
-        async def check() -> LlmResponse | None:
-            try:
-                return await judge_request(post, callback_context, llm_request)
-            except Exception as error:
-                return self._no_reply("before_model", invocation, error)
-
-        try:
-            just_seated = self._seat(invocation)
-            if getattr(invocation.agent, "output_schema", None) and (refusal := post.run(invocation).refusal):
-                return replies.substitute(post, invocation, refusal)
-            meet(post, invocation, llm_request.tools_dict.values())
-            hooks = post.guard.index.hooks
-            if "after_model" in hooks:
-                post.run(invocation).models[agent_name(invocation)] = llm_request.model
-            if "before_model" not in hooks or is_live(invocation):
-                return None
-            reply: LlmResponse | None = await order.last("before_model", callback_context, check, just_seated)
-        except Exception as error:
-            return self._no_reply("before_model", invocation, error)
-        return reply
+        check = partial(self._model_step, "before_model", context, model_hooks.judge_request, request)
+        return await hook_order.run_last("before_model", context, check, is_new)
 
     async def review_supplied(self, context: Context, reply: LlmResponse) -> LlmResponse:
-        invocation, post = context._invocation_context, self.post
-        if isinstance(reply, replies.Substitute) or not self.covers(invocation) or is_live(invocation):
-            return reply
-        try:
-            reply = await replies.judge_reply(post, context, reply, supplied=True)
-            starts_calls = not isinstance(reply, replies.Substitute) and side_calls.may_follow(invocation)
-            return await side_calls.judge_calls(post, context, reply) if starts_calls else reply
-        except Exception as error:
-            return self._no_reply("after_model", invocation, error)
+        if not isinstance(reply, Substitute) and not is_live(invocation_of(context)):
+            reply = await self._model_step("after_model", context, model_hooks.judge_reply, reply, True) or reply
+            reply = await self._model_step("after_model", context, model_hooks.judge_calls, reply) or reply
+        return reply
 
-    async def after_model_callback(self, *, callback_context: Context, llm_response: LlmResponse) -> LlmResponse | None:
-        invocation, post, reply = callback_context._invocation_context, self.post, llm_response
-        has_rules = not _REPLY_HOOKS.isdisjoint(post.guard.index.hooks)
-        if not has_rules and not side_calls.may_follow(invocation):
+    async def after_model_callback(self, *, callback_context: Context, llm_response: LlmResponse) -> Any:
+        context, invocation, reply = callback_context, invocation_of(callback_context), llm_response
+        has_rules, starts_calls = (
+            not _REPLY_HOOKS.isdisjoint(self.binding.hooks),
+            model_hooks.may_start_calls(invocation),
+        )
+        if not (has_rules or starts_calls) or not self.covers(invocation):
             return None
-        if isinstance(reply, replies.Substitute) or post.key in vars(callback_context) or not self.covers(invocation):
+        if isinstance(reply, Substitute) or self.binding.key in vars(context):
             return None
-        vars(callback_context)[post.key] = True  # passing a reply on comes back through here
-        try:
-            if has_rules and not is_live(invocation):
-                reply = await replies.judge_reply(post, callback_context, reply)
-            starts_calls = not reply.partial and side_calls.may_follow(invocation)
-        except Exception as error:
-            reply, starts_calls = self._no_reply("after_model", invocation, error), False
-        if reply is llm_response and not starts_calls:
+        vars(context)[self.binding.key] = True  # passing a reply on comes back through here
+        if has_rules and not is_live(invocation):
+            reply = await self._model_step("after_model", context, model_hooks.judge_reply, reply)
+        if reply is llm_response and (reply.partial or not starts_calls):
             return None
-        reply = await order.pass_on_reply(callback_context, reply)
-        try:
-            return await side_calls.judge_calls(post, callback_context, reply) if starts_calls else reply
-        except Exception as error:
-            return self._no_reply("after_model", invocation, error)
+        reply = await hook_order.pass_on_reply(context, reply)
+        return await self._model_step("after_model", context, model_hooks.judge_calls, reply) or reply
 
-    async def on_model_error_callback(
-        self, *, callback_context: Context, llm_request: LlmRequest, error: BaseException
-    ) -> LlmResponse | None:
-        invocation, post = callback_context._invocation_context, self.post
-        has_rules = "on_model_error" in post.guard.index.hooks
-        if not has_rules or not isinstance(error, Exception) or not self.covers(invocation):
-            return None
-        try:
-            decision = await post.guard.aio.on_model_error(error, **await post.caller(invocation, callback_context))
-            return None if decision.response is None else replies.substitute(post, invocation, decision.response)
-        except Exception as failure:
-            return self._no_reply("on_model_error", invocation, failure)
+    async def on_model_error_callback(self, *, callback_context: Context, llm_request: LlmRequest, error: Any) -> Any:
+        return await self._model_step("on_model_error", callback_context, model_hooks.judge_error, error)
 
     async def before_tool_callback(self, *, tool: BaseTool, tool_args: _Arguments, tool_context: Context) -> Any:
-        invocation = tool_context._invocation_context
-        if not self.covers(invocation):
-            return None
+        return await self._tool_step("before_tool", self._before_tool, tool, tool_args, tool_context)
 
-        async def check() -> Any:
-            try:
-                return await tool_calls.before(self.post, tool, tool_args, tool_context)
-            except Exception as error:
-                return self._no_result("before_tool", tool, tool_args, tool_context, error)
+    async def _before_tool(self, _: AdkBinding, tool: BaseTool, args: _Arguments, context: Context) -> Any:
+        tool_hooks.CallNotes.of(context)  # takes our answers out of the slot before another hook reads it
+        check = partial(self._tool_step, "before_tool", tool_hooks.before, tool, args, context)
+        return await hook_order.run_last("before_tool", context, check, self._install(invocation_of(context)))
 
-        try:
-            tool_calls.CallNotes.of(tool_context)  # takes our answers out of the slot before another hook reads it
-            return await order.last("before_tool", tool_context, check, self._seat(invocation))
-        except Exception as error:
-            return self._no_result("before_tool", tool, tool_args, tool_context, error)
+    async def after_tool_callback(self, *, tool: BaseTool, tool_args: Any, tool_context: Context, result: Any) -> Any:
+        answer = await self._tool_step("after_tool", tool_hooks.after, tool, tool_args, tool_context, result)
+        return None if answer is None else await hook_order.pass_on_result(tool, tool_args, tool_context, answer)
 
-    async def after_tool_callback(
-        self, *, tool: BaseTool, tool_args: _Arguments, tool_context: Context, result: Any
-    ) -> Any:
-        if not self.covers(tool_context._invocation_context):
-            return None
-        try:
-            answer = await tool_calls.after(self.post, tool, tool_args, tool_context, result)
-        except Exception as error:
-            answer = self._no_result("after_tool", tool, tool_args, tool_context, error)
-        return None if answer is None else await order.pass_on_result(tool, tool_args, tool_context, answer)
-
-    async def on_tool_error_callback(
-        self, *, tool: BaseTool, tool_args: _Arguments, tool_context: Context, error: BaseException
-    ) -> Any:
-        if not self.covers(tool_context._invocation_context):
-            return None
-        try:
-            return await tool_calls.failed(self.post, tool, tool_context, error)
-        except Exception as failure:
-            return self._no_result("on_tool_error", tool, tool_args, tool_context, failure)
+    async def on_tool_error_callback(self, *, tool: BaseTool, tool_args: Any, tool_context: Context, error: Any) -> Any:
+        return await self._tool_step("on_tool_error", tool_hooks.failed, tool, tool_args, tool_context, error)
 
 
-class GuardPlugin(_Hooks):
+class GuardPlugin(_GuardHooks):
     """Guards every agent of an app: `App(name=..., root_agent=..., plugins=[GuardPlugin(guard)])`.
 
     `context` is a mapping, or a function (sync or async) of ADK's `ReadonlyContext` that gives one; it is merged over
@@ -216,13 +156,14 @@ class GuardPlugin(_Hooks):
     def __init__(
         self, guard: Guard, context: ContextOption = None, *, approver: Approver | None = None, name: str = "guardrails"
     ) -> None:
-        super().__init__(Post(guard, context, approver, sees_events=True), name)
+        super().__init__(AdkBinding(guard, context, approver, sees_events=True), name)
+        check_adk(GuardPlugin, callbacks)
 
     async def on_user_message_callback(
         self, *, invocation_context: InvocationContext, user_message: types.Content
     ) -> types.Content | None:
-        invocation, post = invocation_context, self.post
-        if user_messages.HOOKS.isdisjoint(post.guard.index.hooks) or post.run(invocation).nested or is_live(invocation):
+        invocation, binding = invocation_context, self.binding
+        if user_input.HOOKS.isdisjoint(binding.hooks) or binding.run(invocation).nested or is_live(invocation):
             return None
         plugins = invocation.plugin_manager.plugins
         message = None
@@ -230,16 +171,16 @@ class GuardPlugin(_Hooks):
             message = await plugin.on_user_message_callback(invocation_context=invocation, user_message=user_message)
             if message is not None:
                 break
-        amendment = await user_messages.judge_message(post, invocation, message or user_message)
+        amendment = await user_input.judge_message(binding, invocation, message or user_message)
         if amendment or plugins[-1] is not self:  # the later plugins have had their turn
-            return user_messages.amended(message or user_message, amendment)
+            return user_input.amended(message or user_message, amendment)
         return None
 
     async def before_run_callback(self, *, invocation_context: InvocationContext) -> types.Content | None:
         return await self._start(invocation_context, of_agent=False)
 
     async def on_event_callback(self, *, invocation_context: InvocationContext, event: Event) -> None:
-        if not _EVENT_HOOKS.isdisjoint(self.post.guard.index.hooks):
+        if not _EVENT_HOOKS.isdisjoint(self.binding.hooks):
             await self._judge_event(invocation_context, event)
 
 
@@ -253,23 +194,24 @@ def callbacks(
     guard: Guard, context: ContextOption = None, *, approver: Approver | None = None
 ) -> dict[str, Callable[..., Any]]:
     """Guards one agent: `LlmAgent(name=..., model=..., **callbacks(guard))`. The options are `GuardPlugin`'s."""
-    post = Post(guard, context, approver, sees_events=False)
-    return {name: _callback(post, name) for name in _CALLBACK_PARAMETERS}
+    binding = AdkBinding(guard, context, approver, sees_events=False)
+    check_adk(GuardPlugin, callbacks)
+    return {name: _callback(binding, name) for name in _CALLBACK_PARAMETERS}
 
 
-def _callback(post: Post, name: str) -> Callable[..., Any]:
-    """The first callback of a run seats a plugin for its agent, and ADK calls that from then on."""
+def _callback(binding: AdkBinding, name: str) -> Callable[..., Any]:
+    """The first callback of a run installs a plugin for its agent, and ADK calls that from then on."""
 
     async def callback(*positional: Any, **given: Any) -> Any:
         given.update(zip(_CALLBACK_PARAMETERS[name], positional, strict=False))
-        invocation = (given.get("tool_context") or given["callback_context"])._invocation_context
+        invocation = invocation_of(given.get("tool_context") or given["callback_context"])
         for each in invocation.plugin_manager.plugins:
-            if isinstance(each, _Hooks) and each.post.guard is post.guard and each.covers(invocation):
+            if isinstance(each, _GuardHooks) and each.binding.guard is binding.guard and each.covers(invocation):
                 return None
         agent = agent_name(invocation)
-        method = getattr(_Hooks(post, f"{post.key}-{agent}", only=agent), name)
+        method = getattr(_GuardHooks(binding, f"{binding.key}-{agent}", only=agent), name)
         return await method(**{_PLUGIN_NAMES.get(key, key): value for key, value in given.items()})
 
     # ADK reads the signature at every call, which is far quicker when it is ready-made.
-    vars(callback).update(guardrails_guard=post.guard, __signature__=inspect.signature(callback))
+    vars(callback).update(guardrails_guard=binding.guard, __signature__=inspect.signature(callback))
     return callback

@@ -6,16 +6,20 @@ import os
 from collections.abc import Callable
 from typing import Any
 
-from guardrails.engine.flow import NOBODY_TO_ASK, ToolCall, rewrite_notice
-from guardrails.engine.guard import Guard
-from guardrails.engine.tools.schemas import ToolSchema
-from guardrails.events import Decision, Effect
-from guardrails.policy.lint.tool_names import misspelt_tools
-from guardrails.policy.rules import Rule
-from guardrails.terminal import printable
+from guardrails import Decision, Effect, Guard, ToolSchema
+from guardrails.host import (
+    NOBODY_TO_ASK,
+    GuardBinding,
+    McpResult,
+    ModelCall,
+    ToolCall,
+    ToolError,
+    as_text,
+    printable,
+    run_sync,
+    text_block,
+)
 
-from ..mcp.results import ToolError, ToolResult, text_block
-from ..translation import as_text
 from . import outputs
 from .events import Json, check_fields
 from .outputs import specific
@@ -30,37 +34,33 @@ def answer(guard: Guard, event: Json, context: Json, project: str | None = None)
     check_fields(event)
     agent = {"agent": event["agent_type"]} if event.get("agent_type") else {}
     cwd = event.get("cwd") or os.getcwd()
-    context = {"workspace": project or cwd} | context | agent | {"cwd": cwd}
-    name, session = event["hook_event_name"], event.get("session_id")
+    return run_sync(_answer(GuardBinding(guard, context | agent | {"cwd": cwd}, is_async=False), event, project or cwd))
+
+
+async def _answer(binding: GuardBinding, event: Json, workspace: str) -> Json:
+    name, caller = (
+        event["hook_event_name"],
+        await binding.caller({"workspace": workspace}, session=event.get("session_id")),
+    )
     if name == "UserPromptSubmit":
-        return _on_prompt(event, guard.before_agent(event["prompt"], session=session, context=context))
+        return _on_prompt(event, await ModelCall(binding, caller).before_agent(event["prompt"]))
     call_id = event.get("tool_use_id") or _id_from_input(event)
-    call = ToolCall(guard, event["tool_name"], event["tool_input"], session=session, context=context, call_id=call_id)
+    call = ToolCall(binding, caller, event["tool_name"], event["tool_input"], call_id)
     if name == "PreToolUse":
-        _catch_misspelling(guard, event)
-        return _before(event, call)
+        # A rule for `bash` would never match `Bash`. An MCP server's tools are unknown, and two may be that alike.
+        if not outputs.is_mcp(event) and binding.misspells(call.name):
+            binding.register_tools([ToolSchema(call.name, {"type": "object"})])
+        return await _before(event, call)
     # The tool has run, or tried to, so any question about it was answered with a yes.
-    if _may_ask(guard, call.name) and (question := guard.question_id(call.name, session=session, call_id=call_id)):
-        call.answer(question, True, by=APPROVER, has_run=True)
-    return _after(event, call) if name == "PostToolUse" else _on_error(event, call)
+    if binding.may_ask(call.name) and (question := await call.question_id()):
+        await call.answer(question, True, by=APPROVER, has_run=True)
+        call.judged_args = call.args
+    return await (_after(event, call) if name == "PostToolUse" else _on_error(event, call))
 
 
 def _id_from_input(event: Json) -> str:
     """For an event with no id, so that its result still finds its question. Short, so that it gives no secret away."""
     return hashlib.sha256(json.dumps(event["tool_input"], sort_keys=True).encode()).hexdigest()[:6]
-
-
-def _catch_misspelling(guard: Guard, event: Json) -> None:
-    """A rule for `bash` would never meet `Bash`. An MCP server's tools are unknown, and two may well be that alike."""
-    name, policies = event["tool_name"], guard.index.policies
-    triggers = () if outputs.is_mcp(event) else (*policies.rules, *policies.sources)
-    if any(any(misspelt_tools(trigger, {name: {}})) for trigger in triggers):  # cheaper than meeting every tool
-        guard.meet_tools([ToolSchema(name, {"type": "object"})])
-
-
-def _may_ask(guard: Guard, tool: str) -> bool:
-    rules = (rule for rule in guard.index.triggers("before_tool", tool) if isinstance(rule, Rule))
-    return guard.index.policies.default() is Effect.ASK or any(rule.effect is Effect.ASK for rule in rules)
 
 
 def _on_prompt(event: Json, decision: Decision) -> Json:
@@ -73,23 +73,23 @@ def _on_prompt(event: Json, decision: Decision) -> Json:
     return {"decision": "block", "reason": reason} | specific(event, suppressOriginalPrompt=True)
 
 
-def _before(event: Json, call: ToolCall[Decision]) -> Json:
-    decision = call.before()
+async def _before(event: Json, call: ToolCall) -> Json:
+    decision = await call.before()
     if decision.effect is Effect.ASK and (mode := event.get("permission_mode") or "default") not in _MODES_THAT_ASK:
-        decision = call.answer(decision.id, False, why_not=f"{NOBODY_TO_ASK} in permission mode `{mode}`")
+        decision = await call.decline(decision.id, f"{NOBODY_TO_ASK} in permission mode `{mode}`")
     if decision.response is not None and decision.effect is not Effect.ASK:
         return specific(event, permissionDecision="deny", permissionDecisionReason=as_text(decision.response))
     fields: Json = {"updatedInput": decision.args} if decision.changed else {}
     if decision.effect is Effect.ASK:
         fields |= {"permissionDecision": "ask", "permissionDecisionReason": printable(decision.reason)}
-    elif notice := rewrite_notice(decision):
-        fields["additionalContext"] = notice
+    elif call.notice:
+        fields["additionalContext"] = call.notice
     return specific(event, **fields) if fields else {}
 
 
-def _after(event: Json, call: ToolCall[Decision]) -> Json:
+async def _after(event: Json, call: ToolCall) -> Json:
     value, enclose = _opened(event)
-    decision = call.after(call.args, value)
+    decision = await call.after(value)
     if decision.response is None and not decision.changed:
         return {}
     in_place = outputs.rewritten(event, enclose(decision.result)) if decision.response is None else None
@@ -102,17 +102,17 @@ def _opened(event: Json) -> tuple[Any, Callable[[Any], Any]]:
     if not outputs.is_mcp(event):
         return output, lambda value: value
     if isinstance(output, str):
-        return ToolResult({"content": [text_block(output)]}).value, as_text
+        return McpResult({"content": [text_block(output)]}).value, as_text
     whole = output if isinstance(output, dict) else {"content": output}
     blocks = whole.get("content")
     if not (isinstance(blocks, list) and all(isinstance(block, dict) and "type" in block for block in blocks)):
         return output, lambda value: [text_block(value)]
-    result = ToolResult(whole)
+    result = McpResult(whole)
     return result.value, lambda value: result.holding(value)["content"]
 
 
-def _on_error(event: Json, call: ToolCall[Decision]) -> Json:
-    decision = call.failed(call.args, ToolError(event["error"]))
+async def _on_error(event: Json, call: ToolCall) -> Json:
+    decision = await call.failed(ToolError(event["error"]))
     if decision.response is None:
         return {}
     told = specific(event, additionalContext=as_text(decision.response))

@@ -3,7 +3,7 @@
 import json
 from typing import Any, BinaryIO, TypeAlias
 
-from guardrails.errors import GuardrailsError
+from guardrails import GuardrailsError
 
 Json: TypeAlias = dict[str, Any]
 

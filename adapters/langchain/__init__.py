@@ -1,6 +1,6 @@
 """A guard for LangChain agents, LangGraph tool nodes and plain LangChain tools."""
 
-from guardrails.extras import require
+from guardrails.host import require
 
 require("langchain.agents", extra="langchain")
 

@@ -5,9 +5,7 @@ from typing import Any, TypeVar
 
 from langchain_core.messages import AIMessage, BaseMessage, ChatMessage, HumanMessage, SystemMessage, ToolMessage
 
-from guardrails.events import HOOKS
-
-from ..translation import as_text, origins
+from guardrails.host import HOOKS, as_text, origins
 
 _Message = TypeVar("_Message", bound=BaseMessage)
 _ROLES = {"human": "user", "ai": "assistant", "AIMessageChunk": "assistant", "HumanMessageChunk": "user"}
@@ -59,22 +57,18 @@ def with_text(message: _Message, text: str) -> _Message:
 def without_reasoning(answer: AIMessage) -> AIMessage:
     """Reasoning repeats what a rule took out of the answer. The ids that tie other blocks to it go with it."""
     content: Any = answer.content
-    if not isinstance(content, str) and any(map(_is_reasoning, content)):
+    kept = [block for block in content if not (isinstance(block, dict) and block.get("type") in _REASONING)]
+    if len(kept) < len(content):
         content = [
             {key: value for key, value in block.items() if key != "id"} if isinstance(block, dict) else block
-            for block in content
-            if not _is_reasoning(block)
+            for block in kept
         ]
     extras = {key: value for key, value in answer.additional_kwargs.items() if key not in _REASONING}
     return answer.model_copy(update={"content": content or "", "additional_kwargs": extras})
 
 
-def _is_reasoning(block: Any) -> bool:
-    return isinstance(block, dict) and block.get("type") in _REASONING
-
-
 def described(messages: Sequence[BaseMessage]) -> list[dict[str, str]]:
-    """The whole history passes here on every model call, so its usual messages take the short way."""
+    """The whole history passes here on every model call, so the usual classes take a fast path."""
     roles = _USUAL_ROLES.get
     return [
         {

@@ -8,16 +8,14 @@ from langgraph.config import get_config
 from langgraph.constants import TAG_NOSTREAM
 from langgraph.prebuilt.tool_node import ToolCallRequest
 
-from guardrails.engine.flow import run_now
-from guardrails.engine.guard import Guard
+from guardrails import Guard
+from guardrails.host import MODEL_HOOKS, ContextOption, ModelCall, as_text, run_sync
 
-from ..translation import as_text, must_hold_output
 from . import messages
-from .callers import Caller, ContextOption, identify, judge
-from .model_calls import MODEL_HOOKS, WITHDRAWN, ModelCall
-from .pace import Pace
-from .task import Task, last_reply
-from .tool_calls import ToolCalls
+from ._compat import Task, check_langchain, is_last, is_pause, last_reply, with_last_step
+from .binding import LangChainBinding
+from .guarded_call import GuardedCall
+from .model_calls import WITHDRAWN, GuardedModelCall
 
 
 class GuardMiddleware(AgentMiddleware[Any, Any, Any]):
@@ -29,60 +27,94 @@ class GuardMiddleware(AgentMiddleware[Any, Any, Any]):
 
     def __init__(self, guard: Guard, context: ContextOption = None, *, name: str | None = None) -> None:
         self.guard = guard
-        self._context = context
         self._name = name
-        self._calls = ToolCalls(guard, context)
+        self._async = LangChainBinding(guard, context)
+        self._sync = self._async.in_mode(is_async=False)
         self._offered: list[Any] | None = None
-        self._sync, self._async = Pace(guard, False), Pace(guard, True)
+        check_langchain(GuardMiddleware)
 
     @property
     def name(self) -> str:
         return self._name or super().name
 
     def wrap_model_call(self, request: ModelRequest[Any], handler: Any) -> Any:
-        return run_now(self._call_model(request, handler, self._sync))
+        return run_sync(self._call_model(self._sync, request, handler))
 
     async def awrap_model_call(self, request: ModelRequest[Any], handler: Any) -> Any:
-        return await self._call_model(request, handler, self._async)
+        return await self._call_model(self._async, request, handler)
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: Any) -> Any:
-        return run_now(self._call_tool(request, handler, self._sync))
+        return run_sync(_call_tool(self._sync, request, handler))
 
     async def awrap_tool_call(self, request: ToolCallRequest, handler: Any) -> Any:
-        return await self._call_tool(request, handler, self._async)
+        return await _call_tool(self._async, request, handler)
 
-    async def _call_model(self, request: ModelRequest[Any], handler: Any, pace: Pace) -> Any:
+    async def _call_model(self, binding: LangChainBinding, request: ModelRequest[Any], handler: Any) -> Any:
         if request.tools is not self._offered:
-            self._calls.toolbox.meet(request.tools)
+            binding.register(request.tools)
             self._offered = request.tools
-        if MODEL_HOOKS.isdisjoint(self.guard.index.hooks):
-            return await pace.of(handler(request))
+        if MODEL_HOOKS.isdisjoint(binding.hooks):
+            return await binding.wait(handler(request))
         task = Task(get_config())
-        return await ModelCall(await identify(task, self._context, pace), task, pace).run(request, handler)
-
-    async def _call_tool(self, request: ToolCallRequest, handler: Any, pace: Pace) -> Any:
-        call = await self._calls.admit(request, pace, self._objection(request))
-        if must_hold_output(self.guard):
-            # The tokens of a model that the tool calls would be streamed as the agent's. Each call has its own config.
-            config = request.runtime.config
-            config["tags"] = [*(config.get("tags") or ()), TAG_NOSTREAM]
-        output = await self._calls.run(call, request, handler, pace)
-        is_answer = request.tool is not None and request.tool.return_direct and not call.is_replaced
-        if is_answer and isinstance(output, ToolMessage) and "after_agent" in self.guard.index.hooks:
-            return await _as_answer(output, call.caller, pace)
-        return output
-
-    def _objection(self, request: ToolCallRequest) -> str | None:
-        if "before_model" not in self.guard.index.hooks:
-            return None
-        reply = last_reply(request.state["messages"])
-        is_withdrawn = reply is not None and request.tool_call["name"] in reply.response_metadata.get(WITHDRAWN, ())
-        return "a policy has taken this tool off the offer" if is_withdrawn else None
+        return await GuardedModelCall(ModelCall(binding, await binding.caller_of(task)), task).run(request, handler)
 
 
-async def _as_answer(result: ToolMessage, caller: Caller, pace: Pace) -> ToolMessage:
-    """The result of a `return_direct` tool goes to the user with no model call after it."""
-    decision = await judge("after_agent", (messages.text_of(result),), caller, pace)
-    if decision.response is not None:
-        return result.model_copy(update={"content": as_text(decision.response), "artifact": None})
-    return messages.with_text(result, decision.text)
+async def _call_tool(binding: LangChainBinding, request: ToolCallRequest, handler: Any) -> Any:
+    reply = last_reply(request.state["messages"]) if binding.has_rules("before_model") else None
+    is_withdrawn = reply is not None and request.tool_call["name"] in reply.response_metadata.get(WITHDRAWN, ())
+    call = await _decide(
+        binding, request, "a policy removed this tool from the available tools" if is_withdrawn else None
+    )
+    if binding.holds_output:
+        # The tokens of a model that the tool calls would be streamed as the agent's. Each call has its own config.
+        config = request.runtime.config
+        config["tags"] = [*(config.get("tags") or ()), TAG_NOSTREAM]
+    if is_last(handler) or call.steps.response is not None:
+        output = await call.run_request(request, handler)
+    else:
+        output = await _through_later_middleware(binding, call, request, handler)
+    if (
+        request.tool is not None
+        and request.tool.return_direct
+        and not call.is_replaced
+        and isinstance(output, ToolMessage)
+    ):
+        # This result goes to the user with no model call after it.
+        decision = await ModelCall(binding, call.steps.caller).after_agent(messages.text_of(output))
+        if decision.response is not None:
+            return output.model_copy(update={"content": as_text(decision.response), "artifact": None})
+        return messages.with_text(output, decision.text)
+    return output
+
+
+async def _decide(binding: LangChainBinding, request: ToolCallRequest, refusal: str | None = None) -> GuardedCall:
+    known = None if request.tool is None else binding.known(request.tool, request.runtime.tools)
+    return await GuardedCall.decide(binding, request.tool_call, known, Task(request.runtime.config), refusal=refusal)
+
+
+async def _through_later_middleware(
+    binding: LangChainBinding, call: GuardedCall, given: ToolCallRequest, handler: Any
+) -> Any:
+    """That may edit the call, swap the tool, retry or answer by itself. What runs is judged in any case."""
+    args = call.steps.judged_args if call.steps.notice else given.tool_call["args"]
+    was_reached = False
+
+    async def last_step(execute: Any, request: ToolCallRequest) -> Any:
+        nonlocal was_reached
+        was_reached, final = True, call
+        known = None if request.tool is None else binding.known(request.tool)
+        if known is not call.known or request.tool_call["args"] not in (args, call.steps.judged_args):
+            final = await _decide(binding, request)
+        elif call.has_started:
+            final = await _decide(binding, request.override(tool_call=given.tool_call))
+        return await final.run_request(request, execute)
+
+    onward = with_last_step(handler, lambda execute: binding.as_callback(lambda request: last_step(execute, request)))
+    try:
+        output = await binding.wait(onward(given.override(tool_call={**given.tool_call, "args": dict(args)})))
+    except Exception as error:
+        if is_pause(error) and not call.has_started:
+            await call.save()
+        raise
+    is_refusal = isinstance(output, ToolMessage) and output.status == "error"
+    return output if was_reached or is_refusal else await call.judge_output(output)

@@ -3,7 +3,7 @@
 All five run inside `wrap_model_call`: that adds no node to the graph, and text replaced there is never checkpointed.
 """
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
@@ -15,37 +15,30 @@ from langchain_core.runnables import RunnableBinding
 from langgraph.types import Command
 from pydantic import TypeAdapter
 
-from guardrails.events import HOOKS, Decision, Effect
+from guardrails import Decision, Effect
+from guardrails.host import NO_USAGE, ModelCall, as_text
 
-from ..translation import as_text, must_hold_output
 from . import messages
-from .callers import Caller, judge
-from .hearing import hear
-from .ordering import with_last_step
-from .pace import Pace
-from .streaming import held_back
-from .task import Task, is_control_flow, last_reply
+from ._compat import Task, hidden_from_streams, is_control_flow, last_reply, with_last_step
 
-MODEL_HOOKS = frozenset(name for name, hook in HOOKS.items() if not hook.has_tool)
 WITHDRAWN = "guardrails_withdrawn"
-"""In a reply's metadata: the tools that it calls although a rule took them off the offer."""
+"""In a reply's metadata: the tools that it calls although a rule removed them from the available tools."""
+_EDITED = "guardrails_edited"
+"""In a user message's metadata, so that no rewrite is applied to it twice."""
 _NO_SYSTEM = SystemMessage("")
-_USAGE = ("input_tokens", "output_tokens", "total_tokens")
 Handler = Callable[[ModelRequest[Any]], Any]
 Response = ModelResponse[Any]
 
 
-class ModelCall:
-    def __init__(self, caller: Caller, task: Task, pace: Pace) -> None:
-        self._caller = caller
+class GuardedModelCall:
+    def __init__(self, call: ModelCall, task: Task) -> None:
+        self._call = call
+        self._binding = call.binding
         self._task = task
-        self._pace = pace
-        self._hooks = pace.guard.index.hooks
         self._edited: list[BaseMessage] = []
         """The user's messages as they must stay in the history."""
         self._withdrawn: set[str] = set()
         self._substitute_id: str | None = None
-        self._model: Any = None
 
     async def run(self, request: ModelRequest[Any], handler: Handler) -> Response | ExtendedModelResponse[Any]:
         try:
@@ -57,25 +50,24 @@ class ModelCall:
         return ExtendedModelResponse(response, Command(update={"messages": self._edited})) if self._edited else response
 
     async def _respond(self, request: ModelRequest[Any], handler: Handler) -> Response:
-        if "before_agent" in self._hooks:
-            self._edited, substitute = await hear(request.state["messages"], self._caller, self._task, self._pace)
+        if self._binding.has_rules("before_agent"):
+            self._edited, substitute = await _judge_input(request.state["messages"], self._call, self._task)
             if substitute is not None:
                 return self._substitute(substitute)
             if self._edited:
                 request = request.override(
                     messages=messages.with_edits(request.messages, request.state["messages"], self._edited)
                 )
-        self._model = request.model
-        if "before_model" in self._hooks:
-            handler = with_last_step(handler, lambda send: self._pace.handler(lambda last: self._send(last, send)))
+        self._call.model = _model_name(request.model)
+        if self._binding.has_rules("before_model"):
+            handler = with_last_step(
+                handler, lambda send: self._binding.as_callback(lambda last: self._send(last, send))
+            )
         try:
-            with held_back() if must_hold_output(self._pace.guard) else nullcontext():
-                response: Response = await self._pace.of(handler(request))
+            with hidden_from_streams() if self._binding.holds_output else nullcontext():
+                response: Response = await self._binding.wait(handler(request))
         except Exception as error:
-            if is_control_flow(error) or "on_model_error" not in self._hooks:
-                raise
-            decision = await self._judge("on_model_error", error)
-            if decision.response is None:
+            if is_control_flow(error) or (decision := await self._call.failed(error)).response is None:
                 raise
             return self._substitute(decision.response)
         reply = last_reply(response.result)
@@ -85,12 +77,12 @@ class ModelCall:
 
     async def _send(self, request: ModelRequest[Any], send: Handler) -> Any:
         """`before_model`, on the request as the model will get it."""
-        self._model = request.model
+        self._call.model = _model_name(request.model)
         if (kept := messages.without_refused(request.messages)) is not request.messages:
             request = request.override(messages=kept)
         system = request.system_message or _NO_SYSTEM
         shown, names = messages.described(request.messages), list(map(_tool_name, request.tools))
-        decision = await self._judge("before_model", shown, messages.text_of(system), names, _model_name(self._model))
+        decision = await self._call.before_model(shown, messages.text_of(system), names)
         if decision.response is not None:
             substitute = self._substitute(decision.response)
             if decision.effect is Effect.DENY:
@@ -104,28 +96,22 @@ class ModelCall:
         if "tools" in decision.changed:
             self._withdrawn = set(names) - set(decision.tools)
             changes["tools"] = [tool for tool in request.tools if _tool_name(tool) not in self._withdrawn]
-        return await self._pace.of(send(request.override(**changes) if changes else request))
+        return await self._binding.wait(send(request.override(**changes) if changes else request))
 
     async def _after(self, response: Response, reply: AIMessage) -> Response:
         is_structured = response.structured_response is not None
-        text = said = _structured_text(response, reply) if is_structured else messages.text_of(reply)
-        hooks: dict[str, tuple[Any, ...]] = {}
-        if "after_model" in self._hooks:
-            calls = [{"name": call["name"], "args": call["args"]} for call in reply.tool_calls]
-            counts: Any = reply.usage_metadata or {}
-            usage = {name: counts[name] for name in _USAGE if name in counts}
-            hooks["after_model"] = (calls, usage, _model_name(self._model))
-        if "after_agent" in self._hooks and (is_structured or not reply.tool_calls):
-            hooks["after_agent"] = ()
-        for hook, details in hooks.items():
-            decision = await self._judge(hook, text, *details)
-            if decision.response is not None:
-                return self._substitute(decision.response, reply)
-            text = decision.text
+        said = _structured_text(response, reply) if is_structured else messages.text_of(reply)
+        calls = [{"name": call["name"], "args": call["args"]} for call in reply.tool_calls]
+        counts: Any = reply.usage_metadata or {}
+        usage = {name: counts[name] for name in NO_USAGE if name in counts}
+        decision = await self._call.after_model(said, calls, usage, is_answer=is_structured or not calls)
+        if decision.response is not None:
+            return self._substitute(decision.response, reply)
+        text = decision.text
         if is_structured and text != said:
             return replace(self._substitute(text, reply), structured_response=_parsed(text, response))
         # Any words beside a structured answer have not been judged.
-        unjudged = is_structured and reply.tool_calls and must_hold_output(self._pace.guard)
+        unjudged = is_structured and reply.tool_calls and self._binding.holds_output
         judged = messages.with_text(reply, "" if unjudged else text) if unjudged or text != said else reply
         if text != said and not reply.tool_calls:  # beside calls, providers want it back untouched
             judged = messages.without_reasoning(judged)
@@ -134,9 +120,6 @@ class ModelCall:
         if judged is reply:
             return response
         return replace(response, result=[judged if message is reply else message for message in response.result])
-
-    def _judge(self, hook: str, *variables: Any) -> Awaitable[Decision]:
-        return judge(hook, variables, self._caller, self._pace)
 
     def _substitute(self, response: Any, reply: AIMessage | None = None) -> Response:
         self._substitute_id = str(uuid4())
@@ -169,3 +152,36 @@ def _tool_name(tool: Any) -> str:
     if not isinstance(tool, dict):
         return str(tool.name)
     return str(tool.get("function", tool).get("name") or tool.get("type") or next(iter(tool), ""))
+
+
+async def _judge_input(history: Sequence[BaseMessage], call: ModelCall, task: Task) -> tuple[list[BaseMessage], Any]:
+    """The user's messages as they must stay in the history, and the substitute for the answer if there is one.
+
+    Middleware that retries a model call gets the same outcome, so that a message is counted once.
+    """
+    last_task, edited, substitute = task.memo.get(id(call.binding.guard), (None, None, None))
+    if edited is not None and last_task == task.id:
+        return edited, substitute
+    new = messages.new_from_user(history)
+    decided = [(each, await call.before_agent(messages.text_of(each))) for each in new]
+    substitute = next((decision.response for _, decision in decided if decision.response is not None), None)
+    if edited is None and not call.caller.error:
+        # An application that keeps the history itself sends a refused or rewritten message again, as it was typed.
+        judged = set(map(id, new))
+        earlier = [each for each in history[max(len(history) - task.input_size, 0) :] if id(each) not in judged]
+        decided += [(each, call.recheck_message(messages.text_of(each))) for each in filter(_is_as_typed, earlier)]
+    edited = [_edited(each, made) for each, made in decided if made.changed or made.response is not None]
+    task.memo[id(call.binding.guard)] = task.id, edited, substitute
+    return edited, substitute
+
+
+def _is_as_typed(message: BaseMessage) -> bool:
+    is_summary = "lc_source" in message.additional_kwargs
+    return messages.role_of(message) == "user" and _EDITED not in message.response_metadata and not is_summary
+
+
+def _edited(message: BaseMessage, decision: Decision) -> BaseMessage:
+    mark = {"response_metadata": {**message.response_metadata, _EDITED: True}}
+    if decision.response is not None:
+        return message.model_copy(update={"content": messages.REFUSED_MESSAGE, **mark})
+    return messages.with_text(message, decision.text).model_copy(update=mark)

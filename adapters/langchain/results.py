@@ -8,31 +8,23 @@ from langchain_core.messages.tool import ToolOutputMixin
 from langgraph.prebuilt.tool_node import msg_content_output
 from langgraph.types import Command, Send
 
-from guardrails.engine.flow import ToolCall, with_notice
-from guardrails.events import Decision
+from guardrails.host import ToolCall
 
-from .pace import Pace
-from .task import Task
+from ._compat import Task, command_update
 
 _WITHHELD: Any = object()
 
 
 class ReplacedError(Exception):
-    """A rule has put a substitute in place of the whole result."""
-
-    def __init__(self, decision: Decision) -> None:
-        self.decision = decision
+    """A rule has put a substitute in place of the whole result. The call's `response` holds it."""
 
 
-class Inspection:
+class ResultFilter:
     """The result is what the model will read. The rest (an artifact, a state update) is judged part by part."""
 
-    def __init__(self, call: ToolCall[Any], args: Any, notice: str | None, task: Task, pace: Pace) -> None:
+    def __init__(self, call: ToolCall, task: Task) -> None:
         self._call = call
-        self._args = args
-        self._notice = notice
         self._task = task
-        self._pace = pace
         self._has_result = False
         self._history: dict[str | None, Any] | None = None
 
@@ -46,38 +38,34 @@ class Inspection:
             await self._result(None)
         return judged
 
-    async def part(self, part: Any, otherwise: Any = None) -> Any:
-        if part is None or not self._pace.guard.index.plan("after_tool", self._call.name).has_rules:
-            return part
-        decision = await self._pace.of(self._call.after_part(self._args, part))
-        return decision.result if decision.response is None else otherwise
+    async def with_artifact(self, pair: tuple[Any, Any]) -> tuple[Any, Any]:
+        return await self.output(pair[0]), await self.part(pair[1])
 
-    async def apology(self, output: Any) -> Any:
-        """For the words that stand for an error, which no tracker counts. Raises `ReplacedError`."""
-        if not self._pace.guard.index.plan("after_tool", self._call.name).has_rules:
-            return output
+    async def part(self, part: Any, otherwise: Any = None) -> Any:
+        decision = None if part is None else await self._call.after_part(part)
+        return decision and (decision.result if decision.response is None else otherwise)
+
+    async def error_message(self, output: Any) -> Any:
+        """The model reads it, but no tracker counts it as a result. Raises `ReplacedError`."""
         is_message = isinstance(output, ToolMessage)
-        decision = await self._pace.of(self._call.after_part(self._args, output.content if is_message else output))
+        decision = await self._call.after_part(output.content if is_message else output)
         if decision.response is not None:
-            raise ReplacedError(decision)
-        if not decision.changed:
-            return output
-        return (
-            output.model_copy(update={"content": msg_content_output(decision.result)})
-            if is_message
-            else decision.result
-        )
+            self._call.substitute(decision)
+            raise ReplacedError
+        if is_message and decision.changed:
+            return output.model_copy(update={"content": msg_content_output(decision.result)})
+        return output if is_message else decision.result
 
     async def _result(self, value: Any) -> Any:
-        self._has_result = True
-        if "after_tool" in self._pace.guard.index.hooks:
-            decision = await self._pace.of(self._call.after(self._args, value))
-            if decision.response is not None:
-                raise ReplacedError(decision)
-            value = decision.result
-        if self._notice and isinstance(value, list) and value and msg_content_output(value) is value:
-            return [*value, {"type": "text", "text": self._notice}]
-        return with_notice(value, self._notice)
+        self._has_result, call = True, self._call
+        decision = await call.after(value)
+        if decision.response is not None:
+            raise ReplacedError
+        value = decision.result
+        if call.notice is None or call.call_id is None:
+            return value
+        is_blocks = isinstance(value, list) and value and msg_content_output(value) is value
+        return [*value, {"type": "text", "text": call.notice}] if is_blocks else call.with_notice(value)
 
     async def _carried(self, value: Any) -> Any:
         if isinstance(value, BaseMessage):
@@ -85,7 +73,7 @@ class Inspection:
         if isinstance(value, Command):
             update = value.update
             if update is not None and not isinstance(update, dict) and not _holds_envelopes(update):
-                update = dict(value._update_as_tuples())
+                update = dict(command_update(value))
             goto = await self._carried(value.goto) if _holds_envelopes(value.goto) else value.goto
             return replace(value, update=await self._update(update), goto=goto)
         if isinstance(value, Send):
@@ -122,7 +110,7 @@ class Inspection:
         return message.model_copy(update=changes)
 
     def _is_history(self, message: BaseMessage) -> bool:
-        """A handover carries the whole conversation, which is not this tool's doing."""
+        """A handover carries the whole conversation, which this tool did not produce."""
         if message.id is None:
             return False
         if self._history is None:

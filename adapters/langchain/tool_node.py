@@ -6,23 +6,20 @@ from typing import Any
 from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import BaseTool
 from langgraph.errors import GraphInterrupt
-from langgraph.prebuilt import ToolNode
 from langgraph.prebuilt.tool_node import ToolCallRequest
-from langgraph.runtime import Runtime
 
-from guardrails.engine.flow import run_now
-from guardrails.engine.guard import Guard
+from guardrails import Guard
+from guardrails.host import ContextOption, run_sync
 
-from .callers import ContextOption
-from .calls import Call
-from .pace import Pace
-from .task import Task, is_pause
-from .tool_calls import Handler, ToolCalls
+from ._compat import BatchToolNode, Task, check_langchain, is_pause
+from .binding import LangChainBinding
+from .guarded_call import GuardedCall
+from .middleware import GuardMiddleware
 
-_ADMITTED = "__guardrails_admitted"
+_DECIDED = "__guardrails_decided"
 
 
-class GuardedToolNode(ToolNode):
+class GuardedToolNode(BatchToolNode):
     """A `ToolNode` with the three tool hooks, sync and async. `options` are those of `ToolNode`, less its wrappers.
 
     A node runs all the calls of a turn as one task, and all of it again after a pause. So every call is decided, and
@@ -36,47 +33,36 @@ class GuardedToolNode(ToolNode):
         context: ContextOption = None,
         **options: Any,
     ) -> None:
-        self._calls = ToolCalls(guard, context)
-        super().__init__(tools, wrap_tool_call=self._wrap, awrap_tool_call=self._awrap, **options)
-        self._guard = guard
-        self._calls.toolbox.meet(self.tools_by_name.values())
+        self._binding = LangChainBinding(guard, context)
+        check_langchain(GuardMiddleware)
+        super().__init__(tools, wrap_tool_call=lambda *given: run_sync(_run(*given)), awrap_tool_call=_run, **options)
+        self._binding.register(self.tools_by_name.values())
 
-    def _func(self, input: Any, config: RunnableConfig, runtime: Runtime[Any]) -> Any:
-        return run_now(self._run_all(super()._func, input, config, runtime, Pace(self._guard, False)))
+    def run_batch(self, is_async: bool, requests: list[Any], config: RunnableConfig, run: Any) -> Any:
+        binding = self._binding.in_mode(is_async)
+        return binding.as_callback(self._run_all)(binding, requests, config, run)
 
-    async def _afunc(self, input: Any, config: RunnableConfig, runtime: Runtime[Any]) -> Any:
-        return await self._run_all(super()._afunc, input, config, runtime, Pace(self._guard, True))
-
-    def _wrap(self, request: ToolCallRequest, handler: Handler) -> Any:
-        return run_now(self._run(request, handler, Pace(self._guard, False)))
-
-    async def _awrap(self, request: ToolCallRequest, handler: Handler) -> Any:
-        return await self._run(request, handler, Pace(self._guard, True))
-
-    async def _run_all(self, run: Any, input: Any, config: RunnableConfig, runtime: Runtime[Any], pace: Pace) -> Any:
-        task = Task(config)
-        admitted: list[tuple[Any, Call]] = []
+    async def _run_all(self, binding: LangChainBinding, requests: list[Any], config: RunnableConfig, run: Any) -> Any:
+        task, calls, by_request = Task(config), list[GuardedCall](), dict[int, list[GuardedCall]]()
         try:
-            for request in self._parse_input(input)[0]:
-                call = await self._calls.call(request, self.tools_by_name.get(request["name"]), task, pace)
-                await call.admit(in_turn=True)
-                admitted.append((request, call))
+            for request in requests:
+                known = binding.known(tool) if (tool := self.tools_by_name.get(request["name"])) else None
+                calls.append(await GuardedCall.decide(binding, request, known, task, in_turn=True))
+                by_request.setdefault(id(request), []).append(calls[-1])
         except GraphInterrupt:
-            for _, call in admitted:
-                await call.keep(always=True)
+            for call in calls:
+                await call.save(always=True)
             raise
-        waiting: dict[int, list[Call]] = {}
-        for request, call in admitted:
-            waiting.setdefault(id(request), []).append(call)
-        settings = {**config.get("configurable", {}), _ADMITTED: waiting}
+        settings = {**config.get("configurable", {}), _DECIDED: by_request}
         try:
-            return await pace.of(run(input, {**config, "configurable": settings}, runtime))
+            return await binding.wait(run({**config, "configurable": settings}))
         except Exception as error:
-            for _, call in admitted:
-                if is_pause(error) and call.admission.response is not None:
-                    await call.keep()
+            for call in calls:
+                if is_pause(error) and call.steps.response is not None:
+                    await call.save()
             raise
 
-    async def _run(self, request: ToolCallRequest, handler: Handler, pace: Pace) -> Any:
-        call = request.runtime.config["configurable"][_ADMITTED][id(request.tool_call)].pop()
-        return await self._calls.run(call, request, handler, pace)
+
+async def _run(request: ToolCallRequest, handler: Any) -> Any:
+    call = request.runtime.config["configurable"][_DECIDED][id(request.tool_call)].pop()
+    return await call.run_request(request, handler)

@@ -3,16 +3,13 @@
 import shlex
 from typing import Any
 
-from guardrails.errors import GuardrailsError
-from guardrails.extras import require
+from guardrails.host import require
+
+from .errors import ServerError
 
 __all__ = ["ServerError", "list_tools"]
 
 LISTING_TIMEOUT = 60.0
-
-
-class ServerError(GuardrailsError):
-    """An MCP server cannot be started or reached, or has stopped answering."""
 
 
 def list_tools(command_or_url: str) -> list[dict[str, Any]]:

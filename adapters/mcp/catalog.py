@@ -10,14 +10,15 @@ from typing import Any
 import anyio
 from mcp.shared.inbound import x_mcp_header_map
 
-from guardrails.cel.check.json_schemas import keyword, with_parts_merged
-from guardrails.engine.decide.plans import RuleIndex
-from guardrails.engine.guard import Guard
-from guardrails.engine.tools.schemas import ArgumentError, Arguments, ToolDefinitionError, ToolSchema
-from guardrails.events import HOOKS, Effect
-from guardrails.policy.rules import Rule
+from guardrails import ToolDefinitionError, ToolSchema
+from guardrails.host import (
+    ArgumentError,
+    GuardBinding,
+    declared_types,
+)
 
-from . import ServerError, wire
+from . import wire
+from .errors import ServerError
 from .target import MAX_TOOL_PAGES
 from .wire import Json
 
@@ -25,7 +26,7 @@ MAX_LIST_AGE = 30.0
 """In seconds. Not every server says when its list changes."""
 
 
-class Tool:
+class ListedTool:
     """A tool that is not listed, or not in a form that can be read, gets a schema that no arguments fit."""
 
     def __init__(self, name: str, definition: Json | None) -> None:
@@ -44,7 +45,7 @@ class Tool:
         self._decoded = [key for key, each in self._declared.items() if not _is_text(each, parameters)]
         self.schema = ToolSchema(name, parameters, self._convert)
 
-    def _convert(self, args: Arguments) -> Arguments:
+    def _convert(self, args: Json) -> Json:
         if self.listed is None:
             raise ArgumentError(self._problem)
         for key in args.keys() - self._declared.keys():
@@ -67,10 +68,7 @@ class Tool:
 
 
 def _is_text(schema: Any, root: Mapping[str, Any]) -> bool:
-    schema = with_parts_merged(schema, root)
-    options = keyword(schema, "anyOf", list) or keyword(schema, "oneOf", list) or [schema]
-    declared = [with_parts_merged(each, root).get("type", schema.get("type")) for each in options]
-    kinds = [kind for each in declared for kind in (each if isinstance(each, list) else [each])]
+    kinds = declared_types(schema, root)
     return "string" in kinds and all(kind in ("string", "integer", "number", "boolean", "null") for kind in kinds)
 
 
@@ -83,10 +81,10 @@ def _decoded(value: Any) -> Any:
 
 
 class Catalog:
-    def __init__(self, guard: Guard, send: Callable[[str, Json], Awaitable[Json]]) -> None:
-        self._guard = guard
+    def __init__(self, binding: GuardBinding, send: Callable[[str, Json], Awaitable[Json]]) -> None:
+        self._binding = binding
         self._send = send
-        self._tools: dict[str, Tool] = {}
+        self._tools: dict[str, ListedTool] = {}
         self._good_until = 0.0
         self._fetching = anyio.Lock()
         self.changes = 0
@@ -95,13 +93,13 @@ class Catalog:
         self._good_until = 0.0
         self.changes += 1
 
-    async def tool(self, name: str, params: Json) -> Tool:
+    async def tool(self, name: str, params: Json) -> ListedTool:
         """`params` are those of the call that needs it."""
         if not self._knows(name):
             async with self._fetching:
                 if not self._knows(name):
                     await self._fetch(wire.envelope(params))
-        return self._tools.get(name) or Tool(name, None)
+        return self._tools.get(name) or ListedTool(name, None)
 
     def _knows(self, name: str) -> bool:
         return name in self._tools and time.monotonic() < self._good_until
@@ -122,18 +120,18 @@ class Catalog:
         for definition in definitions:
             name = definition["name"]
             is_same = name in known and known[name].definition == definition
-            self._tools[name] = known[name] if is_same else Tool(name, definition)
+            self._tools[name] = known[name] if is_same else ListedTool(name, definition)
         self._good_until = time.monotonic() + MAX_LIST_AGE if changes == self.changes else 0.0
-        self._guard.meet_tools(tool.listed for tool in self._tools.values() if tool.listed)
+        self._binding.register_tools(tool.listed for tool in self._tools.values() if tool.listed)
 
     def shown(self, params: Json, page: Json, changes: int) -> Json:
         """A page that the client asked for, as the client should see it."""
-        definitions, index = _definitions(page), self._guard.index
+        definitions, binding = _definitions(page), self._binding
         if params.get("cursor") or page.get("nextCursor"):
             self.expire()
         else:
             self._adopt(definitions, changes)
-        return page | {"tools": [_as_shown(index, each) for each in definitions if _can_be_called(index, each)]}
+        return page | {"tools": [_as_shown(binding, each) for each in definitions if _can_be_called(binding, each)]}
 
 
 def _definitions(page: Json) -> list[Json]:
@@ -143,26 +141,12 @@ def _definitions(page: Json) -> list[Json]:
     return [tool for tool in tools if isinstance(tool, dict) and isinstance(tool.get("name"), str)]
 
 
-def _enforced(index: RuleIndex, hook: str, name: str) -> list[Rule]:
-    return [rule for rule in index.triggers(hook, name) if isinstance(rule, Rule) and not rule.shadow]
+def _can_be_called(binding: GuardBinding, definition: Json) -> bool:
+    needs_task = wire.part(definition, "execution").get("taskSupport") == "required"
+    return not (needs_task or binding.always_denies(definition["name"]))
 
 
-def _can_be_called(index: RuleIndex, definition: Json) -> bool:
-    if wire.part(definition, "execution").get("taskSupport") == "required":
-        return False
-    rules = _enforced(index, "before_tool", definition["name"])
-    if any(rule.effect is Effect.DENY and rule.condition is None for rule in rules):
-        return False
-    return index.policies.default() is not Effect.DENY or any(rule.effect is Effect.ALLOW for rule in rules)
-
-
-def _as_shown(index: RuleIndex, definition: Json) -> Json:
+def _as_shown(binding: GuardBinding, definition: Json) -> Json:
     """A client rejects a result that breaks the output schema, so none is promised where a rule may rewrite."""
-    may_change = any(
-        rule.effect is Effect.REWRITE and (rule.respond or hook.name == "after_tool")
-        for hook in HOOKS.values()
-        if hook.has_tool
-        for rule in _enforced(index, hook.name, definition["name"])
-    )
-    left_out = ("execution", "outputSchema") if may_change else ("execution",)
+    left_out = ("execution", "outputSchema") if binding.may_change_result(definition["name"]) else ("execution",)
     return {key: value for key, value in definition.items() if key not in left_out}

@@ -13,12 +13,13 @@ from mcp.shared.jsonrpc_dispatcher import JSONRPCDispatcher
 from mcp.shared.subscriptions import SUBSCRIPTION_ID_META_KEY
 from mcp.types import CONNECTION_CLOSED, INTERNAL_ERROR, METHOD_NOT_FOUND, RequestId
 
-from . import ServerError, wire
+from . import wire
+from .errors import ServerError
 from .target import Target, describe
 from .wire import Json
 
 
-class Caller(Outbound, Protocol):
+class ClientRequest(Outbound, Protocol):
     """The way back to the client, for as long as one of its requests is open."""
 
     @property
@@ -27,8 +28,8 @@ class Caller(Outbound, Protocol):
     async def progress(self, progress: float, total: float | None = None, message: str | None = None) -> None: ...
 
 
-class _Flight(NamedTuple):
-    caller: Caller | None
+class _PendingRequest(NamedTuple):
+    caller: ClientRequest | None
     """`None` for a request of our own."""
     patience: float
     scope: anyio.CancelScope
@@ -41,7 +42,7 @@ class Relay:
         self._target = target
         self._client = client
         self._server: JSONRPCDispatcher[Any] | None = None
-        self._flights: dict[RequestId, _Flight] = {}
+        self._flights: dict[RequestId, _PendingRequest] = {}
         self._ids = count(1)
         self._version: str | None = None
         self._lifetime = anyio.CancelScope()
@@ -71,14 +72,16 @@ class Relay:
             task_status.started()
 
     async def _listen(self, server: JSONRPCDispatcher[Any], *, task_status: TaskStatus[None]) -> None:
-        await server.run(self._on_server_request, self._on_server_notify, self._overhear, task_status=task_status)
+        await server.run(
+            self._on_server_request, self._on_server_notify, self._on_server_notification, task_status=task_status
+        )
         self._server = None
         self._tasks.cancel_scope.cancel()
 
     def close(self) -> None:
         self._lifetime.cancel()
 
-    async def on_request(self, caller: Caller, method: str, params: Mapping[str, Any] | None) -> Json:
+    async def on_request(self, caller: ClientRequest, method: str, params: Mapping[str, Any] | None) -> Json:
         if method not in wire.REQUESTS:
             raise MCPError(METHOD_NOT_FOUND, f"the guard does not pass on `{method[:100]}`, since it cannot judge it")
         try:
@@ -86,7 +89,7 @@ class Relay:
         except ServerError as error:
             raise MCPError(INTERNAL_ERROR, str(error)) from None
 
-    async def _answer(self, caller: Caller, method: str, params: Json) -> Json:
+    async def _answer(self, caller: ClientRequest, method: str, params: Json) -> Json:
         result = await self.send(method, params, caller)
         if method == "initialize":
             self._version = str(result.get("protocolVersion"))
@@ -98,12 +101,14 @@ class Relay:
             await self._server.notify(method, params, {"headers": dict(wire.http_headers(method, {}, self._version))})
 
     async def send(
-        self, method: str, params: Json, caller: Caller | None = None, headers: Mapping[str, str] | None = None
+        self, method: str, params: Json, caller: ClientRequest | None = None, headers: Mapping[str, str] | None = None
     ) -> Json:
         """Raises `MCPError` for the server's own error, and `ServerError` if it gives no answer."""
         server = self._connection()
         request_id = next(self._ids)
-        flight = _Flight(caller, math.inf if method == wire.LISTEN else self._target.timeout, anyio.CancelScope())
+        flight = _PendingRequest(
+            caller, math.inf if method == wire.LISTEN else self._target.timeout, anyio.CancelScope()
+        )
         options: CallOptions = {"request_id": request_id, "cancel_on_abandon": method not in wire.OPENINGS}
         if self._target.is_remote:
             options["headers"] = {**wire.http_headers(method, params, self._version), **(headers or {})}
@@ -138,11 +143,11 @@ class Relay:
     def _failure(self, what: str) -> ServerError:
         return ServerError(f"the MCP server `{self._target.name}` {what}")
 
-    def _renew(self, flight: _Flight) -> None:
+    def _renew(self, flight: _PendingRequest) -> None:
         """The clock stands still while the server is waiting for the client."""
         flight.scope.deadline = math.inf if self._awaited_of_client else anyio.current_time() + flight.patience
 
-    def _callers(self) -> list[Caller]:
+    def _callers(self) -> list[ClientRequest]:
         return [each.caller for each in self._flights.values() if each.caller and each.patience < math.inf]
 
     async def _on_server_request(self, _server: object, method: str, params: Mapping[str, Any] | None) -> Json:
@@ -163,7 +168,7 @@ class Relay:
         for flight in self._flights.values():
             self._renew(flight)
 
-    def _overhear(self, method: str, params: Mapping[str, Any] | None) -> bool:
+    def _on_server_notification(self, method: str, params: Mapping[str, Any] | None) -> bool:
         """Sees each of the server's notifications before any later message. True if it has been dealt with."""
         return method in ("notifications/progress", "notifications/cancelled")
 
@@ -179,6 +184,6 @@ class Relay:
             await callers[0].notify(method, params)
 
 
-def _readdressed(message: Json, caller: Caller) -> Json:
+def _readdressed(message: Json, caller: ClientRequest) -> Json:
     """A subscription goes by the id of the request that opened it, which differs on the two sides."""
     return message | {"_meta": wire.part(message, "_meta") | {SUBSCRIPTION_ID_META_KEY: caller.request_id}}

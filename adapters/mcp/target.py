@@ -14,7 +14,7 @@ from mcp import Client
 from mcp.client.stdio import StdioServerParameters, stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
-from . import ServerError
+from .errors import ServerError
 
 MAX_MESSAGE_BYTES = 64 * 1024 * 1024
 """Over HTTP, for a client's request and for one event from the server."""

@@ -3,27 +3,25 @@
 import asyncio
 import os
 from collections.abc import AsyncGenerator, Callable, Generator, Iterable, Mapping
+from functools import cache
+from pathlib import Path
 from queue import SimpleQueue
 from typing import Any
 
-from guardrails.engine.flow import Approver, maybe_await
-from guardrails.engine.guard import Guard
-from guardrails.engine.hooks import Context
-from guardrails.policy.problems import raise_errors
+from guardrails import Guard, PolicyError
+from guardrails.host import Approver, Caller, GuardBinding, current_scope, inherit_context
 
-from ..callers import Parent, merged, parent, session_for, with_inherited
 from .callbacks import Callback, CallbackOption, Callbacks, accepts, as_list
 from .errors import AgentError
 from .events import Answer, Event, RunResult
 from .loop import Loop
 from .models import Message, Model
-from .run import Run
+from .run import AgentRun
 from .sessions import Conversations, history_key
 from .steps import CallStep
 from .stored_callbacks import STEP_LISTS, StepEntry, StepOption, step_functions
 from .threads import in_background, run_to_end
 from .tools import Tool, tools_by_name
-from .unguarded import Unguarded
 
 MAX_STEPS = 100
 MAX_SESSIONS = 10_000
@@ -88,20 +86,24 @@ class Agent:
         )
         self._step_callbacks()  # so that a mistake in them shows now
         if guard is not None:
-            raise_errors(guard.meet_tools(tool.schema for tool in self.tools.values()))
+            problems = GuardBinding(guard).register_tools(tool.schema for tool in self.tools.values())
+            if errors := [problem for problem in problems if problem.severity == "error"]:
+                raise PolicyError(errors)
 
-    def run(self, query: str, *, session: str | None = None, context: Context = None) -> RunResult:
+    def run(self, query: str, *, session: str | None = None, context: Mapping[str, Any] | None = None) -> RunResult:
         """Answer one message. The same `session` and `context.user.id` go on with a conversation; none starts one."""
         return run_to_end(self.arun(query, session=session, context=context))
 
-    async def arun(self, query: str, *, session: str | None = None, context: Context = None) -> RunResult:
+    async def arun(
+        self, query: str, *, session: str | None = None, context: Mapping[str, Any] | None = None
+    ) -> RunResult:
         """`run`, for async code."""
         events: list[Event] = []
         answer = await self._answer(query, session, context, events.append, streaming=False)
         return RunResult(**vars(answer), events=events)
 
     def stream(
-        self, query: str, *, session: str | None = None, context: Context = None
+        self, query: str, *, session: str | None = None, context: Mapping[str, Any] | None = None
     ) -> Generator[Event, None, None]:
         """`run`, giving each event as it happens. The last is the `Answer`. Closing the stream cancels the run."""
         events: SimpleQueue[Event | None] = SimpleQueue()
@@ -112,7 +114,7 @@ class Agent:
             outcome.result()
 
     async def astream(
-        self, query: str, *, session: str | None = None, context: Context = None
+        self, query: str, *, session: str | None = None, context: Mapping[str, Any] | None = None
     ) -> AsyncGenerator[Event, None]:
         """`stream`, for async code."""
         events: asyncio.Queue[Event | None] = asyncio.Queue()
@@ -126,11 +128,11 @@ class Agent:
             task.cancel()
             await asyncio.gather(task, return_exceptions=True)
 
-    def history(self, session: str, context: Context = None) -> list[Message]:
+    def history(self, session: str, context: Mapping[str, Any] | None = None) -> list[Message]:
         """The messages of a conversation. `context` names the user, as it did for the runs."""
         return self._conversations.messages(history_key(session, context or {}))
 
-    def forget(self, session: str, context: Context = None) -> None:
+    def forget(self, session: str, context: Mapping[str, Any] | None = None) -> None:
         """Drop a conversation. What the guard has counted in it stays counted."""
         self._conversations.forget(history_key(session, context or {}))
 
@@ -146,19 +148,28 @@ class Agent:
         return {name: step_functions(name, getattr(self, name)) for name in STEP_LISTS}
 
     async def _answer(
-        self, query: str, session: str | None, given: Context, emit: Callable[[Event], None], streaming: bool
+        self,
+        query: str,
+        session: str | None,
+        given: Mapping[str, Any] | None,
+        emit: Callable[[Event], None],
+        streaming: bool,
     ) -> Answer:
         if session == "":
             raise AgentError("`session` is empty; leave it out to start a new conversation")
         session = os.urandom(16).hex() if session is None else session
-        context = await self._full_context({} if given is None else given)
-        post = self._post()
+        if not isinstance(given := {} if given is None else given, Mapping):
+            raise AgentError(f"`context` must be a map, not `{type(given).__name__}`")
+        binding = self._binding()
+        caller = await binding.caller(given, inherit_context(dict(given)), conversation=session)
+        if caller.error is not None:
+            raise caller.error.__cause__ or AgentError(str(caller.error))
+        context = dict(caller.context)
         conversation = self._conversations.open(history_key(session, context))
-        run = Run(
+        run = AgentRun(
             agent=self,
-            guard=Unguarded() if post.guard is None else post.guard.aio,
-            post=post,
-            who={"session": session_for(session, context), "context": {"agent": self.name, **context}},
+            binding=binding,
+            caller=Caller(caller.session, {"agent": self.name, **context}),
             callbacks=self._callbacks,
             step_callbacks=self._step_callbacks(),
             call_step=CallStep(query, self.instruction, session, context),
@@ -169,23 +180,19 @@ class Agent:
         )
         return await Loop(run).answer()
 
-    def _post(self) -> Parent:
+    def _binding(self) -> GuardBinding:
         """An agent with no guard, run by a guarded tool, is under that tool's guard."""
-        outer = parent.get()
-        if outer is None or outer.guard is None or self.guard not in (None, outer.guard):
-            return Parent(self.guard, self.approver)
+        outer = current_scope().binding
+        if outer is None or outer.guard is _no_rules() or self.guard not in (None, outer.guard):
+            return GuardBinding(self.guard or _no_rules(), self._context, self.approver)
         if self.guard is None:
-            outer.guard.meet_tools(tool.schema for tool in self.tools.values())
-        return Parent(outer.guard, self.approver or outer.approver)
+            outer.register_tools(tool.schema for tool in self.tools.values())
+        return GuardBinding(outer.guard, self._context, self.approver or outer.approver)
 
-    async def _full_context(self, given: object) -> dict[str, Any]:
-        if not isinstance(given, Mapping):
-            raise AgentError(f"`context` must be a map, not `{type(given).__name__}`")
-        context = with_inherited(dict(given))
-        more = await maybe_await(self._context(context)) if callable(self._context) else self._context
-        if not (more is None or isinstance(more, Mapping)):
-            raise AgentError(f"the `context` function must give a map, not `{type(more).__name__}`")
-        return merged(context, more or {})
+
+@cache
+def _no_rules() -> Guard:
+    return Guard.load(Path(__file__).with_name("no_rules.yaml"), audit=None, state="memory")
 
 
 def _check(model: object, guard: object, approver: object, context: object, **limits: object) -> None:

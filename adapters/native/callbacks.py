@@ -5,9 +5,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from guardrails.engine.flow import maybe_await
+from guardrails.host import maybe_await
 
-from ..translation import CALLBACK_PARAMETERS
+from ..callback_parameters import CALLBACK_PARAMETERS
 from .errors import AgentError
 
 Callback: TypeAlias = Callable[..., Any]

@@ -1,6 +1,6 @@
 """What can go wrong in the loop itself."""
 
-from guardrails.errors import GuardrailsError
+from guardrails import GuardrailsError
 
 
 class AgentError(GuardrailsError):

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from guardrails.events import Effect
+from guardrails import Effect
 
 
 @dataclass(frozen=True)

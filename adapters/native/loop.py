@@ -1,21 +1,20 @@
 """One query, from the user's message to the answer."""
 
-from guardrails.events import Effect, strongest
+from guardrails import Effect
+from guardrails.host import as_text, strongest
 
-from ..callers import session_of_message
-from ..translation import as_text
 from .errors import AgentError
 from .events import Answer, Text
 from .model_step import ModelTurn
 from .models import Message, as_response
-from .run import Run
+from .run import AgentRun
 from .tool_step import call_tools
 
 
 class Loop:
     """The guard is the last to see the query and the first to see the answer, and sees it again if it is changed."""
 
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: AgentRun) -> None:
         self._run = run
         self._effect = Effect.ALLOW
         self._streamed = False
@@ -44,8 +43,7 @@ class Loop:
         run, call_step = self._run, self._run.call_step
         if not isinstance(call_step.query, str):
             raise AgentError(f"the query must be text, not `{type(call_step.query).__name__}`")
-        session = session_of_message(run.who["session"])
-        decision = await run.guard.before_agent(call_step.query, session=session, context=run.who["context"])
+        decision = await run.model_call().before_agent(call_step.query)
         if decision.response is not None:
             self._effect = decision.effect
             return as_text(decision.response)
@@ -66,11 +64,11 @@ class Loop:
                 self._effect, self._streamed = turn.effect, turn.streamed
                 return response.text
             run.count_steps(len(response.tool_calls))
-            turn.show_aside(response.text)
+            turn.emit_text_with_calls(response.text)
             run.messages.append(Message("assistant", response.text, tuple(response.tool_calls)))
             await call_tools(run, response.tool_calls, turn.offered)
 
     async def _judged(self, answer: object) -> str:
-        decision = await self._run.guard.after_agent(as_response(answer).text, **self._run.who)
+        decision = await self._run.model_call().after_agent(as_response(answer).text)
         self._effect = strongest(self._effect, decision.effect)
         return as_text(decision.text)

@@ -4,24 +4,23 @@ import os
 from copy import deepcopy
 from typing import Any
 
-from guardrails.events import HOOKS, Decision, Effect, strongest
+from guardrails import Decision, Effect
+from guardrails.host import HOOKS, NO_USAGE, as_text, origins, strongest
 
-from ..translation import as_text, must_hold_output, origins
 from .events import Text
 from .models import FunctionCall, Message, ModelRequest, ModelResponse, as_response
-from .run import Run
+from .run import AgentRun
 from .steps import ModelStep
-
-_NO_TOKENS = {"input_tokens": 0, "output_tokens": 0, "total_tokens": 0}
 
 
 class ModelTurn:
     """The guard is the last to see the request and the first to see the reply, and sees it again if that is changed."""
 
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: AgentRun) -> None:
         self._run = run
         self._model = run.agent.model
-        self._held = run.post.guard is not None and must_hold_output(run.post.guard)
+        self._call = run.model_call()
+        self._held = run.binding.holds_output
         self._was_answered = False
         """By the model, or by a callback after the model failed: the cases that `after_model_callback` is for."""
         self.offered = set(run.agent.tools)
@@ -42,24 +41,23 @@ class ModelTurn:
         await run.notify("on_step_end", step)
         response = as_response(step.response)
         if (response.text, response.tool_calls) != judged:
-            response = await self._judged(response, _NO_TOKENS)
+            response = await self._judged(response, NO_USAGE)
         response.tool_calls = _with_ids(response.tool_calls)
         return response
 
-    def show_aside(self, text: str) -> None:
-        """Pass on the words that came with calls. `after_agent` rules judge only answers, so then they stay unsaid."""
-        guard = self._run.post.guard
-        is_unjudged = self._held and guard is not None and "after_agent" in guard.index.hooks
+    def emit_text_with_calls(self, text: str) -> None:
+        """`after_agent` rules judge only answers, so where there are any, this text is not shown."""
+        is_unjudged = self._held and self._run.binding.has_rules("after_agent")
         if text and not self.streamed and not is_unjudged:
             self._run.emit(Text(text))
 
     async def _respond(self, request: ModelRequest) -> ModelResponse:
         run = self._run
         if (given := await run.callbacks.first_answer("before_model", run.callback_context(), request)) is not None:
-            return await self._judged(as_response(given), _NO_TOKENS)
+            return await self._judged(as_response(given), NO_USAGE)
         shown = [{"role": message.role, "text": message.text} for message in request.messages]
         names = [tool.name for tool in request.tools]
-        decision = await run.guard.before_model(shown, request.system, names, self._model.name, **run.who)
+        decision = await self._call.before_model(shown, request.system, names)
         if decision.response is not None:
             if decision.effect is Effect.DENY:
                 self._forget_unseen(decision.reason)
@@ -73,21 +71,21 @@ class ModelTurn:
         try:
             response = await self._model.generate(request, self._on_text if run.streaming and not self._held else None)
         except Exception as error:
-            decision = await run.guard.on_model_error(error, **run.who)
+            decision = await self._call.failed(error)
             if decision.response is not None:
                 return self._substitute(decision)
             given = await run.callbacks.first_answer("on_model_error", run.callback_context(), request, error)
             if given is None:
                 raise
             response = as_response(given)
-            response.usage = _NO_TOKENS
+            response.usage = NO_USAGE
         response = await self._judged(as_response(response), response.usage)
         self._was_answered = self.effect is not Effect.DENY
         return response
 
     async def _judged(self, response: ModelResponse, usage: Any) -> ModelResponse:
         calls = [{"name": call.name, "args": call.args} for call in response.tool_calls]
-        decision = await self._run.guard.after_model(response.text, calls, usage, self._model.name, **self._run.who)
+        decision = await self._call.after_model(response.text, calls, usage)
         if decision.response is not None:
             return self._substitute(decision)
         self.effect = strongest(self.effect, decision.effect)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
-from guardrails.engine.tools.schemas import ToolSchema
+from guardrails import ToolSchema
 
 from .errors import AgentError
 

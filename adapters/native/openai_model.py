@@ -7,13 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic_core import from_json
 
-from guardrails.engine.tools.schemas import ToolSchema
-from guardrails.extras import require
+from guardrails import ToolSchema
+from guardrails.host import as_text, call_async, require
 
-from ..translation import as_text
 from .errors import AgentError
-from .models import FunctionCall, Message, ModelRequest, ModelResponse, OnText
-from .threads import in_own_thread
+from .models import FunctionCall, Message, ModelRequest, ModelResponse, OnText, as_response
 
 if TYPE_CHECKING:
     from openai import OpenAI
@@ -46,11 +44,11 @@ class OpenAIModel:
         if request.tools:
             body["tools"] = list(map(_tool, request.tools))
         if on_text is None:
-            return await in_own_thread(self._complete, body)
+            return as_response(await call_async(self._complete, body))
         loop, abandoned = asyncio.get_running_loop(), threading.Event()
         try:
-            return await in_own_thread(
-                self._stream, body, lambda text: loop.call_soon_threadsafe(on_text, text), abandoned
+            return as_response(
+                await call_async(self._stream, body, lambda text: loop.call_soon_threadsafe(on_text, text), abandoned)
             )
         finally:
             abandoned.set()

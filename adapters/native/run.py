@@ -1,33 +1,32 @@
 """What the steps of one run share."""
 
-from collections.abc import Callable, Coroutine, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Protocol
 
-from guardrails.engine.flow import maybe_await
-from guardrails.engine.hooks import Hooks
-from guardrails.events import Decision
+from guardrails.host import Caller, GuardBinding, ModelCall, maybe_await
 
-from ..callers import Parent
 from .callbacks import Callback, CallbackContext, Callbacks
 from .errors import StepLimitError
 from .events import Event
-from .models import Message
+from .models import Message, Model
 from .sessions import Conversation
 from .steps import CallStep, Step
+from .tools import Tool
 
-if TYPE_CHECKING:
-    from .agent import Agent
+
+class AgentSettings(Protocol):
+    name: str
+    model: Model
+    tools: dict[str, Tool]
+    max_steps: int
 
 
 @dataclass
-class Run:
-    agent: "Agent"
-    guard: Hooks[Coroutine[Any, Any, Decision]]
-    post: Parent
-    """The guard itself and its approver, which the run's tools hand on."""
-    who: Mapping[str, Any]
-    """`session` and `context`, as the guard's methods take them."""
+class AgentRun:
+    agent: AgentSettings
+    binding: GuardBinding
+    caller: Caller
     callbacks: Callbacks
     step_callbacks: Mapping[str, list[Callback]]
     call_step: CallStep
@@ -39,6 +38,9 @@ class Run:
     messages: list[Message] = field(default_factory=list)
     """What this run adds to it."""
     steps: int = 0
+
+    def model_call(self) -> ModelCall:
+        return ModelCall(self.binding, self.caller, self.agent.model.name)
 
     def count_steps(self, count: int) -> None:
         self.steps += count

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..callers import own_session, user_id
-from ..translation import session_id
+from guardrails.host import session_id, user_id, user_session
+
 from .models import Message
 
 
@@ -45,4 +45,4 @@ def history_key(session: str, context: Mapping[str, Any]) -> str:
     """Users with no id share a session's budgets, and its history only if all that is known of them is the same."""
     user = context.get("user")
     is_unnamed = user is not None and user_id(context) is None
-    return session_id("unnamed", repr(user), session) if is_unnamed else own_session(session, context)
+    return session_id("unnamed", repr(user), session) if is_unnamed else user_session(session, context)

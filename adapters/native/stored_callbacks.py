@@ -5,8 +5,8 @@ from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
-from guardrails.cel.errors import suggest
-from guardrails.engine.tools.schemas import ArgumentError, ToolSchema
+from guardrails import ToolSchema
+from guardrails.host import ArgumentError, suggest
 
 from .callbacks import Callback, accepts, as_list
 from .errors import AgentError

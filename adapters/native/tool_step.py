@@ -1,29 +1,24 @@
 """The tool calls of one reply."""
 
 import asyncio
-from collections.abc import Collection, Coroutine
+from collections.abc import Collection
 from copy import deepcopy
-from functools import partial
 from typing import Any, NoReturn
 
-from guardrails.engine.flow import ToolCall, rewrite_notice, with_notice
-from guardrails.engine.tools.schemas import ArgumentError, ToolSchema
-from guardrails.events import HOOKS, Decision, Effect, strongest
+from guardrails import Decision, Effect, ToolSchema
+from guardrails.host import HOOKS, ArgumentError, ToolCall, as_text, strongest
 
-from ..callers import inside_tool
-from ..translation import as_text
 from .callbacks import ToolContext
 from .events import ToolCalled, ToolReturned
 from .models import FunctionCall, Message
-from .run import Run
+from .run import AgentRun
 from .steps import ToolStep
-from .threads import without_blocking
 from .tools import Tool, as_data
 
 _UNFINISHED = as_text(HOOKS["on_tool_error"].refusal("the call failed or was interrupted; it may have had an effect"))
 
 
-async def call_tools(run: Run, calls: list[FunctionCall], offered: Collection[str]) -> None:
+async def call_tools(run: AgentRun, calls: list[FunctionCall], offered: Collection[str]) -> None:
     """Run them together. If one raises, the others finish first, and the conversation keeps a result for each."""
     first = len(run.messages)
     run.messages += [Message("tool", _UNFINISHED, call_id=call.id) for call in calls]
@@ -44,7 +39,7 @@ async def call_tools(run: Run, calls: list[FunctionCall], offered: Collection[st
 class _ToolTurn:
     """The guard is the last to see the arguments and the first to see the result, and again if that is changed."""
 
-    def __init__(self, run: Run, call: FunctionCall, tool: Tool | None) -> None:
+    def __init__(self, run: AgentRun, call: FunctionCall, tool: Tool | None) -> None:
         self._run = run
         self._call = call
         self._tool = tool
@@ -52,7 +47,7 @@ class _ToolTurn:
         self._step = ToolStep(
             run.call_step, call.name, deepcopy(call.args) if isinstance(call.args, dict) else {}, call.id
         )
-        self._notice: str | None = None
+        self._admitted: ToolCall | None = None
         self._is_substitute = False
         self.effect = Effect.ALLOW
 
@@ -68,8 +63,8 @@ class _ToolTurn:
         await run.notify("on_step_end", step)
         may_have_changed = run.callbacks.has("after_tool") or run.step_callbacks["on_step_end"]
         if may_have_changed and not self._is_substitute and as_text(as_data(step.result, name)) != as_text(shown):
-            shown = as_data(self._passed(await self._guarded(step.args).after_part(step.args, step.result)), name)
-        return with_notice(shown, self._notice)
+            shown = as_data(self._passed(await self._guarded(step.args).after_part(step.result)), name)
+        return self._admitted.with_notice(shown) if self._admitted else shown
 
     async def _result(self) -> Any:
         run, step, tool = self._run, self._step, self._tool
@@ -80,16 +75,15 @@ class _ToolTurn:
         if (given := await self._callback("before_tool")) is not None:
             return await self._judged(given)
         guarded = self._guarded(step.args, tool.schema)
-        approver = run.post.approver
-        before = await guarded.admit(approver and partial(without_blocking, approver))
+        before = await guarded.admit()
         if before.response is not None:
             return self._substitute(before)
-        self.effect, self._notice, step.args = before.effect, rewrite_notice(before), before.args
+        self.effect, self._admitted, step.args = before.effect, guarded, before.args
         try:
-            with inside_tool(run.post, **run.who):
-                result = await tool.run(before.args, self._context, run.post.guard)
+            with run.binding.inside_tool(run.caller):
+                result = await tool.run(before.args, self._context, run.binding.guard)
         except Exception as error:
-            recovery = await guarded.failed(before.args, error)
+            recovery = await guarded.failed(error)
             if recovery.response is not None:
                 return self._substitute(recovery)
             if (result := await self._callback("on_tool_error", error)) is None:
@@ -97,7 +91,7 @@ class _ToolTurn:
         return await self._judged(result)
 
     async def _judged(self, result: Any) -> Any:
-        return self._passed(await self._guarded(self._step.args).after(self._step.args, result))
+        return self._passed(await self._guarded(self._step.args).after(result))
 
     def _passed(self, decision: Decision) -> Any:
         if decision.response is not None:
@@ -109,8 +103,8 @@ class _ToolTurn:
         self.effect, self._is_substitute = strongest(self.effect, decision.effect), True
         return decision.response
 
-    def _guarded(self, args: Any, schema: ToolSchema | None = None) -> ToolCall[Coroutine[Any, Any, Decision]]:
-        return ToolCall(self._run.guard, self._call.name, args, call_id=self._call.id, schema=schema, **self._run.who)
+    def _guarded(self, args: Any, schema: ToolSchema | None = None) -> ToolCall:
+        return ToolCall(self._run.binding, self._run.caller, self._call.name, args, self._call.id, schema)
 
     async def _callback(self, hook: str, *more: Any) -> Any:
         return await self._run.callbacks.first_answer(hook, self._tool, self._step.args, self._context, *more)

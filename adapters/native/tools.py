@@ -6,15 +6,11 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from guardrails.engine.decorator import Binding
-from guardrails.engine.flow import maybe_await
-from guardrails.engine.guard import Guard
-from guardrails.engine.tools.schemas import ToolDefinitionError, ToolSchema, schemas_by_name
+from guardrails import ToolDefinitionError, ToolSchema
+from guardrails.host import CallSignature, call_async, undecorated
 
-from ..callers import undecorated
 from .callbacks import ToolContext
 from .errors import AgentError
-from .threads import in_own_thread
 
 _INJECTED = "tool_context"
 
@@ -32,33 +28,33 @@ class Tool:
         self.schema.description = description or self.schema.description
         self.name = self.schema.name
         self.description = self.schema.description
-        self._binding = Binding(function)
+        self._signature = CallSignature(function)
         self._takes_context = _INJECTED in inspect.signature(function).parameters
 
-    async def run(self, args: dict[str, Any], tool_context: ToolContext, guard: Guard | None) -> Any:
+    async def run(self, args: dict[str, Any], tool_context: ToolContext, guard: Any) -> Any:
         """`guard` has judged `args`. What a generator yields is gathered into a list, so that it can be judged."""
         if self._takes_context:
             args = args | {_INJECTED: tool_context}
         function = undecorated(self.function, guard)
         is_async = inspect.iscoroutinefunction(function)
-        result = await maybe_await(
-            self._call(function, args) if is_async else await in_own_thread(self._call, function, args)
-        )
+        result = await (self._call(function, args) if is_async else call_async(self._call, function, args))
         if isinstance(result, AsyncIterator):
             return [item async for item in result]
         return list(result) if isinstance(result, Iterator) else result
 
     def _call(self, function: Callable[..., Any], args: dict[str, Any]) -> Any:
-        result = self._binding.call(function, args)
+        result = self._signature.call(function, args)
         return list(result) if isinstance(result, Iterator) else result
 
 
 def tools_by_name(tools: Iterable[Callable[..., Any] | Tool]) -> dict[str, Tool]:
     if not isinstance(tools, Iterable):
         raise ToolDefinitionError("`tools` is a list of functions")
-    made = [tool if isinstance(tool, Tool) else Tool(tool) for tool in tools]
-    schemas_by_name(tool.schema for tool in made)  # refuses two of one name
-    return {tool.name: tool for tool in made}
+    by_name: dict[str, Tool] = {}
+    for tool in (each if isinstance(each, Tool) else Tool(each) for each in tools):
+        if by_name.setdefault(tool.name, tool) is not tool:
+            raise ToolDefinitionError(f"there are two tools named `{tool.name}`")
+    return by_name
 
 
 def as_data(result: Any, tool: str) -> Any:

@@ -5,7 +5,7 @@ from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from guardrails.engine.guard import Guard
+from guardrails import Guard
 
 from .errors import AgentError
 from .steps import CallStep

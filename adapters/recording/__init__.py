@@ -1,6 +1,6 @@
 """The flight recorder in each host: `langchain.FlightHandler`, `adk.FlightPlugin` and `native.RecordedAgent`."""
 
-from guardrails.errors import GuardrailsError
+from guardrails import GuardrailsError
 from guardrails.tracing import FlightRecorder
 
 __all__ = ["FlightRecorder"]

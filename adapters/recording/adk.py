@@ -4,11 +4,10 @@
 
 from typing import Any
 
-from guardrails.extras import require
+from guardrails.host import require
 
 require("google.adk", extra="adk")
 
-from google.adk.agents.context import Context
 from google.adk.agents.invocation_context import InvocationContext
 from google.adk.events import Event
 from google.adk.models.llm_request import LlmRequest
@@ -17,12 +16,12 @@ from google.adk.plugins import BasePlugin
 from google.adk.tools.base_tool import BaseTool
 from google.genai import types
 
-from guardrails.tracing import FlightRecorder
-from guardrails.tracing.spans import ModelSpan, Span, StepSpan, ToolSpan
+from guardrails.host import session_id
+from guardrails.tracing import FlightRecorder, ModelSpan, Span, StepSpan, ToolSpan
 
+from ..adk._compat import Context, invocation_of, private_notes
 from ..adk.contents import Transcript, parts_of, text_of
-from ..adk.replies import usage_of
-from ..translation import session_id
+from ..adk.model_hooks import usage_of
 from . import checked
 
 
@@ -71,7 +70,7 @@ class FlightPlugin(BasePlugin):
 
     async def before_agent_callback(self, *, agent: Any, callback_context: Context) -> None:
         with self.recorder.shielded():
-            run = self._run(callback_context._invocation_context)
+            run = self._run(invocation_of(callback_context))
             above = getattr(agent.parent_agent, "name", None)
             parents = [span for (_, name), span in run.agents.items() if name == above and span.is_open]
             span = self.recorder.open(StepSpan, parents[-1] if parents else run.span, agent.name)
@@ -80,18 +79,18 @@ class FlightPlugin(BasePlugin):
 
     async def after_agent_callback(self, *, agent: Any, callback_context: Context) -> None:
         with self.recorder.shielded():
-            if span := self._run(callback_context._invocation_context).agents.pop(_place(callback_context), None):
+            if span := self._run(invocation_of(callback_context)).agents.pop(_place(callback_context), None):
                 span.end({})
 
     async def on_agent_error_callback(self, *, agent: Any, callback_context: Context, error: BaseException) -> None:
         with self.recorder.shielded():
-            if span := self._run(callback_context._invocation_context).agents.pop(_place(callback_context), None):
+            if span := self._run(invocation_of(callback_context)).agents.pop(_place(callback_context), None):
                 span.fail(error)
 
     async def before_model_callback(self, *, callback_context: Context, llm_request: LlmRequest) -> None:
         with self.recorder.shielded():
             span = self.recorder.open(ModelSpan, self._parent(callback_context), llm_request.model or "model")
-            self._run(callback_context._invocation_context).models[_place(callback_context)] = span
+            self._run(invocation_of(callback_context)).models[_place(callback_context)] = span
             system = llm_request.config.system_instruction
             system = text_of(system) if isinstance(system, types.Content) else system
             span.start(Transcript(llm_request.contents).messages, system)
@@ -145,24 +144,24 @@ class FlightPlugin(BasePlugin):
     def _run(self, invocation: InvocationContext, message: types.Content | None = None) -> _Run:
         """It begins at whichever callback comes first: a plugin that answers keeps one from those after it."""
         key = f"{self._key}-{invocation.invocation_id}"
-        if key not in invocation._private_metadata:
+        if key not in private_notes(invocation):
             session = session_id(invocation.app_name, invocation.user_id, invocation.session.id)
             span = self.recorder.open(StepSpan, self.recorder.current(), invocation.app_name, session=session)
-            invocation._private_metadata[key] = _Run(span)
+            private_notes(invocation)[key] = _Run(span)
             span.start("run", {"role": "user", "text": text_of(message or invocation.user_content)}, session)
-        run: _Run = invocation._private_metadata[key]
+        run: _Run = private_notes(invocation)[key]
         return run
 
     def _parent(self, context: Context) -> Span:
-        run = self._run(context._invocation_context)
+        run = self._run(invocation_of(context))
         return run.agents.get(_place(context), run.span)
 
     def _model(self, context: Context) -> ModelSpan | None:
-        return self._run(context._invocation_context).models.get(_place(context))
+        return self._run(invocation_of(context)).models.get(_place(context))
 
 
 def _place(context: Context) -> tuple[str | None, str]:
-    return context._invocation_context.branch, context.agent_name
+    return invocation_of(context).branch, context.agent_name
 
 
 def _usage(counts: types.GenerateContentResponseUsageMetadata | None) -> dict[str, Any]:

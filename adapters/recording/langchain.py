@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from typing import Any, TypeVar
 from uuid import UUID
 
-from guardrails.extras import require
+from guardrails.host import require
 
 require("langchain_core", extra="langchain")
 
@@ -19,9 +19,7 @@ from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import BaseMessage, ToolMessage
 from langchain_core.runnables.config import var_child_runnable_config
 
-from guardrails.tracing import FlightRecorder
-from guardrails.tracing.spans import ModelSpan, RetrieverSpan, Span, StepSpan, ToolSpan
-from guardrails.tracing.trace import Gate
+from guardrails.tracing import FlightRecorder, Gate, ModelSpan, RetrieverSpan, Span, StepSpan, ToolSpan
 
 from . import checked
 from .langchain_values import message_of, result_of, state_of, usage_of

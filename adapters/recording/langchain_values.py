@@ -9,7 +9,7 @@ import orjson
 from langchain_core.messages import BaseMessage, ToolMessage
 from pydantic import BaseModel
 
-from guardrails.audit.masking.plain_data import CUT, MAX_FIELD_VALUES
+from guardrails.tracing import CUT, MAX_FIELD_VALUES
 
 MAX_STATE_MESSAGES = 20
 """The latest are kept. Every node is given the whole conversation, so all of them would make a trace quadratic."""

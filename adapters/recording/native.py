@@ -1,13 +1,11 @@
 """The flight recorder in the native loop."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from guardrails.engine.hooks import Context
-from guardrails.tracing import FlightRecorder
-from guardrails.tracing.spans import ModelSpan, StepSpan, ToolSpan
+from guardrails.host import session_for
+from guardrails.tracing import FlightRecorder, ModelSpan, StepSpan, ToolSpan
 
-from ..callers import session_for
 from ..native import (
     Agent,
     Answer,
@@ -43,7 +41,12 @@ class RecordedAgent(Agent):
         self.model = _RecordedModel(model, recorder)
 
     async def _answer(
-        self, query: str, session: str | None, given: Context, emit: Callable[[Event], None], streaming: bool
+        self,
+        query: str,
+        session: str | None,
+        given: Mapping[str, Any] | None,
+        emit: Callable[[Event], None],
+        streaming: bool,
     ) -> Answer:
         """No step callback tells of a run that fails, so its end is recorded from here."""
         running = self.recorder.running

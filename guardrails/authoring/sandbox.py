@@ -49,7 +49,7 @@ class Sandbox(Hooks[Decision]):
     def _decide(self, hook: str, tool: Any, event: Event, call_id: str | None, schema: ToolSchema | None) -> Decision:
         return self.runner.decide(hook, tool, event, call_id, schema)
 
-    def take_reply(self, reply: Reply) -> Decision:
+    def _take_reply(self, reply: Reply) -> Decision:
         return self.runner.take_reply(reply)
 
     def explain(self, decision: Decision) -> Explanation:

@@ -17,7 +17,7 @@ from guardrails.home import home_folder
 from guardrails.terminal import printable
 
 if TYPE_CHECKING:
-    from guardrails.engine.guard import Guard
+    from guardrails.guard import Guard
 
 MAX_TIMEOUT = 7 * 24 * 60 * 60
 
@@ -83,8 +83,8 @@ def absolute_sources(sources: Sequence[str], base: Path) -> list[str]:
 def load(options: argparse.Namespace, sources: Sequence[str], **settings: Any) -> tuple["Guard", dict[str, Any]]:
     """The guard, and the `context` for all its events."""
     from guardrails.audit.layout import DEFAULT_NAME
-    from guardrails.engine.guard import Guard
     from guardrails.engine.storage import STATE_FILE
+    from guardrails.guard import Guard
 
     if options.state is not None and "://" not in options.state:
         raise CommandError("`--state` takes a `redis://` URL; use `--home` to move the state file")
@@ -92,7 +92,7 @@ def load(options: argparse.Namespace, sources: Sequence[str], **settings: Any) -
     guard = Guard.load(*sources, audit=home / DEFAULT_NAME, state=options.state or home / STATE_FILE, **settings)
     # Policy folders are protected too, since a file added to one would be loaded.
     own: list[str | Path] = [
-        *guard.index.policies.files,
+        *guard._index.policies.files,
         *(source for source in sources if not source.startswith("pack:")),
         home,
     ]
@@ -103,7 +103,7 @@ def warn_of_unsupported_hooks(guard: "Guard", served: Collection[str], host: str
     """Warn about each rule or tracker that uses a hook that the host does not support."""
     from guardrails.policy.eval_context import EvalContext
 
-    policies, evaluation = guard.index.policies, EvalContext()
+    policies, evaluation = guard._index.policies, EvalContext()
     evaluation.clock = time.time
     for trigger in (*policies.rules, *policies.sources):
         for hook in trigger.hooks:

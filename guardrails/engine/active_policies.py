@@ -42,10 +42,10 @@ class ActivePolicies:
         self.policies = self._load()
 
     def start(self, manager: StateManager, home: Path | None, log: AuditLog | None, question_ttl: float) -> None:
-        """Apart from loading, so that a policy with a mistake leaves no files behind."""
-        self._manager, self._home, self._log, self._question_ttl = manager, home, log, question_ttl
+        """Separate from loading, so that a policy with a mistake leaves no files behind."""
+        self.manager, self._home, self._log, self._question_ttl = manager, home, log, question_ttl
         prepare_state(self.policies, manager, home)
-        self._put_in_force(self.policies)
+        self._activate(self.policies)
         self._report([problem for problem in self.policies.warnings if not problem.line])
 
     @property
@@ -56,27 +56,27 @@ class ActivePolicies:
         )
 
     def reload(self, allow_removed: bool, previous: GuardrailsError | None) -> GuardrailsError | None:
-        """Gives the error that kept the old policies in force, if there is one, and reports it if it is news."""
+        """Gives the error that kept the old policies in force, if there is one, and reports it if it is a new one."""
         with self._lock():
             try:
                 policies = self._load()
                 if not allow_removed:
                     self._refuse_removals(policies)
-                prepare_state(policies, self._manager, self._home)
+                prepare_state(policies, self.manager, self._home)
             except GuardrailsError as error:
                 if str(error) != str(previous):
                     self._note("reload_failed", error=str(error))
                     warnings.warn(f"the policies in force were kept:\n{error}", PolicyWarning, stacklevel=3)
                 return error
-            self._put_in_force(policies)
+            self._activate(policies)
             self._review_host_tools()
             return None
 
-    def meet(self, schemas: Iterable[ToolSchema]) -> list[Problem]:
+    def register_tools(self, schemas: Iterable[ToolSchema]) -> list[Problem]:
         with self._lock():
             if self._host_tools.add(schemas):
                 if self._host_tools.refusals(self.policies) != self._refusals:
-                    self._put_in_force(self.policies)
+                    self._activate(self.policies)
                 self._review_host_tools()
             return self._host_problems
 
@@ -93,7 +93,7 @@ class ActivePolicies:
         return load_policies(self._sources, tools, self._functions, self._base)
 
     def _refuse_removals(self, policies: PolicySet) -> None:
-        """A file that has gone from a folder would otherwise take its rules with it, without a word."""
+        """A file that has gone from a folder would otherwise silently take its rules with it."""
         kept = {policy.name for policy in policies.policies}
         gone = [
             each.document.file for each in self.policies.policies if each.document.is_root and each.name not in kept
@@ -102,10 +102,10 @@ class ActivePolicies:
         if missing := [file.root.source.name for file in gone if not file.path.exists()]:
             raise PolicyError(Problem("the file has been deleted", name, help=advice) for name in missing)
 
-    def _put_in_force(self, policies: PolicySet) -> None:
+    def _activate(self, policies: PolicySet) -> None:
         self._refusals = self._host_tools.refusals(policies)
         index = RuleIndex(policies, self._schemas, self._refusals)
-        self.policies, self.runner = policies, DecisionRunner(index, self._manager, self._log, self._question_ttl)
+        self.policies, self.runner = policies, DecisionRunner(index, self.manager, self._log, self._question_ttl)
 
     def _report(self, problems: list[Problem]) -> None:
         for problem in self._host_tools.unreported(problems):
@@ -114,4 +114,4 @@ class ActivePolicies:
 
     def _note(self, kind: str, **fields: Any) -> None:
         with suppress(AuditError):  # the next decision will say so, by being denied
-            self.runner.note(kind, self._manager.clock(), **fields)
+            self.runner.note(kind, self.manager.clock(), **fields)

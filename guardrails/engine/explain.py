@@ -79,7 +79,7 @@ class Explanation(NamedTuple):
 
 
 class Explainer(Hooks[Explanation]):
-    """`guard.explain(name, args)` explains a tool call; `guard.explain.after_tool(...)` and its kin, other hooks."""
+    """`guard.explain(name, args)` explains a tool call. Other hooks are methods: `guard.explain.after_tool(...)`."""
 
     def __init__(self, active: ActivePolicies, manager: StateManager) -> None:
         self._active = active
@@ -91,7 +91,7 @@ class Explainer(Hooks[Explanation]):
         explanation: Explanation = getattr(self, hook)(*arguments, **keywords)
         return explanation
 
-    def take_reply(self, reply: Reply) -> Explanation:
+    def _take_reply(self, reply: Reply) -> Explanation:
         raise GuardrailsError("an answer cannot be explained; explain the call that was asked about")
 
     def _decide(
@@ -200,6 +200,6 @@ def _steps(plan: Plan, decision: Decision, event: Event, traces: list[RuleTrace]
     if decision.shadow is not None:
         yield f"with shadow rules enforced it would be {decision.shadow.effect}"
     if decision.effect is Effect.ALLOW:
-        yield "allow: " + ("nothing stands against it" if traces else "no rule applies")
+        yield "allow: " + ("no rule blocks it" if traces else "no rule applies")
     else:
         yield f"{decision.effect}, the strongest effect: {decision.reason}"

@@ -6,14 +6,14 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 from guardrails.cel.runtime.interop import plain
 from guardrails.engine.tools.schemas import ToolSchema
-from guardrails.events import RESULT_PART, Answer, Decision, Event
+from guardrails.events import Answer, Decision, Event
 
 Result = TypeVar("Result")
 Context = Mapping[str, Any] | None
 
 
 class Reply(NamedTuple):
-    """An answer, with what its giver knows of the call."""
+    """An answer, with what the caller knows about the call that it is for."""
 
     answer: Answer
     event: Event | None = None
@@ -25,7 +25,7 @@ class Reply(NamedTuple):
 
 
 class Hooks(ABC, Generic[Result]):
-    """Every hook takes the conversation's `session`, what the application vouches for as `context`, and a `call_id`
+    """Every hook takes the conversation's `session`, trusted facts from the application as `context`, and a `call_id`
     that links a call's records. None raises: what cannot be judged is denied.
 
     At the tool hooks, `schema` is for a host that knows the tool better than `tools=` did.
@@ -35,7 +35,7 @@ class Hooks(ABC, Generic[Result]):
     def _decide(self, hook: str, tool: Any, event: Event, call_id: str | None, schema: ToolSchema | None) -> Result: ...
 
     @abstractmethod
-    def take_reply(self, reply: Reply) -> Result:
+    def _take_reply(self, reply: Reply) -> Result:
         """What `resolve` does, with the further details that a host may have."""
 
     def before_agent(
@@ -138,22 +138,6 @@ class Hooks(ABC, Generic[Result]):
         event["result"] = result
         return self._decide("after_tool", name, event, call_id, schema)
 
-    def after_tool_part(
-        self,
-        name: str,
-        args: Any,
-        part: Any,
-        *,
-        session: Any = None,
-        context: Context = None,
-        call_id: str | None = None,
-        schema: ToolSchema | None = None,
-    ) -> Result:
-        """For hosts: judge what a tool gave beside its result, such as an artifact, without counting the call twice."""
-        return self._decide(
-            RESULT_PART, name, call_event(name, args, session, context) | {"result": part}, call_id, schema
-        )
-
     def on_tool_error(
         self,
         name: str,
@@ -183,7 +167,7 @@ class Hooks(ABC, Generic[Result]):
         Only `True` approves. An unknown, used or expired question gives a denial.
         """
         if isinstance(question, Decision):
-            return self.take_reply(
+            return self._take_reply(
                 Reply(
                     Answer(question.id, approved is True, by),
                     question.event,
@@ -192,7 +176,7 @@ class Hooks(ABC, Generic[Result]):
                     is_from_decision=True,
                 )
             )
-        return self.take_reply(Reply(Answer(question, approved is True, by), schema=schema))
+        return self._take_reply(Reply(Answer(question, approved is True, by), schema=schema))
 
 
 def call_event(name: Any, args: Any, session: Any, context: Context) -> Event:

@@ -20,7 +20,7 @@ class Watched(Protocol):
     def reload(self) -> bool: ...
 
 
-def stamp(paths: Iterable[Path]) -> list[tuple[Path, int, int, int, int]]:
+def file_stamps(paths: Iterable[Path]) -> list[tuple[Path, int, int, int, int]]:
     """Changes when a file is written, renamed over or relinked, and when a folder gains or loses a policy."""
     found = []
     for path in paths:
@@ -41,7 +41,7 @@ class Watcher:
         self._guard = weakref.ref(guard)
         self.paths = paths
         # A file that changed while it was being loaded counts as not seen.
-        self._seen = [each for each in stamp(paths) if each[-1] < loaded_after - _CLOCK_SLACK_NANOSECONDS]
+        self._seen = [each for each in file_stamps(paths) if each[-1] < loaded_after - _CLOCK_SLACK_NANOSECONDS]
         _watchers.add(self)
         self._start()
 
@@ -56,8 +56,8 @@ class Watcher:
     def _run(self) -> None:
         previous, retry_in = self._seen, -1
         while not self._stopped.wait(POLL_SECONDS) and self._guard() is not None:
-            current, retry_in = stamp(self.paths), retry_in - 1
-            # Half of a file may well be a valid policy, so wait until two looks agree.
+            current, retry_in = file_stamps(self.paths), retry_in - 1
+            # Half of a file may well be a valid policy, so wait until two polls agree.
             if current == previous and (current != self._seen or retry_in == 0):
                 self._seen = current
                 retry_in = -1 if self._reload() else POLLS_BETWEEN_RETRIES

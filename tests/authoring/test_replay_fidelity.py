@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 from guardrails import AuditLog, Guard
 from guardrails.cli import main
+from guardrails.host import Caller, GuardBinding, ToolCall, run_sync
 
 OPEN = "default: allow"
 ANN, BOB = "ann@example.com", "bob@example.com"
@@ -253,7 +254,7 @@ def test_a_part_of_a_result_is_not_counted_as_a_result(load, write, home, capsys
         """
     guard = load(policy)
     guard.after_tool("find", {}, "text", session="s")
-    guard.after_tool_part("find", {}, "artifact", session="s")
+    run_sync(ToolCall(GuardBinding(guard, is_async=False), Caller("s"), "find", {}).after_part("artifact"))
     assert guard.before_tool("find", session="s").effect == "allow"
     assert main(["replay", str(home / "decisions.jsonl"), "--policy", str(write(policy))]) == 0
     assert "0 would change, 0 unknown" in capsys.readouterr().out

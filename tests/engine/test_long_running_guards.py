@@ -177,7 +177,7 @@ def test_dividing_a_sum_keeps_the_fraction_or_is_reported(load):
         rules: [{id: r, when: state.spent / 1000 > 0.5, effect: deny}]
     """)
     guard.before_tool("pay", {"amount": 900}, session="s")
-    assert guard.index.policies.warnings or guard.before_tool("pay", {"amount": 1}, session="s").effect == "deny"
+    assert guard._index.policies.warnings or guard.before_tool("pay", {"amount": 1}, session="s").effect == "deny"
 
 
 def test_an_empty_set_tracker_does_not_pass_for_true(load):

@@ -21,7 +21,7 @@ def outcome(load, policy, args, **options):
         guard = load(policy, **options)
     except PolicyError:
         return "reported"
-    return "reported" if guard.index.policies.warnings else guard.before_tool("refund", args).effect
+    return "reported" if guard._index.policies.warnings else guard.before_tool("refund", args).effect
 
 
 @pytest.mark.parametrize(

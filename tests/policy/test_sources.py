@@ -14,7 +14,7 @@ DENY = "rules: [{id: r, effect: deny}]"
 
 
 def names(guard):
-    return [rule.name for rule in guard.index.policies.rules]
+    return [rule.name for rule in guard._index.policies.rules]
 
 
 def refund(guard, amount, tool="refund"):
@@ -25,10 +25,10 @@ def refund(guard, amount, tool="refund"):
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
 def test_any_unicode_encoding_and_line_ending_loads_the_same(write, encoding, newline):
     path = write(LIMIT)
-    digest = Guard.load(path).index.policies.digest
+    digest = Guard.load(path)._index.policies.digest
     path.write_bytes(("---\n" + path.read_text("utf-8") + "\n---\n").replace("\n", newline).encode(encoding))
     guard = Guard.load(path)
-    assert (refund(guard, 500).reason, guard.index.policies.digest) == ("plafond dépassé", digest)
+    assert (refund(guard, 500).reason, guard._index.policies.digest) == ("plafond dépassé", digest)
 
 
 def test_scalars_are_those_of_yaml_1_2(load):
@@ -119,7 +119,7 @@ def test_shadow_reaches_an_include_only_where_nothing_else_enforces_it(write, or
 
 
 def test_the_digest_depends_only_on_content(load):
-    digests = [load(text).index.policies.digest for text in (LIMIT, LIMIT + "# note", LIMIT.replace("100", "101"))]
+    digests = [load(text)._index.policies.digest for text in (LIMIT, LIMIT + "# note", LIMIT.replace("100", "101"))]
     assert digests[0] == digests[1] != digests[2]
 
 

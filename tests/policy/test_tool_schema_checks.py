@@ -5,6 +5,7 @@ from typing import Literal
 import pytest
 
 from guardrails import PolicyError, PolicyWarning, ToolSchema
+from guardrails.host import GuardBinding
 
 
 def refund(order: str, amount: float, kind: Literal["card", "cash"] = "card"):
@@ -53,7 +54,7 @@ def policy(fields, top=""):
     ],
 )
 def test_is_an_error_only_when_the_tools_are_known(load, fields, words):
-    assert load(policy(fields)).index.policies.rules
+    assert load(policy(fields))._index.policies.rules
     with pytest.raises(PolicyError, match=words):
         load(policy(fields), tools=TOOLS)
 
@@ -73,7 +74,7 @@ def test_is_an_error_only_when_the_tools_are_known(load, fields, words):
     ],
 )
 def test_a_suspicious_rule_gives_a_warning(load, fields, top, words):
-    (warning,) = load(policy(fields, top), tools=TOOLS).index.policies.warnings
+    (warning,) = load(policy(fields, top), tools=TOOLS)._index.policies.warnings
     assert words in str(warning)
 
 
@@ -88,21 +89,21 @@ def test_a_suspicious_rule_gives_a_warning(load, fields, top, words):
     ],
 )
 def test_a_valid_rule_gives_no_warning(load, fields):
-    assert load(policy(fields), tools=TOOLS).index.policies.warnings == []
+    assert load(policy(fields), tools=TOOLS)._index.policies.warnings == []
 
 
 def test_a_host_tool_that_a_rule_misspells_is_reported_and_denied_until_the_name_turns_up(load):
     guard = load(policy("tool: refunds; when: args.amount > 100; effect: deny"))
     with pytest.warns(PolicyWarning, match="did you mean `refund`"):
-        guard.meet_tools([ToolSchema.of(refund)])
+        GuardBinding(guard).register_tools([ToolSchema.of(refund)])
     assert "misspelling" in guard.before_tool("refund", {"amount": 500}).reason
-    guard.meet_tools([ToolSchema("refunds", {"type": "object"})])
+    GuardBinding(guard).register_tools([ToolSchema("refunds", {"type": "object"})])
     assert guard.before_tool("refund", {"amount": 500}).effect == "allow"
 
 
 def test_a_rule_for_another_agents_tool_is_left_alone(load):
     guard = load(policy("tool: [set_user, tool_2, deploy]; effect: deny"))
     with pytest.warns(PolicyWarning):
-        problems = guard.meet_tools([ToolSchema(name, {}) for name in ("get_user", "tool_1")])
+        problems = GuardBinding(guard).register_tools([ToolSchema(name, {}) for name in ("get_user", "tool_1")])
     assert {problem.severity for problem in problems} == {"warning"}
     assert guard.before_tool("get_user").effect == "allow"

@@ -19,8 +19,8 @@ from guardrails.audit.reading import decisions
 from guardrails.audit.render.descriptions import as_json
 from guardrails.audit.render.table import print_records, styled
 from guardrails.cli import FINE
-from guardrails.engine.flow import NOTICE_KEY
-from guardrails.engine.guard import Guard
+from guardrails.guard import Guard
+from guardrails.host import NOTICE_KEY
 from guardrails.policy.files import shipped_policies
 
 _START = datetime(2026, 1, 1, 9, tzinfo=UTC).timestamp()

@@ -22,8 +22,8 @@ from guardrails.cel.runtime.interop import as_json
 from guardrails.cli import COULD_NOT_RUN, FINE, FOUND_PROBLEM, CommandError
 from guardrails.cli.event_files import HookCall, call_from, calls_in, parse_json, read_calls
 from guardrails.cli.options import add_application, add_json, application
-from guardrails.engine.guard import Guard
 from guardrails.events import Decision, Effect
+from guardrails.guard import Guard
 from guardrails.terminal import counted, printable
 
 
@@ -56,7 +56,7 @@ def run(options: argparse.Namespace) -> int:
         if isinstance(call, CommandError):
             print(printable(f"error: {call}"), file=sys.stderr)
             bad_lines += 1
-        elif not options.calls or call.hook == "before_tool" or call.hook in guard.index.hooks:
+        elif not options.calls or call.hook == "before_tool" or call.hook in guard._index.hooks:
             effects[_judge(guard, call, options)] += 1
     if not effects and not bad_lines:
         raise CommandError("there is nothing to judge")

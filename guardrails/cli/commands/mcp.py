@@ -42,7 +42,7 @@ def run(options: argparse.Namespace) -> int:
     if options.header and not options.url:
         raise CommandError("`--header` goes with `--url`")
     require("mcp", extra="mcp")
-    serving = import_module("guardrails.adapters.mcp.serving")
+    serving = import_module("guardrails.adapters.mcp.proxy")
     server = serving.Target(options.url or options.command, dict(map(_header, options.header)), options.timeout)
     options.home = host_setup.home_of(options)
     guard, context = host_setup.load(options, host_setup.absolute_sources(options.policy, Path.cwd()))

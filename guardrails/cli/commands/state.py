@@ -11,20 +11,16 @@ examples:
 """
 
 import argparse
-import getpass
-import json
 from collections.abc import Sequence
 from contextlib import closing, suppress
-from datetime import UTC, datetime
 from typing import Any
 
 from guardrails.audit import AuditLog
 from guardrails.cli import FINE, FOUND_PROBLEM, CommandError
-from guardrails.engine.approvals.notes import is_note
-from guardrails.engine.guard import Guard
+from guardrails.cli.commands.state_questions import add_actions, json_text, shown_key
 from guardrails.engine.storage import STATE_FILE
 from guardrails.home import home_path
-from guardrails.state import Entry, Question, StateManager, open_store
+from guardrails.state import Entry, StateManager, open_store
 from guardrails.state.format.encoding import decode, encode
 from guardrails.state.stores.sqlite import SqliteStore
 from guardrails.terminal import counted, printable
@@ -52,15 +48,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     reset.add_argument("key", nargs="?", metavar="KEY", help="as `show` prints it")
     reset.add_argument("--all", action="store_true", help="every key; the tracker's `type` and `per` may then change")
 
-    action("questions", "list the calls that wait for an answer", act=_questions)
-
-    for name, approved in (("approve", True), ("deny", False)):
-        answer = action(
-            name, f"{name} a question and print the final decision", logs=True, act=_answer, approved=approved
-        )
-        answer.add_argument("question", metavar="ID", help="as `questions` prints it")
-        answer.add_argument("--policy", action="append", required=True, help="file, folder or pack:NAME; may repeat")
-        answer.add_argument("--by", metavar="NAME", help="who answers, for the log (default: your user name)")
+    add_actions(action)
 
 
 def run(options: argparse.Namespace) -> int:
@@ -76,7 +64,7 @@ def _show(manager: StateManager, options: argparse.Namespace) -> int:
     if options.json:
         print(encode([entry._asdict() for entry in entries]))
     elif entries:
-        rows = [(entry.tracker, entry.type, _shown(entry.key), _summary(entry)) for entry in entries]
+        rows = [(entry.tracker, entry.type, shown_key(entry.key), _summary(entry)) for entry in entries]
         _print_table([("TRACKER", "TYPE", "KEY", "VALUE"), *rows])
     else:
         print(_nothing_stored(manager, options.tracker))
@@ -104,29 +92,6 @@ def _reset(manager: StateManager, options: argparse.Namespace) -> int:
     return FINE if count else FOUND_PROBLEM
 
 
-def _questions(manager: StateManager, options: argparse.Namespace) -> int:
-    questions = [question for question in manager.questions() if not is_note(question)]
-    if options.json:
-        print(encode([vars(question) for question in questions]))
-    else:
-        print("\n\n".join(map(_described, questions)) or "no open questions")
-    return FINE
-
-
-def _answer(manager: StateManager, options: argparse.Namespace) -> int:
-    places = {name: place for name in ("state", "audit") if (place := getattr(options, name)) is not None}
-    was_open = manager.transact(lambda transaction: transaction.peek_question(options.question)) is not None
-    with closing(Guard.load(*options.policy, **places)) as guard:
-        decision = guard.resolve(options.question, approved=options.approved, by=options.by or getpass.getuser())
-    if options.json:
-        print(encode({name: getattr(decision, name) for name in ("id", "effect", "reason", "rules", "tool", "args")}))
-    elif decision.response is None:
-        print(printable(f"{decision.effect}: {decision.tool} {_as_json(decision.args)}"))
-    else:
-        print(printable(f"{decision.effect}: {decision.reason}"))
-    return FINE if was_open and options.approved == (decision.response is None) else FOUND_PROBLEM
-
-
 def _nothing_stored(manager: StateManager, tracker: str | None) -> str:
     if tracker is None:
         return "nothing is stored"
@@ -134,33 +99,12 @@ def _nothing_stored(manager: StateManager, tracker: str | None) -> str:
     return printable(f"nothing is stored for `{tracker}`" + (f"; there are values for {others}" if others else ""))
 
 
-def _described(question: Question) -> str:
-    fields = {
-        "tool": question.tool,
-        "args": _as_json(question.args),
-        "reason": question.reason,
-        "rules": ", ".join(question.rules),
-        "session": _shown(question.session),
-        "context": _as_json(question.context),
-        "expires": datetime.fromtimestamp(question.expires, UTC).isoformat(timespec="seconds"),
-    }
-    return "\n".join(map(printable, [question.id, *(f"  {name:<8} {text}" for name, text in fields.items())]))
-
-
 def _summary(entry: Entry) -> str:
     if entry.type == "text":
         return counted(len(entry.value), "passage")
     if entry.type == "set" and len(entry.value) > SHOWN_ITEMS:
-        return f"{_as_json(entry.value[:SHOWN_ITEMS])} and {len(entry.value) - SHOWN_ITEMS:,} more"
-    return _as_json(entry.value)
-
-
-def _shown(key: Any) -> str:
-    return key if isinstance(key, str) and key.isprintable() and key == key.strip() else encode(key)
-
-
-def _as_json(value: Any) -> str:
-    return json.dumps(json.loads(encode(value)), ensure_ascii=False)
+        return f"{json_text(entry.value[:SHOWN_ITEMS])} and {len(entry.value) - SHOWN_ITEMS:,} more"
+    return json_text(entry.value)
 
 
 def _print_table(rows: Sequence[Sequence[str]]) -> None:

@@ -11,7 +11,7 @@ _PREFIX = "note:"
 
 
 def is_note(question: Question) -> bool:
-    """Notes are stored as questions that nobody is asked, since both are put once, expire and are taken once."""
+    """Notes are stored as questions that nobody is asked, since both are written once, expire and are consumed once."""
     return question.id.startswith(_PREFIX)
 
 
@@ -28,11 +28,10 @@ def put_note(transaction: Transaction, key: Any, value: Any, lifetime: float) ->
 
 
 class Notes:
-    """`guard.notes`. Keys and values are any data. A note lasts as long as idle state. Raises `StateError`."""
+    """Keys and values are any data. A note lasts as long as idle state. Raises `StateError`."""
 
     def __init__(self, manager: StateManager) -> None:
         self._manager = manager
-        self.blocks = manager.store.blocks
 
     def put(self, key: Any, value: Any) -> None:
         self._manager.transact(lambda transaction: put_note(transaction, key, value, self._manager.idle))

@@ -20,13 +20,13 @@ DEFAULT_QUESTION_TTL = 24 * 3600.0
 _ASKED_AGAIN = " (the arguments have changed since it was approved)"
 
 
-def ticket_for(session: Any, tool: Any, call_id: Any) -> list[Any]:
+def question_id_key(session: Any, tool: Any, call_id: Any) -> list[Any]:
     """The key of the note that holds the id of a call's latest question, for a host that remembers only the call."""
     return ["question", session, tool, call_id]
 
 
 def keep_question(
-    transaction: Transaction, decision: Decision, policies: list[str], lifetime: float, ticket_lifetime: float
+    transaction: Transaction, decision: Decision, policies: list[str], lifetime: float, id_lifetime: float
 ) -> None:
     """Raises `StateError` if the call cannot be kept."""
     frame, now = Frame(), transaction.now if decision.time is None else decision.time
@@ -49,15 +49,15 @@ def keep_question(
         )
         transaction.put_question(question)
         if decision.call_id is not None:
-            # It outlives the question, so that a late answer meets a denial and not a fresh judgement.
-            ticket = ticket_for(decision.session, decision.tool, decision.call_id)
-            put_note(transaction, ticket, question.id, max(lifetime, ticket_lifetime))
+            # It outlives the question, so that a late answer is denied, and the call is not judged afresh.
+            key = question_id_key(decision.session, decision.tool, decision.call_id)
+            put_note(transaction, key, question.id, max(lifetime, id_lifetime))
     except (CelError, ValueError, TypeError) as error:
         raise StateError(f"the call cannot be kept for an approval: {error}") from None
 
 
 def is_ours(question: Question, policies: list[str]) -> bool:
-    """Guards in one folder share a store, and another's rules must not stand in for those that asked."""
+    """Guards in one folder share a store, and only the policies that asked may judge the answer."""
     return not set(policies).isdisjoint(question.policies or ())
 
 
@@ -72,10 +72,10 @@ def event_of(question: Question | None) -> Event:
     }
 
 
-def settle(plan: Plan, question: Question, reply: Reply, evaluation: EvalContext) -> Decision:
+def final_decision(plan: Plan, question: Question, reply: Reply, evaluation: EvalContext) -> Decision:
     """The final decision on a question that was open."""
-    objection = _objection(question, reply.event)
-    if reply.answer.approved and objection is None:
+    mismatch = _mismatch(question, reply.event)
+    if reply.answer.approved and mismatch is None:
         decision = _judge_again(plan, question, reply, evaluation)
         if decision.response is None:
             decision.cause = Cause.ANSWER
@@ -83,8 +83,8 @@ def settle(plan: Plan, question: Question, reply: Reply, evaluation: EvalContext
     decision = _as_asked(question, _event_for(question, reply))
     refuse(
         decision,
-        Cause.INVALID_ANSWER if objection else Cause.ANSWER,
-        objection or f"{question.reason} ({reply.why_not})",
+        Cause.INVALID_ANSWER if mismatch else Cause.ANSWER,
+        mismatch or f"{question.reason} ({reply.why_not})",
     )
     update_trackers(plan, decision, evaluation, first_time=False)
     return decision
@@ -130,7 +130,7 @@ def _event_for(question: Question, reply: Reply) -> Event:
     return reply.event | {"context": question.context} if is_stale else reply.event
 
 
-def _objection(question: Question, live: Event | None) -> str | None:
+def _mismatch(question: Question, live: Event | None) -> str | None:
     asked = event_of(question)
     if live is not None:
         return None if _call_digest(live) == _call_digest(asked) else "the answer was given for another call"
@@ -141,7 +141,7 @@ def _call_digest(event: Event) -> str:
     return digest([event["tool"]["name"], event["session"], event["args"]])
 
 
-def count_anyway(plan: Plan, question: Question, evaluation: EvalContext) -> Decision:
+def count_finished_call(plan: Plan, question: Question, evaluation: EvalContext) -> Decision:
     """For a call that a person let through in the host's own prompt: it has run, so it counts in any case."""
     decision = _as_asked(question, event_of(question))
     add(plan, decision, evaluation, ("allowed",))

@@ -31,6 +31,11 @@ def snapshot(value: Any, frame: Frame, depth: int = 0) -> Any:
     return {plain(key): snapshot(item, frame, depth + 1) for key, item in data.items()}
 
 
+def storable(value: Any) -> Any:
+    """`value` as plain data, numbers and times, which a store or a checkpointer can keep."""
+    return snapshot(value, Frame())
+
+
 def is_whole(kept: Any) -> bool:
     """Whether a snapshot has all of its value."""
     if type(kept) is dict:
@@ -39,4 +44,4 @@ def is_whole(kept: Any) -> bool:
 
 
 def digest(value: Any) -> str:
-    return fingerprint(snapshot(value, Frame()))
+    return fingerprint(storable(value))

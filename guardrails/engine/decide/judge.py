@@ -89,8 +89,6 @@ def _rewrite(
             return
     if changed := changed_keys(event, rewritten, evaluation):
         decision.changed, decision.before_rewrites, decision.outcome = changed, event, rewritten
-        if "args" in changed:
-            decision.changed_args = changed_keys(event["args"], rewritten["args"], evaluation)
         add_matches(matches, plan.blocking_rules(rewritten, evaluation), rewritten)
 
 

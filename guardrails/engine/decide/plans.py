@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
+from functools import cached_property
 from itertools import chain
 from typing import TypeVar
 
@@ -19,7 +20,7 @@ _Trigger = TypeVar("_Trigger", bound=Trigger)
 
 
 class Plan:
-    """`gates` and `allows` list `(rule, result)` for each of their rules whose condition is not false."""
+    """`blocking_rules` and `allows` list `(rule, result)` for each of their rules whose condition is not false."""
 
     hook: str
     tool: str | None = None
@@ -39,7 +40,7 @@ class Plan:
     refusal: str | None = None
     """Why every call is denied."""
     only_blocking_rules = False
-    """Whether an event that passes `gates` is allowed with no more ado."""
+    """Whether an event that matches none of `blocking_rules` is allowed with no further work."""
     logged = False
     has_rules = False
 
@@ -75,6 +76,13 @@ class RuleIndex:
                 self._compiled.clear()
             plan = cached[tool] = self._build(hook, tool)
         return plan
+
+    @cached_property
+    def stateless(self) -> "RuleIndex":
+        """The same rules, without those that read state, and with no trackers."""
+        policies = copy(self.policies)
+        policies.rules, policies.sources = [rule for rule in policies.rules if not rule.trackers], []
+        return RuleIndex(policies)
 
     def triggers(self, hook: str, tool: str | None = None) -> list[Trigger]:
         """The rules and tracker sources that apply."""

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from guardrails.cel.errors import CelError, Failure
-from guardrails.cel.runtime.frame import MAX_VALUE_DEPTH
+from guardrails.cel.runtime.frame import MAX_VALUE_DEPTH, Frame
 from guardrails.cel.runtime.interop import export, plain, readable
 from guardrails.engine.decide.verdict import REWRITE, Matches, add_matches
 from guardrails.events import Event
@@ -64,12 +64,12 @@ def _apply(rule: Rule, event: Event, evaluation: EvalContext) -> Event:
     return changed
 
 
-def changed_keys(before: dict[str, Any], after: dict[str, Any], evaluation: EvalContext) -> tuple[str, ...]:
+def changed_keys(before: dict[str, Any], after: dict[str, Any], evaluation: Frame) -> tuple[str, ...]:
     both = before.keys() & after.keys()
     return tuple(key for key in before | after if key not in both or not _same(before[key], after[key], evaluation, 0))
 
 
-def _same(one: Any, other: Any, evaluation: EvalContext, depth: int) -> bool:
+def _same(one: Any, other: Any, evaluation: Frame, depth: int) -> bool:
     """Stricter than `==`, for which `True` is `1`. In doubt it says no, and the rules are then judged again."""
     if one is other:
         return True

@@ -1,4 +1,4 @@
-"""Everything around `judge` that has effects: the transaction, the question and the log. Nothing here raises."""
+"""The side effects around `judge`: the transaction, the question and the log. Nothing here raises."""
 
 from typing import Any
 
@@ -35,7 +35,7 @@ class DecisionRunner:
             "rules": [rule.name for rule in index.policies.rules],
             "files": files,
         }
-        """What the digest stands for, until a record has said so. Threads that race here only say it twice."""
+        """What the digest stands for, until a record has said so. If threads race here, two records say it."""
 
     def decide(
         self, hook: str, tool: Any, event: Event, call_id: str | None, schema: ToolSchema | None, finish: bool = True
@@ -82,7 +82,7 @@ class DecisionRunner:
         except StateError:
             if plan.needs_state:
                 raise
-            return judge(plan, event, evaluation.begin(None), schema)  # only shadow rules lose by it
+            return judge(plan, event, evaluation.begin(None), schema)  # only shadow rules need the state
 
     def finish(self, decision: Decision) -> Decision:
         """Keep the question of an `ask`, and log the decision."""
@@ -98,7 +98,9 @@ class DecisionRunner:
         evaluation = EvalContext()
         evaluation.clock = self._clock
         try:
-            decision = self._manager.transact(lambda transaction: self._settle(reply, evaluation.begin(transaction)))
+            decision = self._manager.transact(
+                lambda transaction: self._apply_answer(reply, evaluation.begin(transaction))
+            )
             decision.time = evaluation.time()
         except Exception as error:
             decision = refuse_for_error(new_decision("before_tool", reply.event or approvals.event_of(None)), error)
@@ -106,7 +108,7 @@ class DecisionRunner:
         decision.call_id = decision.call_id or reply.call_id
         return self.finish(decision)
 
-    def _settle(self, reply: Reply, evaluation: EvalContext) -> Decision:
+    def _apply_answer(self, reply: Reply, evaluation: EvalContext) -> Decision:
         assert evaluation.transaction is not None
         answer = reply.answer
         is_id = isinstance(answer.question, str) and answer.question.isalnum()
@@ -119,9 +121,9 @@ class DecisionRunner:
         evaluation.transaction.take_question(question.id)
         plan = self.plan("before_tool", question.tool)
         if reply.has_run:
-            decision = approvals.count_anyway(plan, question, evaluation)
+            decision = approvals.count_finished_call(plan, question, evaluation)
         else:
-            decision = approvals.settle(plan, question, reply, evaluation)
+            decision = approvals.final_decision(plan, question, reply, evaluation)
         decision.call_id = question.call_id
         return decision
 

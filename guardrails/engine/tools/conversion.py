@@ -1,4 +1,4 @@
-"""Making an event's arguments what the tool would receive. A tool's validators may not bear being run twice."""
+"""Converting arguments to what the tool would receive. Validators may not be idempotent, so each value passes once."""
 
 from operator import is_
 from typing import Any

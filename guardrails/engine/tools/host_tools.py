@@ -12,18 +12,18 @@ from guardrails.policy.rules import Trigger
 
 
 class HostTools:
-    """One guard may serve several agents, so a name that no host has shown yet is not wrong for that alone."""
+    """One guard may serve several agents, so a tool name that no host has registered yet is not an error by itself."""
 
     def __init__(self, declared: Mapping[str, ToolSchema] | None) -> None:
         self._parameters: dict[str, Any] = {name: schema.parameters for name, schema in (declared or {}).items()}
         self._reported: set[Problem] = set()
 
     def add(self, schemas: Iterable[ToolSchema]) -> bool:
-        """Whether any of them is news."""
-        met = {schema.name: schema.parameters for schema in schemas}
-        is_news = any(self._parameters.get(name) != parameters for name, parameters in met.items())
-        self._parameters = self._parameters | met
-        return is_news
+        """Whether any of them is new or changed."""
+        added = {schema.name: schema.parameters for schema in schemas}
+        is_new = any(self._parameters.get(name) != parameters for name, parameters in added.items())
+        self._parameters = self._parameters | added
+        return is_new
 
     def problems(self, policies: PolicySet) -> list[Problem]:
         """What the tools show to be wrong: every error, and the warnings about names."""
@@ -39,7 +39,7 @@ class HostTools:
         return fresh
 
     def refusals(self, policies: PolicySet) -> dict[str, str]:
-        """By tool: why it is denied until a rule that misspells its name, or one of its arguments, is put right."""
+        """By tool: why it is denied until a rule that misspells its name, or one of its arguments, is fixed."""
         triggers: list[Trigger] = [
             rule for rule in policies.rules if not rule.shadow and rule.effect is not Effect.ALLOW
         ]

@@ -3,7 +3,7 @@
 import inspect
 import re
 from collections.abc import Callable, Iterable, Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from types import SimpleNamespace
 from typing import Annotated, Any, get_args, get_origin, get_type_hints
 
@@ -125,7 +125,7 @@ class ToolSchema:
         validate = model.__pydantic_validator__.validate_python
 
         def convert(args: Arguments) -> Arguments:
-            # A default is the function's own business, even where it does not fit its annotation.
+            # Defaults are not validated, since one may not fit its annotation.
             given = {key: value for key, value in args.items() if defaults.get(key, args) is not value}
             valid = validate(_copied(given, 0) if may_edit_input else given)
             converted = dict(zip(names, vars(valid).values(), strict=False)) | (valid.__pydantic_extra__ or {})
@@ -173,14 +173,22 @@ def _copied(value: Any, depth: int) -> Any:
     return [_copied(item, depth + 1) for item in value] if depth < _MAX_COPIED_DEPTH and type(value) is list else value
 
 
+def underlying_function(function: Any) -> Any:
+    """The function whose code runs, behind any decorators, partials and callable objects."""
+    function = inspect.unwrap(function)
+    if isinstance(function, partial):
+        return underlying_function(function.func)
+    return function if inspect.isroutine(function) or inspect.isclass(function) else inspect.unwrap(function.__call__)
+
+
 def _default(parameter: inspect.Parameter) -> Any:
     return () if parameter.kind is parameter.VAR_POSITIONAL else parameter.default
 
 
 def _field(function: Callable[..., Any], parameter: inspect.Parameter) -> tuple[Any, Any]:
     annotation: Any = Any if parameter.annotation is parameter.empty else parameter.annotation
-    namespace = getattr(inspect.unwrap(function), "__globals__", {})
-    # One at a time, so that a name imported only for type checkers spoils nothing but its own parameter.
+    namespace = getattr(underlying_function(function), "__globals__", {})
+    # One at a time, so that a name imported only for type checkers affects only its own parameter.
     holder = SimpleNamespace(__annotations__={"it": annotation})
     try:
         annotation = get_type_hints(holder, namespace, include_extras=True)["it"]

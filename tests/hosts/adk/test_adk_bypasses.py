@@ -1,8 +1,6 @@
 """Ways round the hooks that ordinary programs take: caches, generators, workflows, helpers and runners in tools."""
 
 import asyncio
-import subprocess
-import sys
 
 import pytest
 from google.adk.agents import BaseAgent, LlmAgent, SequentialAgent
@@ -209,16 +207,6 @@ def test_a_tool_with_star_args_runs(way, load):
 
     chat = Chat.guarded(way, load("rules: []"), agent(call("total", first="1"), tools=[total])).send()
     assert chat.results == [{"result": 1}]
-
-
-@pytest.mark.parametrize(
-    ("module", "name"),
-    [("agents", "LlmAgent.canonical_before_tool_callbacks"), ("utils._callback_pipeline", "_run_callbacks")],
-)
-def test_an_adk_that_lacks_what_the_guard_needs_stops_the_import(module, name):
-    program = f"import google.adk.runners, google.adk.{module} as it; del it.{name}; import guardrails.adapters.adk"
-    finished = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=False)
-    assert f"lacks `{name.split('.')[-1]}`, which the guard needs" in finished.stderr.splitlines()[-1]
 
 
 def test_agents_of_a_subclass_with_their_own_callbacks_can_transfer_both_ways(load, shop):

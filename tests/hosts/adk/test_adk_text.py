@@ -12,7 +12,7 @@ from google.adk.tools.set_model_response_tool import SetModelResponseTool
 from google.genai import types
 from pydantic import BaseModel
 
-from guardrails.adapters.adk import GuardPlugin, requests, user_messages
+from guardrails.adapters.adk import GuardPlugin, model_hooks, user_input
 from support.adk_apps import Chat, Scripted, agent, call, logged, reply, say
 
 IMAGE = types.Part.from_bytes(data=b"png", mime_type="image/png")
@@ -202,7 +202,7 @@ def test_a_structured_answer_given_through_a_tool_is_judged(way, load, policy, a
 
 
 def test_hooks_without_rules_do_no_work(way, load, shop, monkeypatch):
-    for module, name in ((requests, "Transcript"), (user_messages, "_judge_stored"), (user_messages, "judge_message")):
+    for module, name in ((model_hooks, "Transcript"), (user_input, "_judge_stored"), (user_input, "judge_message")):
         monkeypatch.delattr(module, name)
     asked_for = []
     guard = load("rules: [{id: big, tool: refund, when: args.amount > 100, effect: deny}]")

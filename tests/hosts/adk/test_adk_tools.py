@@ -18,8 +18,8 @@ from pydantic import BaseModel
 
 from guardrails import GuardrailsError, PolicyWarning
 from guardrails.adapters.adk import GuardPlugin, callbacks
-from guardrails.adapters.adk.runs import Run
-from guardrails.adapters.adk.tool_calls import CallNotes
+from guardrails.adapters.adk.binding import RunNotes
+from guardrails.adapters.adk.tool_hooks import CallNotes
 from support.adk_apps import Chat, agent, call, logged, response, say
 
 LIMIT = "rules: [{id: big, tool: refund, when: args.amount > 100, effect: deny, reason: too much}]"
@@ -200,7 +200,7 @@ def test_context_comes_from_the_host_and_the_application_and_never_from_state(wa
 def test_a_context_function_that_gives_no_mapping_refuses_and_is_logged(way, load, shop, home):
     chat = Chat.guarded(way, load(LIMIT), agent(call("refund", amount=5), tools=[shop.refund]), context=lambda _: 1)
     assert (chat.send().results[0]["status"], shop.paid) == ("refused", [])
-    assert "must give a mapping" in logged(home)[0]["reason"]
+    assert "must give a map" in logged(home)[0]["reason"]
 
 
 def test_sessions_of_the_same_id_stay_apart_across_apps_and_users(way, load, shop):
@@ -255,7 +255,7 @@ def test_nothing_is_kept_of_finished_or_abandoned_calls(way, load, shop, caplog)
             with pytest.raises(OSError, match="disk"):
                 chat.send(session=f"{rounds}-{number}")
         gc.collect()
-        return sum(type(each) in (Run, CallNotes) for each in gc.get_objects())
+        return sum(type(each) in (RunNotes, CallNotes) for each in gc.get_objects())
 
     assert kept_after(1) >= kept_after(5)
 

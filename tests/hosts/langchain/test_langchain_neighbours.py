@@ -221,7 +221,7 @@ def test_an_async_context_function_needs_an_async_run(load, till):
 
     guarded = agent([till.tool], [GuardMiddleware(load(BIG), context)], *[call("refund", amount=1), "done"] * 2)
     assert reasons(run_async(guarded)) == []
-    assert reasons(run_sync(guarded)) == ["the context function is async, and the run is not"]
+    assert reasons(run_sync(guarded)) == ["the `context` function is async, and the run is not"]
 
 
 def test_without_langchain_the_import_says_how_to_install_it():

@@ -1,0 +1,76 @@
+"""The proxy, and its two ways of being reached."""
+
+import os
+import signal
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import anyio
+from mcp.server.stdio import stdio_server
+from mcp.shared.dispatcher import Outbound
+from mcp.shared.jsonrpc_dispatcher import JSONRPCDispatcher
+
+from guardrails import Guard
+from guardrails.host import GuardBinding
+
+from .guarded_relay import GuardedRelay
+from .relay import Relay
+from .target import Target
+
+__all__ = ["Proxy", "Target"]
+
+
+class Proxy:
+    """With no `session`, each client gets one of its own."""
+
+    def __init__(
+        self, guard: Guard, target: Target, *, context: Mapping[str, Any] | None = None, session: Any = None
+    ) -> None:
+        self._binding = GuardBinding(guard, context)
+        self._target = target
+        self._session = session
+
+    def relay(self, client: Outbound | None) -> Relay:
+        """For one client, or with `None` for all those that cannot be told apart, which get no session."""
+        own = None if client is None else f"mcp-{os.urandom(8).hex()}"
+        return GuardedRelay(self._target, client, self._binding, self._session or own)
+
+    @property
+    def must_tell_clients_apart(self) -> bool:
+        return not self._session and self._binding.reads_session
+
+    async def serve(self, incoming: Any, outgoing: Any) -> None:
+        """Serve one client over a pair of the SDK's message streams, until it leaves."""
+        client: JSONRPCDispatcher[Any] = JSONRPCDispatcher(incoming, outgoing)
+        relay = self.relay(client)
+        async with anyio.create_task_group() as tasks:
+            await tasks.start(relay.run)
+            await client.run(relay.on_request, relay.on_notify)
+            relay.close()
+
+    def serve_stdio(self) -> None:
+        anyio.run(self._serve_stdio)
+
+    async def _serve_stdio(self) -> None:
+        async with stdio_server() as streams:
+            async with anyio.create_task_group() as tasks:
+                stopped_by: list[int] = []
+                if os.name == "posix":
+                    tasks.start_soon(_cancel_on_signal, tasks.cancel_scope, stopped_by)
+                await self.serve(*streams)
+                tasks.cancel_scope.cancel()
+            if stopped_by:
+                os._exit(128 + stopped_by[0])  # the thread that reads stdin cannot be interrupted
+
+    def serve_http(self, port: int, on_listening: Callable[[str], None]) -> None:
+        """Serve on loopback until interrupted. Port 0 takes any free one."""
+        from .http_server import serve
+
+        anyio.run(serve, self.relay, self.must_tell_clients_apart, port, on_listening)
+
+
+async def _cancel_on_signal(scope: anyio.CancelScope, stopped_by: list[int]) -> None:
+    """The server runs in a process group of its own, so it would outlive a proxy that simply died."""
+    with anyio.open_signal_receiver(signal.SIGTERM, signal.SIGINT) as signals:
+        stopped_by.append(await anext(signals))
+    scope.cancel()

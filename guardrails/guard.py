@@ -1,0 +1,127 @@
+"""`Guard`: what an application loads, calls and decorates its tools with."""
+
+import os
+import time
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import AbstractContextManager
+from datetime import timedelta
+from typing import Any, TypeVar, overload
+
+from guardrails.durations import to_seconds
+from guardrails.engine.active_policies import ActivePolicies
+from guardrails.engine.approvals import questions as approvals
+from guardrails.engine.core import GuardCore
+from guardrails.engine.hooks import Context
+from guardrails.engine.storage import STATE_FILE, AuditOption, Default, StateOption, StateView, open_log
+from guardrails.engine.tools.schemas import schemas_by_name
+from guardrails.engine.watcher import Watcher
+from guardrails.errors import GuardrailsError
+from guardrails.home import home_path
+from guardrails.host.binding import Approver
+from guardrails.host.caller import session_scope
+from guardrails.host.decorator import ToolDecorator
+from guardrails.state import DEFAULT_IDLE, Question, StateManager, open_store
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+_Length = str | float | timedelta
+
+
+class Guard(GuardCore):
+    """Judges the events of an agent loop against policies. Safe under threads and after a fork."""
+
+    def __init__(self, active: ActivePolicies) -> None:
+        """Use `Guard.load`."""
+        super().__init__(active)
+        self._manager = active.manager
+        self._watcher: Watcher | None = None
+        self._decorator = ToolDecorator()
+        self.reload_error: GuardrailsError | None = None
+        """Why the latest reload kept the old policies, if it did."""
+
+    @classmethod
+    def load(
+        cls,
+        *sources: str | os.PathLike[str],
+        tools: Iterable[Any] | None = None,
+        functions: Mapping[str, Callable[..., Any]] | None = None,
+        audit: AuditOption = Default.IN_HOME,
+        state: StateOption = Default.IN_HOME,
+        watch: bool = False,
+        clock: Callable[[], float] = time.time,
+        state_idle: _Length = DEFAULT_IDLE,
+        question_ttl: _Length = approvals.DEFAULT_QUESTION_TTL,
+    ) -> "Guard":
+        """Load files, folders and `pack:NAME`. Raises `PolicyError` with every mistake in them.
+
+        `tools` are functions or `{name, parameters}` definitions: arguments are converted to fit them, and rules are
+        checked against them. `functions` can be called from rules. `audit` is a path, a structlog logger, a list of
+        these, an `AuditLog` or `None`. `state` is a path, a `redis://` URL or `"memory"`. With `watch`, the policies
+        are reloaded when their files change. `clock` gives seconds since 1970.
+        """
+        started = time.time_ns()
+        active = ActivePolicies(sources, None if tools is None else schemas_by_name(tools), functions)
+        if state is None:
+            raise GuardrailsError('`state` is a path, a `redis://` URL or "memory"')
+        home = home_path() if state is Default.IN_HOME else None
+        store = open_store(home_path() / STATE_FILE if isinstance(state, Default) else state)
+        manager = StateManager(store, clock, _seconds("state_idle", state_idle))
+        active.start(manager, home, open_log(audit), _seconds("question_ttl", question_ttl))
+        guard = cls(active)
+        if watch:
+            guard._watcher = Watcher(guard, active.paths, started)
+        return guard
+
+    def questions(self) -> list[Question]:
+        """The open questions that this guard can resolve, oldest first. Raises `StateError`."""
+        names = self._active.runner.names
+        return [question for question in self._manager.questions() if approvals.is_ours(question, names)]
+
+    @property
+    def state(self) -> StateView:
+        return StateView(self._manager, self._active.runner)
+
+    def reload(self, *, allow_removed: bool = False) -> bool:
+        """Load the same sources again, keeping state. False if that failed and the policies in force were kept.
+
+        A file that has gone from a folder is a failure too, unless `allow_removed` says that it is meant.
+        """
+        self.reload_error = self._active.reload(allow_removed, self.reload_error)
+        if self._watcher is not None:
+            self._watcher.paths = self._active.paths
+        return self.reload_error is None
+
+    def close(self) -> None:
+        """Stop watching the policy files, and close the store. Nothing is buffered, so this is optional."""
+        if self._watcher is not None:
+            self._watcher.stop()
+        self._manager.store.close()
+
+    @overload
+    def tool(self, function: _Function) -> _Function: ...
+
+    @overload
+    def tool(
+        self, *, name: str | None = None, approver: Approver | None = None, session: Any = None, context: Any = None
+    ) -> Callable[[_Function], _Function]: ...
+
+    def tool(self, function: Any = None, **options: Any) -> Any:
+        """Guard a plain function, sync or async. A refused call returns the refusal, and the function does not run.
+
+        `session` and `context` are values, or functions that give them; `guard.session` supplies them otherwise.
+        """
+        if isinstance(function, str):
+            function, options["name"] = None, function
+        if function is None:
+            return lambda function: self._decorator.wrap(self, function, **options)
+        return self._decorator.wrap(self, function, **options)
+
+    def session(self, session: Any, context: Context = None) -> AbstractContextManager[None]:
+        """Inside this `with` block, events from adapters and `@guard.tool` are judged in that session and context."""
+        return session_scope(session, context)
+
+
+def _seconds(option: str, length: _Length) -> float:
+    try:
+        return to_seconds(length)
+    except (ValueError, TypeError) as error:
+        raise GuardrailsError(f"`{option}`: {error}") from None

@@ -1,0 +1,90 @@
+"""The five hooks around the model: the user's message, the request, the reply or error, and the answer."""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from guardrails.engine.decide.judge import judge
+from guardrails.events import Decision, Effect
+from guardrails.host.binding import GuardBinding
+from guardrails.host.caller import Caller, current_scope
+from guardrails.host.messages import Message, as_text
+from guardrails.policy.eval_context import EvalContext
+
+NO_USAGE = {"input_tokens": 0, "output_tokens": 0, "total_tokens": 0}
+"""For a reply that came from a callback or a cache, and not from the model."""
+Usage = Mapping[str, int]
+
+
+class ModelCall:
+    """Each step returns a decision. If it has a `response`, that is the agent's answer; else go on with its values."""
+
+    def __init__(self, binding: GuardBinding, caller: Caller, model: str | None = None) -> None:
+        self.binding = binding
+        self.caller = caller
+        self.model = model
+
+    async def before_agent(self, text: str) -> Decision:
+        """Judge a new message from the user."""
+        return await self.binding.decide("before_agent", self._sender(), text)
+
+    def recheck_message(self, text: str) -> Decision:
+        """Judge an earlier message that the application sent again as it was typed.
+
+        It was counted and logged on its own turn. State has changed since, so rules that read it are left out.
+        """
+        guard, sender, evaluation = self.binding.guard, self._sender(), EvalContext()
+        evaluation.clock = guard._active.manager.clock
+        event = {"text": text, "session": sender.session, "context": sender.context}
+        return judge(guard._index.stateless.plan("before_agent"), event, evaluation)
+
+    def _sender(self) -> Caller:
+        """A model wrote a subagent's message. In a session of its own, it cannot pass for what the user said."""
+        if self.caller.session is None or current_scope().binding is None:
+            return self.caller
+        return self.caller._replace(session=f"{self.caller.session}#delegated")
+
+    async def before_model(self, messages: Sequence[Message], system: str | None, tools: Sequence[str]) -> Decision:
+        """Judge a request. `messages` are `{role, text}`; see `origins` for putting rewritten ones back."""
+        return await self.binding.decide("before_model", self.caller, messages, system, tools, self.model)
+
+    async def failed(self, error: BaseException) -> Decision:
+        """Judge the model's error. If the decision has no `response`, let the error go on as usual."""
+        return await self.binding.decide("on_model_error", self.caller, error)
+
+    async def after_model(
+        self, text: str, tool_calls: Sequence[Mapping[str, Any]], usage: Usage | None, is_answer: bool = False
+    ) -> Decision:
+        """Judge a reply. With `is_answer`, the `after_agent` rules then judge its text as the final answer."""
+        decision = await self.binding.decide("after_model", self.caller, text, tool_calls, usage, self.model)
+        if is_answer and decision.response is None and "after_agent" in self.binding.hooks:
+            return await self.after_agent(decision.text)
+        return decision
+
+    async def after_agent(self, text: str) -> Decision:
+        """Judge the final answer."""
+        return await self.binding.decide("after_agent", self.caller, text)
+
+    async def after_agent_value(self, value: Any) -> tuple[Any, bool]:
+        """Judge an answer that need not be text, as its JSON. Gives what to go on with, and if that is a substitute."""
+        if "after_agent" not in self.binding.hooks:
+            return value, False
+        decision = await self.after_agent(as_text(value))
+        if decision.response is not None or not decision.changed:
+            return (value, False) if decision.response is None else (decision.response, True)
+        return (decision.text if isinstance(value, str) else json.loads(decision.text)), False
+
+    async def may_show(self, text: str, usage: Usage | None = None) -> bool:
+        """For text that the user gets and that is not the answer, such as reasoning: would the rules let it through?
+
+        It is a dry run of the `after_agent` rules, and with `usage` of the `after_model` rules too.
+        """
+        explain, (session, context, error) = self.binding.guard.explain, self.caller
+
+        def dry_run() -> bool:
+            trials = [explain.after_agent(text, session=session, context=context)]
+            if usage is not None:
+                trials.append(explain.after_model(text, [], usage, self.model, session=session, context=context))
+            return all(trial.decision.effect is Effect.ALLOW for trial in trials)
+
+        return error is None and bool(await self.binding._use_store(dry_run))
