@@ -9,12 +9,13 @@ from guardrails.state.stores.locations import open_store
 from guardrails.state.trackers.sets import SetView
 from guardrails.state.trackers.texts import TextView
 from guardrails.state.trackers.tracker import Tracker, TrackerType
-from guardrails.state.transaction import Transaction
+from guardrails.state.transaction import Receipt, Transaction
 
 __all__ = [
     "DEFAULT_IDLE",
     "Entry",
     "Question",
+    "Receipt",
     "SetView",
     "StateError",
     "StateManager",

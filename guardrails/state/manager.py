@@ -12,13 +12,14 @@ from guardrails.state.question import Question, open_question
 from guardrails.state.stores.base import Store
 from guardrails.state.trackers import backlog, signatures
 from guardrails.state.trackers.tracker import KINDS, Tracker
-from guardrails.state.transaction import PARSE_ERRORS, Transaction, fresh_header, retention
+from guardrails.state.transaction import PARSE_ERRORS, Receipt, Transaction, fresh_header, retention
 
 T = TypeVar("T")
 
 DEFAULT_IDLE = 30 * 24 * 3600.0
 PRUNE_EVERY_SECONDS = 3600.0
 REWRITE_BATCH = 200
+RESET_NOTE_SECONDS = 24 * 3600.0
 
 _ALL: Any = object()
 
@@ -63,6 +64,21 @@ class StateManager:
             self._prune(transaction.now)
         return result
 
+    def give_back(self, receipt: Receipt | None) -> None:
+        """Undo a committed transaction's adds in one step, keeping all that others have added since.
+
+        The receipt is used up, even if this raises `StateError`: a commit that timed out may have been applied.
+        """
+        if not receipt:
+            return
+        adds, receipt[:] = receipt[::-1], []
+
+        def undo(transaction: Transaction) -> None:
+            for add in adds:
+                transaction.undo(add)
+
+        self.transact(undo, {key for add in adds for key in (add[1], records.RESETS + add[0].name)})
+
     def verify(self, trackers: Iterable[Tracker]) -> None:
         """Raise `TrackerChangedError` if a tracker's values were stored with another `type` or `per`.
 
@@ -90,6 +106,7 @@ class StateManager:
     def reset(self, tracker_name: str, per_value: Any = _ALL) -> int:
         """Delete one key, or the whole tracker with its stored `type` and `per`. Returns the number of keys deleted."""
         prefix = records.values_prefix(tracker_name)
+        self._note_reset(tracker_name)
         if per_value is not _ALL:
             return self._rewrite([prefix + records.label(per_value)], lambda record: None)
         # Delete the signature first, so that a key created concurrently writes a new signature.
@@ -101,6 +118,12 @@ class StateManager:
         now = self.clock()
         found = (open_question(record, now) for record in self.store.scan(records.QUESTIONS).values())
         return sorted(filter(None, found), key=lambda question: (question.asked, question.id))
+
+    def _note_reset(self, tracker_name: str) -> None:
+        """Stop calls in progress from giving back what the reset deletes, at the cost of those that come after it."""
+        key, now = records.RESETS + tracker_name, self.clock()
+        record = records.header(now + RESET_NOTE_SECONDS) + str(round(now * records.MICROSECONDS))
+        self.store.commit(self.store.read([key]), {key: record}, now)  # a conflict is another reset, at the same time
 
     def _retry(self, work: Callable[[Transaction], T], prefetch: tuple[str, ...], failed: Transaction) -> T:
         def begin(conflict_keys: list[str]) -> Transaction:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import lru_cache
 from math import floor
-from typing import Any
+from typing import Any, TypeAlias
 
 from guardrails.state.errors import StateError, TrackerChangedError, damaged
 from guardrails.state.format import records
@@ -21,6 +21,12 @@ MAX_RECENT_CHARACTERS = 4096
 
 PARSE_ERRORS = (ValueError, IndexError, ArithmeticError)
 """The exceptions raised by parsing a malformed body."""
+
+Add: TypeAlias = tuple[Tracker, str, Any, int, str]
+"""The tracker, the key, the accepted value, the time in microseconds, and the body that the value was added to."""
+Receipt: TypeAlias = list[Add]
+"""What a transaction added. Its only use is to be passed to `StateManager.give_back`."""
+Checkpoint: TypeAlias = tuple[dict[str, str | None], Receipt | None]
 
 
 def retention(tracker: Tracker, idle: float) -> float:
@@ -55,6 +61,7 @@ class Transaction:
         "_used_recent",
         "_writes",
         "now",
+        "receipt",
         "seen",
     )
 
@@ -71,6 +78,8 @@ class Transaction:
         self.now = now
         self.seen: dict[str, str | None] = {}
         """Every record that was read. The commit succeeds only if none has changed."""
+        self.receipt: Receipt | None = None
+        """What was added, if anything."""
         self._store = store
         self._time = floor(now * 1e6 + 0.5)  # microseconds; `round` is slower
         self._idle = idle
@@ -102,6 +111,9 @@ class Transaction:
         is_new = not body
         if key in self._adds:
             body = (self._adds[key] or "").partition("|")[2]
+            if type(accepted) is list:  # an item added twice would look like another call's, and not be given back
+                ours = {item for add in self.receipt or () if add[1] == key for item in add[2]}
+                accepted = [item for item in accepted if item not in ours]
         try:
             changed = tracker.kind.add(body, accepted, self._time, tracker.span)
             if changed == body:
@@ -112,24 +124,46 @@ class Transaction:
         if merged:
             if len(merged) > MAX_RECORD_CHARACTERS:
                 raise ValueError(f"the tracker is full: one key holds at most {MAX_RECORD_CHARACTERS:,} characters")
-            token, changed = backlog.pointing_to(merged)
-            self._fetch(records.BACKLOGS + key)
-            self._adds[records.BACKLOGS + key] = f"{head[:HEADER_SIZE]}{token}|{merged}"
+            changed = self._write_backlog(key, head, merged)
         self._adds[key] = f"{head}|{changed}" if changed else None
         if is_new and self._fetch(signed := records.SIGNATURES + tracker.name) is None:
             self._adds[signed] = signatures.sign(tracker, retention(tracker, self._idle))
+        if self.receipt is None:
+            self.receipt = [(tracker, key, accepted, self._time, body)]
+        else:
+            self.receipt.append((tracker, key, accepted, self._time, body))
+
+    def undo(self, add: Add) -> None:
+        """Take back one add of a committed transaction."""
+        tracker, key, accepted, added, before = add
+        head, body = self._opened.get(key) or self._open(tracker, key)
+        if key in self._adds:
+            body = (self._adds[key] or "").partition("|")[2]
+        reset = self._fetch(records.RESETS + tracker.name)
+        try:
+            if reset and int(reset[HEADER_SIZE:]) > added:
+                return  # what is stored now may all have been added by others
+            whole = self._with_backlog(key, body)
+            cutoff = self._time - tracker.span if tracker.span else added - 1
+            changed = tracker.kind.undo(whole, before, accepted, added, cutoff)
+        except PARSE_ERRORS:
+            raise damaged(f"tracker `{tracker.name}`") from None
+        if changed != whole:
+            if whole != body:
+                changed = self._write_backlog(key, head, changed)
+            self._adds[key] = f"{head}|{changed}" if changed else None
 
     def discard_adds(self) -> None:
         """Undo every `add` so far. Changes to questions are kept."""
-        self._adds = {}
+        self._adds, self.receipt = {}, None
 
-    def checkpoint(self) -> dict[str, str | None]:
+    def checkpoint(self) -> Checkpoint:
         """A mark for `rollback`."""
-        return dict(self._adds)
+        return dict(self._adds), self.receipt and list(self.receipt)
 
-    def rollback(self, mark: dict[str, str | None]) -> None:
+    def rollback(self, mark: Checkpoint) -> None:
         """Undo every `add` since `checkpoint` gave `mark`."""
-        self._adds = dict(mark)
+        self._adds, self.receipt = dict(mark[0]), mark[1] and list(mark[1])
 
     def put_question(self, question: Question) -> None:
         """Raises `ValueError` if the question holds anything but plain data."""
@@ -206,6 +240,16 @@ class Transaction:
         if older + len(body) <= MAX_RECORD_CHARACTERS and not backlog.should_merge(body, older):
             return None
         return timed_lines.without_repeats(timed_lines.live(self._with_backlog(key, body), self._time, tracker.span))
+
+    def _write_backlog(self, key: str, head: str, lines: str) -> str:
+        """Make `lines` the key's backlog, and return the body that points to it."""
+        self._fetch(records.BACKLOGS + key)
+        if not lines:
+            self._adds[records.BACKLOGS + key] = None
+            return ""
+        token, body = backlog.pointing_to(lines)
+        self._adds[records.BACKLOGS + key] = f"{head[:HEADER_SIZE]}{token}|{lines}"
+        return body
 
     def _with_backlog(self, key: str, body: str) -> str:
         """`body` with its pointer line replaced by the lines of the backlog."""

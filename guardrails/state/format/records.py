@@ -4,6 +4,7 @@
 | `v TRACKER<tab>LABEL`   | `TYPE PER_DIGEST WINDOW|BODY`, one key's value |
 | `b v TRACKER<tab>LABEL` | `TOKEN|LINES`, that key's backlog, if any      |
 | `s TRACKER`             | JSON: what the tracker's values mean           |
+| `r TRACKER`             | the time of the tracker's latest reset         |
 | `q LABEL`               | JSON: an open question                         |
 """
 
@@ -20,7 +21,7 @@ MAX_RECORD_CHARACTERS = 16_000_000
 MAX_READABLE_KEY_CHARACTERS = 200
 MICROSECONDS = 1_000_000
 
-VALUES, BACKLOGS, SIGNATURES, QUESTIONS = "v ", "b ", "s ", "q "
+VALUES, BACKLOGS, SIGNATURES, RESETS, QUESTIONS = "v ", "b ", "s ", "r ", "q "
 _VERSION = f"{FORMAT} "
 
 

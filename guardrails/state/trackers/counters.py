@@ -75,6 +75,23 @@ def add(body: str, amount: Amount, now: int, window: int) -> str:
     return f"{whole} {oldest} {now} {amount} {int(size) + 1} {earlier}{latest_time} {latest_amount} "
 
 
+def undo(body: str, before: str, amount: Amount, added: int, cutoff: int) -> str:
+    """Take back `amount`, which was added to `before` at the time `added`, unless that was by `cutoff`."""
+    if before:
+        added = max(added, int(before.split(" ", 3)[2]))
+    if not body or added <= cutoff:
+        return body
+    _, _, latest_time, latest_amount, _, *earlier = body.split()
+    owed, total, kept = Decimal(amount), Decimal(0), []
+    for time, stored in zip([*earlier[::2], latest_time], [*earlier[1::2], latest_amount], strict=True):
+        taken = min(owed, Decimal(stored)) if int(time) >= added else 0
+        owed = _EXACT.subtract(owed, taken)
+        if left := _EXACT.subtract(Decimal(stored), taken):
+            total = _EXACT.add(total, left)
+            kept.append(f"{time} {left:f} ")
+    return f"{total:f} {kept[0].split()[0]} {kept[-1]}{len(kept)} {''.join(kept[:-1])}" if kept else ""
+
+
 def _plus(stored: str, amount: Amount) -> Amount:
     if type(amount) is int and stored.isdecimal():
         return int(stored) + amount

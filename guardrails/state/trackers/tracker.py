@@ -19,6 +19,7 @@ class Kind:
     """Validates and converts a value for `add`, or raises `ValueError`."""
     add: Callable[[str, Any, int, int], str]
     read: Callable[[str, int, int], Any]
+    undo: Callable[[str, str, Any, int, int], str]
 
 
 def _accept_flag(value: Any) -> list[str]:
@@ -32,11 +33,11 @@ def _read_flag(body: str, now: int, window: int) -> bool:
 
 
 KINDS: Mapping[str, Kind] = {
-    "count": Kind(counters.accept_event, counters.add, counters.read),
-    "sum": Kind(counters.accept_amount, counters.add, counters.read),
-    "flag": Kind(_accept_flag, timed_lines.add, _read_flag),
-    "set": Kind(sets.accept, timed_lines.add, sets.read),
-    "text": Kind(texts.accept, timed_lines.add, texts.read),
+    "count": Kind(counters.accept_event, counters.add, counters.read, counters.undo),
+    "sum": Kind(counters.accept_amount, counters.add, counters.read, counters.undo),
+    "flag": Kind(_accept_flag, timed_lines.add, _read_flag, timed_lines.undo),
+    "set": Kind(sets.accept, timed_lines.add, sets.read, timed_lines.undo),
+    "text": Kind(texts.accept, timed_lines.add, texts.read, timed_lines.undo),
 }
 
 
