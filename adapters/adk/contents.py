@@ -67,7 +67,7 @@ class Transcript:
             for index, part in enumerate(parts):
                 if part.function_response:
                     responses += 1
-                    self._add(_Position(position, index), "tool", _response_text(part.function_response.response))
+                    self._add(_Position(position, index), "tool", response_text(part.function_response.response))
             if responses < len(parts):
                 self._add(
                     _Position(position, None), "assistant" if content.role == "model" else "user", text_of(content)
@@ -104,7 +104,7 @@ class Transcript:
         return contents
 
 
-def _response_text(response: dict[str, Any] | None) -> str:
+def response_text(response: dict[str, Any] | None) -> str:
     """ADK puts a value that is not a map under `result`."""
     return as_text(response["result"] if response and list(response) == ["result"] else response or {})
 

@@ -21,6 +21,7 @@ from ._compat import (
 )
 from .binding import AdkBinding, agent_name, schema_of
 from .contents import Transcript, parts_of, text_content, text_of, with_text
+from .history import mark
 
 REFUSED = "GUARDRAILS_REFUSED"
 _CODE = {"type": "object", "properties": {"code": {"type": "string"}}, "required": ["code"]}
@@ -36,9 +37,10 @@ class Substitute(LlmResponse):
 def substitute(binding: AdkBinding, invocation: InvocationContext, value: Any) -> LlmResponse:
     text = as_text(value)
     binding.run(invocation).cleared.add(text)
-    if fits_output_schema(invocation, text):
-        return Substitute(content=text_content(text))
-    return Substitute(error_code=REFUSED, error_message=text)
+    fits = fits_output_schema(invocation, text)
+    reply = Substitute(content=text_content(text)) if fits else Substitute(error_code=REFUSED, error_message=text)
+    mark(binding, invocation, reply)
+    return reply
 
 
 def fits_output_schema(invocation: InvocationContext, text: str) -> bool:

@@ -14,7 +14,7 @@ from guardrails import Guard
 from guardrails.host import Approver, ContextOption
 
 from ..callback_parameters import CALLBACK_PARAMETERS
-from . import events, hook_order, model_hooks, tool_hooks, user_input
+from . import events, history, hook_order, model_hooks, tool_hooks, user_input
 from ._compat import Context, InvocationContext, check_adk, invocation_of, watch_queue
 from .binding import AdkBinding, agent_name, is_live
 from .contents import text_content, text_of
@@ -115,7 +115,10 @@ class _GuardHooks(hook_order.FrontPlugin):
             not _REPLY_HOOKS.isdisjoint(self.binding.hooks),
             model_hooks.may_start_calls(invocation),
         )
-        if not (has_rules or starts_calls) or not self.covers(invocation):
+        if not self.covers(invocation):
+            return None
+        history.mark(self.binding, invocation, reply)
+        if not (has_rules or starts_calls):
             return None
         if isinstance(reply, Substitute) or self.binding.key in vars(context):
             return None

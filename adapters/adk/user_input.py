@@ -11,6 +11,7 @@ from ._compat import InvocationContext
 from .binding import AdkBinding, agent_name, is_live
 from .contents import parts_of, text_content, text_of, with_text
 from .events import judge_responses, with_responses
+from .history import mask_events
 
 HOOKS = frozenset({"before_agent", "after_tool"})
 """The hooks whose rules can change a message."""
@@ -60,8 +61,10 @@ async def refusal_of_run(binding: AdkBinding, invocation: InvocationContext) -> 
         if not run.started and is_live(invocation) and (missed := list(filter(binding.enforces, _TEXT_HOOKS))):
             reason = f"live mode is refused, since it would not pass the `{missed[0]}` rules"
             run.refusal = binding.refusal("before_agent", invocation, reason)
-        elif not run.started and not run.nested and not HOOKS.isdisjoint(binding.hooks):
-            await _judge_stored(binding, invocation)
+        elif not run.started and not run.nested:
+            if not HOOKS.isdisjoint(binding.hooks):
+                await _judge_stored(binding, invocation)
+            await mask_events(binding, invocation)
         run.started = True
     if run.refusal is not None:
         run.cleared.add(run.refusal)

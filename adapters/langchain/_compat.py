@@ -74,13 +74,6 @@ class Task:
         return {} if loop is None else vars(loop).setdefault(_MEMO, {})
 
     @property
-    def input_size(self) -> int:
-        """How many messages this run of this graph was given."""
-        given = getattr(_loop_of(self._settings), "input", None)
-        messages = given.get("messages") if isinstance(given, Mapping) else getattr(given, "messages", None)
-        return len(messages) if isinstance(messages, list | tuple) else 0
-
-    @property
     def can_pause(self) -> bool:
         return bool(self._settings.get(keys.CONFIG_KEY_CHECKPOINTER)) and self.thread is not None
 

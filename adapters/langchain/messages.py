@@ -5,13 +5,12 @@ from typing import Any, TypeVar
 
 from langchain_core.messages import AIMessage, BaseMessage, ChatMessage, HumanMessage, SystemMessage, ToolMessage
 
-from guardrails.host import HOOKS, as_text, origins
+from guardrails.host import HOOKS, REFUSED_MESSAGE, as_text, origins
 
 _Message = TypeVar("_Message", bound=BaseMessage)
 _ROLES = {"human": "user", "ai": "assistant", "AIMessageChunk": "assistant", "HumanMessageChunk": "user"}
 _USUAL_ROLES: dict[type, str] = {HumanMessage: "user", AIMessage: "assistant", ToolMessage: "tool"}
 _CLASSES: dict[str, type[BaseMessage]] = {"assistant": AIMessage, "system": SystemMessage}
-REFUSED_MESSAGE = "(a message that a policy refused)"
 REFUSED_REQUEST = "guardrails_refused_request"
 """In the metadata of the reply that stands for a request which `before_model` denied."""
 _REFUSED_RESULT = as_text(HOOKS["after_tool"].refusal("a policy refused to show this to the model"))

@@ -9,9 +9,9 @@ from langgraph.constants import TAG_NOSTREAM
 from langgraph.prebuilt.tool_node import ToolCallRequest
 
 from guardrails import Guard
-from guardrails.host import MODEL_HOOKS, ContextOption, ModelCall, as_text, run_sync
+from guardrails.host import MODEL_HOOKS, Caller, ContextOption, History, ModelCall, as_text, run_sync
 
-from . import messages
+from . import history, messages
 from ._compat import Task, check_langchain, is_last, is_pause, last_reply, with_last_step
 from .binding import LangChainBinding
 from .guarded_call import GuardedCall
@@ -53,7 +53,7 @@ class GuardMiddleware(AgentMiddleware[Any, Any, Any]):
         if request.tools is not self._offered:
             binding.register(request.tools)
             self._offered = request.tools
-        if MODEL_HOOKS.isdisjoint(binding.hooks):
+        if MODEL_HOOKS.isdisjoint(binding.hooks) and not History(ModelCall(binding, Caller())).has_rules:
             return await binding.wait(handler(request))
         task = Task(get_config())
         return await GuardedModelCall(ModelCall(binding, await binding.caller_of(task)), task).run(request, handler)
@@ -82,9 +82,11 @@ async def _call_tool(binding: LangChainBinding, request: ToolCallRequest, handle
         # This result goes to the user with no model call after it.
         decision = await ModelCall(binding, call.steps.caller).after_agent(messages.text_of(output))
         if decision.response is not None:
-            return output.model_copy(update={"content": as_text(decision.response), "artifact": None})
-        return messages.with_text(output, decision.text)
-    return output
+            output = output.model_copy(update={"content": as_text(decision.response), "artifact": None})
+        else:
+            output = messages.with_text(output, decision.text)
+    past = History(ModelCall(binding, call.steps.caller))
+    return history.mark(past, output) if past.has_rules else output
 
 
 async def _decide(binding: LangChainBinding, request: ToolCallRequest, refusal: str | None = None) -> GuardedCall:

@@ -15,16 +15,14 @@ from langchain_core.runnables import RunnableBinding
 from langgraph.types import Command
 from pydantic import TypeAdapter
 
-from guardrails import Decision, Effect
-from guardrails.host import NO_USAGE, ModelCall, as_text
+from guardrails import Effect
+from guardrails.host import NO_USAGE, History, ModelCall, as_text
 
-from . import messages
+from . import history, messages
 from ._compat import Task, hidden_from_streams, is_control_flow, last_reply, with_last_step
 
 WITHDRAWN = "guardrails_withdrawn"
 """In a reply's metadata: the tools that it calls although a rule removed them from the available tools."""
-_EDITED = "guardrails_edited"
-"""In a user message's metadata, so that no rewrite is applied to it twice."""
 _NO_SYSTEM = SystemMessage("")
 Handler = Callable[[ModelRequest[Any]], Any]
 Response = ModelResponse[Any]
@@ -35,8 +33,9 @@ class GuardedModelCall:
         self._call = call
         self._binding = call.binding
         self._task = task
+        self._history = History(call)
         self._edited: list[BaseMessage] = []
-        """The user's messages as they must stay in the history."""
+        """Earlier messages as they must stay in the history."""
         self._withdrawn: set[str] = set()
         self._substitute_id: str | None = None
 
@@ -47,18 +46,19 @@ class GuardedModelCall:
             if self._edited:  # other middleware may recover, and the run then goes on without our command
                 self._task.write(self._edited)
             raise
+        if self._history.has_rules:
+            history.mark(self._history, response.result)
         return ExtendedModelResponse(response, Command(update={"messages": self._edited})) if self._edited else response
 
     async def _respond(self, request: ModelRequest[Any], handler: Handler) -> Response:
-        if self._binding.has_rules("before_agent"):
-            self._edited, substitute = await _judge_input(request.state["messages"], self._call, self._task)
+        self._call.model = _model_name(request.model)
+        if self._binding.has_rules("before_agent") or self._history.has_rules:
+            given = request.state["messages"]
+            self._edited, substitute = await _judge_input(given, self._call, self._history, self._task)
             if substitute is not None:
                 return self._substitute(substitute)
             if self._edited:
-                request = request.override(
-                    messages=messages.with_edits(request.messages, request.state["messages"], self._edited)
-                )
-        self._call.model = _model_name(request.model)
+                request = request.override(messages=messages.with_edits(request.messages, given, self._edited))
         if self._binding.has_rules("before_model"):
             handler = with_last_step(
                 handler, lambda send: self._binding.as_callback(lambda last: self._send(last, send))
@@ -154,34 +154,27 @@ def _tool_name(tool: Any) -> str:
     return str(tool.get("function", tool).get("name") or tool.get("type") or next(iter(tool), ""))
 
 
-async def _judge_input(history: Sequence[BaseMessage], call: ModelCall, task: Task) -> tuple[list[BaseMessage], Any]:
-    """The user's messages as they must stay in the history, and the substitute for the answer if there is one.
+async def _judge_input(
+    given: Sequence[BaseMessage], call: ModelCall, past: History, task: Task
+) -> tuple[list[BaseMessage], Any]:
+    """The messages that must change in the history, and the substitute for the answer if there is one.
 
     Middleware that retries a model call gets the same outcome, so that a message is counted once.
     """
     last_task, edited, substitute = task.memo.get(id(call.binding.guard), (None, None, None))
     if edited is not None and last_task == task.id:
         return edited, substitute
-    new = messages.new_from_user(history)
+    is_first_call = edited is None
+    new = messages.new_from_user(given) if call.binding.has_rules("before_agent") else []
     decided = [(each, await call.before_agent(messages.text_of(each))) for each in new]
     substitute = next((decision.response for _, decision in decided if decision.response is not None), None)
-    if edited is None and not call.caller.error:
-        # An application that keeps the history itself sends a refused or rewritten message again, as it was typed.
-        judged = set(map(id, new))
-        earlier = [each for each in history[max(len(history) - task.input_size, 0) :] if id(each) not in judged]
-        decided += [(each, call.recheck_message(messages.text_of(each))) for each in filter(_is_as_typed, earlier)]
-    edited = [_edited(each, made) for each, made in decided if made.changed or made.response is not None]
+    edited = [
+        history.edited(each, decision.text if decision.response is None else None)
+        for each, decision in decided
+        if decision.changed or decision.response is not None
+    ]
+    # What the run adds after this is judged live. With no context, the refusal of a new message ends the run here.
+    if is_first_call and past.has_rules and not (call.caller.error and substitute is not None):
+        edited += history.masked(past, given, set(map(id, new)))
     task.memo[id(call.binding.guard)] = task.id, edited, substitute
     return edited, substitute
-
-
-def _is_as_typed(message: BaseMessage) -> bool:
-    is_summary = "lc_source" in message.additional_kwargs
-    return messages.role_of(message) == "user" and _EDITED not in message.response_metadata and not is_summary
-
-
-def _edited(message: BaseMessage, decision: Decision) -> BaseMessage:
-    mark = {"response_metadata": {**message.response_metadata, _EDITED: True}}
-    if decision.response is not None:
-        return message.model_copy(update={"content": messages.REFUSED_MESSAGE, **mark})
-    return messages.with_text(message, decision.text).model_copy(update=mark)

@@ -5,7 +5,7 @@ from copy import deepcopy
 from typing import Any
 
 from guardrails import Decision, Effect
-from guardrails.host import HOOKS, NO_USAGE, as_text, origins, strongest
+from guardrails.host import HOOKS, NO_USAGE, History, PastCall, PastMessage, as_text, origins, strongest
 
 from .events import Text
 from .models import FunctionCall, Message, ModelRequest, ModelResponse, as_response
@@ -55,6 +55,7 @@ class ModelTurn:
         run = self._run
         if (given := await run.callbacks.first_answer("before_model", run.callback_context(), request)) is not None:
             return await self._judged(as_response(given), NO_USAGE)
+        self._mask_supplied(request)
         shown = [{"role": message.role, "text": message.text} for message in request.messages]
         names = [tool.name for tool in request.tools]
         decision = await self._call.before_model(shown, request.system, names)
@@ -82,6 +83,25 @@ class ModelTurn:
         response = await self._judged(as_response(response), response.usage)
         self._was_answered = self.effect is not Effect.DENY
         return response
+
+    def _mask_supplied(self, request: ModelRequest) -> None:
+        """A callback may have put messages into the request that the guard has not seen."""
+        run = self._run
+        if not (run.callbacks.has("before_model") or run.step_callbacks["on_step_start"]):
+            return
+        own, history = {*map(id, run.earlier), *map(id, run.messages)}, History(self._call)
+        if not history.has_rules or own.issuperset(map(id, request.messages)):
+            return
+        request.messages = messages = list(request.messages)
+        past = [
+            PastMessage(role, text, tuple(PastCall(*call[:3]) for call in calls), call_id, is_judged=id(each) in own)
+            for each in messages
+            for role, text, calls, call_id in [each]
+        ]
+        for position, new in history.masked(past).items():
+            pairs = zip(messages[position].tool_calls, new.calls, strict=True)
+            calls = tuple(call._replace(args=masked.args) for call, masked in pairs)
+            messages[position] = messages[position]._replace(text=new.text, tool_calls=calls)
 
     async def _judged(self, response: ModelResponse, usage: Any) -> ModelResponse:
         calls = [{"name": call.name, "args": call.args} for call in response.tool_calls]

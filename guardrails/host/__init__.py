@@ -20,6 +20,7 @@ from guardrails.host.caller import (
 )
 from guardrails.host.concurrency import call_async, maybe_await, run_sync, start_thread
 from guardrails.host.decorator import CallSignature, undecorated
+from guardrails.host.history import REFUSED_MESSAGE, WITHHELD_ARGUMENT, History, PastCall, PastMessage
 from guardrails.host.mcp_results import McpResult, ToolError, substitute_result, text_block
 from guardrails.host.messages import Message, as_text, from_text, origins
 from guardrails.host.model_call import NO_USAGE, ModelCall
@@ -36,7 +37,9 @@ __all__ = [
     "NOBODY_TO_ASK",
     "NOTICE_KEY",
     "NO_USAGE",
+    "REFUSED_MESSAGE",
     "TOOL_HOOKS",
+    "WITHHELD_ARGUMENT",
     "Approver",
     "ArgumentError",
     "CallSignature",
@@ -44,10 +47,13 @@ __all__ = [
     "ContextError",
     "ContextOption",
     "GuardBinding",
+    "History",
     "HostCheck",
     "McpResult",
     "Message",
     "ModelCall",
+    "PastCall",
+    "PastMessage",
     "ToolCall",
     "ToolError",
     "Trial",

@@ -4,12 +4,10 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from guardrails.engine.decide.judge import judge
 from guardrails.events import Decision, Effect
 from guardrails.host.binding import GuardBinding
 from guardrails.host.caller import Caller, current_scope
 from guardrails.host.messages import Message, as_text
-from guardrails.policy.eval_context import EvalContext
 
 NO_USAGE = {"input_tokens": 0, "output_tokens": 0, "total_tokens": 0}
 """For a reply that came from a callback or a cache, and not from the model."""
@@ -26,19 +24,9 @@ class ModelCall:
 
     async def before_agent(self, text: str) -> Decision:
         """Judge a new message from the user."""
-        return await self.binding.decide("before_agent", self._sender(), text)
+        return await self.binding.decide("before_agent", self.sender(), text)
 
-    def recheck_message(self, text: str) -> Decision:
-        """Judge an earlier message that the application sent again as it was typed.
-
-        It was counted and logged on its own turn. State has changed since, so rules that read it are left out.
-        """
-        guard, sender, evaluation = self.binding.guard, self._sender(), EvalContext()
-        evaluation.clock = guard._active.manager.clock
-        event = {"text": text, "session": sender.session, "context": sender.context}
-        return judge(guard._index.stateless.plan("before_agent"), event, evaluation)
-
-    def _sender(self) -> Caller:
+    def sender(self) -> Caller:
         """A model wrote a subagent's message. In a session of its own, it cannot pass for what the user said."""
         if self.caller.session is None or current_scope().binding is None:
             return self.caller

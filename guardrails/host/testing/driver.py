@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from guardrails import Guard
-from guardrails.host import HOOKS, NOTICE_KEY, TOOL_HOOKS
+from guardrails.host import HOOKS, NOTICE_KEY, TOOL_HOOKS, PastMessage
 
 FEATURES = {
     "ask": "puts a question to `script.approver`, and logs the answer",
@@ -14,6 +14,7 @@ FEATURES = {
     "approver": "calls an approver itself, so that the approver can raise",
     "context": "takes `script.context`",
     "conversion": "knows the tools' schemas",
+    "history": "starts each conversation with `script.history`, and reports `SeenRequest.calls`",
     "notice": "tells the model of a rewrite",
     "parallel": "runs the calls of one turn together",
     "raises": "lets an error that no rule answers end the run",
@@ -70,6 +71,8 @@ class SeenRequest(NamedTuple):
     system: str = ""
     """It may hold more than `script.instruction`."""
     tools: tuple[str, ...] = ()
+    calls: tuple[ToolUse, ...] = ()
+    """The calls that `results` answer."""
 
 
 class UserReply(NamedTuple):
@@ -96,6 +99,8 @@ class Script:
     """`None` if there is nobody to ask, or else `approver(tool, args) -> bool`. It may raise."""
     context: Any = None
     """`None`, or the application's context function, which takes any arguments. It may raise."""
+    history: Sequence[PastMessage] = ()
+    """Earlier turns that the application supplies, and that the guard has never seen."""
     ran: list[ToolUse] = field(default_factory=list)
     requests: list[SeenRequest] = field(default_factory=list)
 

@@ -54,7 +54,8 @@ def test_a_policy_gives_the_same_events_as_a_hand_written_guard(load, shop):
         for part in (part for event in found for part in event.content.parts):
             if each := part.function_call or part.function_response:
                 each.id = None
-        return [event.model_dump(exclude={"id", "invocation_id", "timestamp"}) for event in found]
+        assert {key for event in found for key in event.custom_metadata or ()} <= {"guardrails_judged"}
+        return [event.model_dump(exclude={"id", "invocation_id", "timestamp", "custom_metadata"}) for event in found]
 
     expected = events(before_tool_callback=by_hand)
     assert events(**callbacks(load(LIMIT))) == expected

@@ -1,13 +1,18 @@
 """What a rule refused or rewrote stays so on later turns, whoever keeps the history."""
 
+import json
+
 import pytest
 from langchain.agents import create_agent
 from langchain.agents.middleware import ModelRetryMiddleware
+from langchain_core.messages import AIMessage, ToolMessage
 from langgraph.checkpoint.memory import InMemorySaver
 
 from guardrails.adapters.langchain import GuardMiddleware
 from support.langchain_agents import agent, call, model, results
 
+CARD = "4111 1111 1111 1111"
+PII = "include: [pack:pii]"
 DENY = "{id: word, hook: before_agent, when: text.contains('swordfish'), effect: deny}"
 MASK = """{id: word, hook: before_agent, effect: rewrite, set: {text: "text.replace('swordfish', '***')"}}"""
 TWO_A_USER = """
@@ -59,3 +64,40 @@ def test_what_a_denied_request_held_is_kept_but_not_shown_on_a_later_turn(load, 
     assert state["messages"][-1].text == "done"
     assert refused not in repr(chat.seen)
     assert refused in (results(state) or state["messages"])[0].text
+
+
+def test_a_result_added_with_update_state_is_masked(load, run):
+    chat, config = model(), {"configurable": {"thread_id": "t"}}
+    guarded = create_agent(chat, [], middleware=[GuardMiddleware(load(PII))], checkpointer=InMemorySaver())
+    run(guarded, "hello", "t")
+    guarded.update_state(config, {"messages": [ToolMessage(CARD, tool_call_id="elsewhere")]})
+    run(guarded, "go on", "t")
+    assert CARD not in repr(chat.seen)
+
+
+def test_a_judged_message_that_the_application_edits_is_judged_again(load, run):
+    chat = model()
+    guarded = create_agent(chat, [], middleware=[GuardMiddleware(load(PII))])
+    history = run(guarded, "hello")["messages"]
+    history[-1].content = CARD
+    run(guarded, {"messages": [*history, ("user", "go on")]})
+    assert CARD not in repr(chat.seen)
+
+
+def test_the_providers_own_copies_of_a_calls_arguments_are_masked_too(load, run):
+    chat, args = model(), {"note": CARD}
+    native = {"id": "1", "type": "function", "function": {"name": "pay", "arguments": json.dumps(args)}}
+    blocks = [
+        {"type": "tool_use", "id": "1", "name": "pay", "input": args},
+        {"type": "function_call", "call_id": "1", "name": "pay", "arguments": json.dumps(args)},
+    ]
+    reply = AIMessage(
+        blocks,
+        tool_calls=[{"name": "pay", "args": args, "id": "1"}],
+        invalid_tool_calls=[{"name": "pay", "args": '{"note": "' + CARD, "id": "2", "error": None}],
+        additional_kwargs={"tool_calls": [native]},
+    )
+    guarded = create_agent(chat, [], middleware=[GuardMiddleware(load(PII))])
+    run(guarded, {"messages": [("user", "pay"), reply, ToolMessage("ok", tool_call_id="1"), ("user", "go on")]})
+    assert CARD not in repr(chat.seen)
+    assert reply.tool_calls[0]["args"] == args

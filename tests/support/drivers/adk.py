@@ -1,6 +1,9 @@
 """Google ADK, with the plugin and with callbacks."""
 
-from guardrails.host.testing import FEATURES, Driver, SeenRequest, SeenResult, UserReply
+import asyncio
+
+from guardrails.host import from_text
+from guardrails.host.testing import FEATURES, Driver, SeenRequest, SeenResult, ToolUse, UserReply
 
 
 def _request(request):
@@ -10,7 +13,19 @@ def _request(request):
         tuple(part.text for part in parts if part.text),
         request.config.system_instruction or "",
         tuple(each.name for tool in request.config.tools or () for each in tool.function_declarations),
+        tuple(ToolUse(each.name, each.args) for part in parts if (each := part.function_call)),
     )
+
+
+def _event(past):
+    from google.adk.events import Event
+
+    parts = [{"function_call": call._asdict()} for call in past.calls] or [{"text": past.text}]
+    if past.role == "tool":
+        value = value if isinstance(value := from_text(past.text), dict) else {"result": value}
+        parts = [{"function_response": {"id": past.call_id, "name": past.tool, "response": value}}]
+    content = {"role": "model" if past.role == "assistant" else "user", "parts": parts}
+    return Event(author="user" if past.role == "user" else "support", invocation_id="imported", content=content)
 
 
 class PluginHost(Driver):
@@ -37,9 +52,18 @@ class PluginHost(Driver):
     def _approver(self):
         return None
 
+    async def _supply_history(self, **who):
+        sessions = self._chat.runner.session_service
+        if await sessions.get_session(app_name="shop", **who) is None:
+            session = await sessions.create_session(app_name="shop", **who)
+            for past in self.script.history:
+                await sessions.append_event(session, _event(past))
+
     def send(self, text, *, session, user, stream):
         from support.adk_apps import response
 
+        if self.script.history:
+            asyncio.run(self._supply_history(user_id=user, session_id=session))
         chat, parts, streamed = self._chat, [text], []
         while parts:
             chat.send(*parts, user=user, session=session, stream=stream)

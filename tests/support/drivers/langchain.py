@@ -3,7 +3,13 @@
 import asyncio
 
 from guardrails.host import TOOL_HOOKS
-from guardrails.host.testing import FEATURES, USAGE, Driver, SeenRequest, SeenResult, UserReply
+from guardrails.host.testing import FEATURES, USAGE, Driver, SeenRequest, SeenResult, ToolUse, UserReply
+
+
+def _message(past):
+    calls = [{"name": name, "args": args, "id": call_id} for name, args, call_id in past.calls]
+    extra = {"assistant": {"tool_calls": calls}, "tool": {"tool_call_id": past.call_id}}.get(past.role, {})
+    return {"role": past.role, "content": past.text, **extra}
 
 
 class LangChain(Driver):
@@ -39,6 +45,8 @@ class LangChain(Driver):
 
         # With no checkpointer, the application keeps the history.
         history = [] if self._has_saver else self._histories.get((user, session), [])
+        if (user, session) not in self._histories:
+            history = list(map(_message, self.script.history))
         given, streamed = {"messages": [*history, ("user", text)]}, []
         options = {
             "config": {"configurable": {"thread_id": f"{user}:{session}" if self._has_saver else session}},
@@ -65,12 +73,13 @@ class LangChain(Driver):
         from support.langchain_agents import call
 
         by_id = {message.tool_call_id: message.content for message in messages if message.type == "tool"}
-        made = [each["id"] for message in messages for each in getattr(message, "tool_calls", ())]
+        made = [each for message in messages for each in getattr(message, "tool_calls", ())]
         request = SeenRequest(
-            [SeenResult.of(by_id[call_id]) for call_id in made],
+            [SeenResult.of(by_id[each["id"]]) for each in made],
             tuple(str(message.text) for message in messages if message.type in ("human", "ai") and message.text),
             "".join(message.text for message in messages if message.type == "system"),
             tuple(offered),
+            tuple(ToolUse(each["name"], each["args"]) for each in made),
         )
         turn = self.script.reply(request)
         return AIMessage(turn.text, tool_calls=[call(name, **args) for name, args in turn.calls], usage_metadata=USAGE)
@@ -89,7 +98,7 @@ class AsyncLangChain(LangChain):
 class ToolNode(LangChain):
     name = "langchain-node"
     hooks = TOOL_HOOKS
-    features = LangChain.features - {"streaming"}
+    features = LangChain.features - {"streaming", "history"}
 
     def build(self, model, checkpointer):
         from guardrails.adapters.langchain import GuardedToolNode

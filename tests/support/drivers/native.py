@@ -1,7 +1,7 @@
 """The native loop."""
 
-from guardrails.adapters.native import Agent, ModelResponse, Text, call
-from guardrails.host.testing import USAGE, Driver, SeenRequest, SeenResult, UserReply
+from guardrails.adapters.native import Agent, FunctionCall, Message, ModelResponse, Text, call
+from guardrails.host.testing import USAGE, Driver, SeenRequest, SeenResult, ToolUse, UserReply
 
 
 class ScriptedModel:
@@ -13,8 +13,9 @@ class ScriptedModel:
     async def generate(self, request, on_text=None):
         results = [SeenResult.of(message.text) for message in request.messages if message.role == "tool"]
         texts = tuple(message.text for message in request.messages if message.role != "tool" and message.text)
+        calls = tuple(ToolUse(each.name, each.args) for message in request.messages for each in message.tool_calls)
         turn = self._script.reply(
-            SeenRequest(results, texts, request.system, tuple(tool.name for tool in request.tools))
+            SeenRequest(results, texts, request.system, tuple(tool.name for tool in request.tools), calls)
         )
         for chunk in turn.chunks if on_text else ():
             on_text(chunk)
@@ -25,6 +26,12 @@ class NativeHost(Driver):
     name = "native"
 
     def __init__(self, guard, script):
+        def supply(callback_context, llm_request):
+            llm_request.messages[:0] = [
+                Message(each.role, each.text, tuple(FunctionCall(*made) for made in each.calls), each.call_id)
+                for each in script.history
+            ]
+
         self._agent = Agent(
             model=ScriptedModel(script),
             tools=script.tools,
@@ -32,6 +39,7 @@ class NativeHost(Driver):
             guard=guard,
             approver=script.approver and (lambda decision: script.approver(decision.tool, decision.args)),
             context=script.context,
+            before_model_callback=supply if script.history else None,
         )
 
     def send(self, text, *, session, user, stream):

@@ -1,0 +1,228 @@
+"""History that the application supplies, masked as it would have been live. Nothing is counted, stored or logged."""
+
+import json
+import zlib
+from collections.abc import Callable, Mapping, Sequence
+from copy import copy
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
+
+from guardrails.engine.decide.judge import judge, new_decision, refuse_for_error
+from guardrails.engine.decide.plans import RuleIndex
+from guardrails.engine.hooks import call_event
+from guardrails.events import HOOKS, Decision, Effect, Event
+from guardrails.host.messages import as_text, from_text
+from guardrails.host.model_call import NO_USAGE, ModelCall
+from guardrails.policy.eval_context import EvalContext
+from guardrails.policy.rules import Rule
+
+REFUSED_MESSAGE = "(a message that a policy refused)"
+WITHHELD_ARGUMENT = "(withheld by a policy)"
+MAX_REMEMBERED_MESSAGES = 50_000
+MAX_ARGUMENTS_TRIED = 32
+"""Each costs one evaluation. Those beyond it, in a call that would be denied, are withheld."""
+_SHORTEST_IDENTIFIER = 10**8
+"""A smaller number is an amount or a count. A larger one may be a card or an account."""
+_CONTENT_HOOKS = frozenset({"before_agent", "after_model", "after_agent", "before_tool", "after_tool"})
+_REFUSAL_STATUSES = [hook.refusal_status for hook in HOOKS.values() if hook.refusal_status]
+
+
+class PastCall(NamedTuple):
+    name: str
+    args: Any
+    id: str | None = None
+
+
+class PastMessage(NamedTuple):
+    role: str
+    """`user`, `assistant` or `tool`. Any other is left alone."""
+    text: str
+    """For a result that is not text, its JSON."""
+    calls: tuple[PastCall, ...] = ()
+    call_id: str | None = None
+    """The call that a `tool` message answers."""
+    tool: str | None = None
+    """The tool's name, in case that call is not in the history."""
+    is_judged: bool = False
+    """Set it if the guard is known to have judged the message live."""
+
+
+class _Rules:
+    """The rules of one loaded set of policies that apply to history, and what they made of recent messages."""
+
+    def __init__(self, index: RuleIndex) -> None:
+        policies = copy(index.stateless.policies)
+        policies.rules = list(filter(_applies_to_history, policies.rules))
+        self.index = RuleIndex(policies)
+        self.reads = {path[0] for rule in policies.rules for path in rule.references}
+        self.seed = zlib.crc32(repr(sorted(policy.name for policy in policies.policies)).encode())
+        self.outcomes: dict[int, tuple[str, tuple[Any, ...]] | None] = {}
+        """By a hash of the message, so that no unmasked text is kept. `None` if it stays as it is."""
+
+
+_RULES: WeakKeyDictionary[RuleIndex, _Rules] = WeakKeyDictionary()
+
+
+def _applies_to_history(rule: Rule) -> bool:
+    """A refusal that is not about the content, such as one outside office hours, says nothing of earlier turns."""
+    if rule.shadow or rule.effect not in (Effect.DENY, Effect.REWRITE) or _CONTENT_HOOKS.isdisjoint(rule.hooks):
+        return False
+    reads = {path[0] for path in rule.references}
+    is_about_tool = "after_tool" in rule.hooks and "now" not in reads
+    return bool(rule.edits) or is_about_tool or not reads.isdisjoint(("text", "args", "result", "tool_calls"))
+
+
+class History:
+    """Rules that read state are left out, since the state has changed since."""
+
+    def __init__(self, call: ModelCall) -> None:
+        self._call, index = call, call.binding.guard._index
+        self._rules = _RULES.get(index) or _RULES.setdefault(index, _Rules(index))
+
+    @property
+    def has_rules(self) -> bool:
+        return bool(self._rules.index.hooks)
+
+    def masked(self, messages: Sequence[PastMessage]) -> dict[int, PastMessage]:
+        """By position, the messages that must change. One that was seen lately costs only a look-up."""
+        changes: dict[int, PastMessage] = {}
+        calls: dict[str | None, PastCall] = {}
+        who, outcomes = self._who(), self._rules.outcomes
+        for position, message in enumerate(messages if self.has_rules else ()):
+            for call in message.calls:
+                calls[call.id] = call
+            if message.is_judged:
+                continue
+            answered = calls.get(message.call_id) if message.role == "tool" and message.call_id else None
+            key = _key(who, message, answered)
+            try:
+                outcome = outcomes[key]
+            except KeyError:
+                text, args = self._text(message, answered), tuple(map(self._arguments, message.calls))
+                is_same = text == message.text and args == tuple(call.args for call in message.calls)
+                self._keep(key, outcome := None if is_same else (text, args))
+            if outcome is not None:
+                made = tuple(call._replace(args=args) for call, args in zip(message.calls, outcome[1], strict=True))
+                changes[position] = message._replace(text=outcome[0], calls=made)
+        return changes
+
+    def remember(self, message: PastMessage, answered: PastCall | None = None) -> None:
+        """For a host whose messages have no room for a `mark`: this process will take `message` as judged."""
+        if self.has_rules:
+            self._keep(_key(self._who(), message, answered), None)
+
+    def mark(self, message: PastMessage | None = None) -> int:
+        """A checksum to store with a message that was judged live. It differs for other content or other policies."""
+        args = [call.args for call in message.calls] if message else None
+        said = (message.text if message else "") + (json.dumps(args, sort_keys=True, default=str) if args else "")
+        return zlib.crc32(said.encode(errors="surrogatepass"), self._rules.seed)
+
+    def _who(self) -> int:
+        """Only what the rules read, so that a new session or request id does not make every message new."""
+        sender = self._call.sender()
+        known = {"session": sender.session, "context": sender.context, "model": self._call.model}
+        return hash(repr([value for name, value in known.items() if name in self._rules.reads]))
+
+    def _keep(self, key: int, outcome: tuple[str, tuple[Any, ...]] | None) -> None:
+        if len(self._rules.outcomes) >= MAX_REMEMBERED_MESSAGES:
+            self._rules.outcomes.clear()
+        self._rules.outcomes[key] = outcome
+
+    def _text(self, message: PastMessage, answered: PastCall | None) -> str:
+        text, caller = message.text, self._call.caller
+        if message.role == "tool":
+            return self._result(text, answered or PastCall(message.tool or "unknown", {}))
+        if message.role == "user":
+            sender = self._call.sender()
+            decision = self._judge("before_agent", {"text": text, "session": sender.session, "context": sender.context})
+            return REFUSED_MESSAGE if decision.response is not None else _once(text, decision.text)
+        if message.role != "assistant" or not text:
+            return text
+        calls = [{"name": call.name, "args": call.args} for call in message.calls]
+        event = {"session": caller.session, "context": caller.context, "text": text}
+        reply = {"tool_calls": calls, "usage": NO_USAGE, "model": self._call.model or ""}
+        decision = self._judge("after_model", event | reply)
+        if decision.response is None:
+            decision = self._judge("after_agent", event | {"text": decision.text})
+        new = as_text(decision.text)
+        # Text beside calls is masked like an answer, but is not given an answer's additions.
+        return text if calls and text in new else _once(text, new)
+
+    def _result(self, text: str, call: PastCall) -> str:
+        value = from_text(text)
+        decision = self._judge("after_tool", self._event(call) | {"result": value})
+        is_refusal = type(value) is dict and value.keys() == {"status", "reason"}
+        if decision.response is not None and not (is_refusal and value["status"] in _REFUSAL_STATUSES):
+            return as_text(decision.response)
+        if not decision.changed:
+            return text
+        before, after = as_text(value), as_text(decision.outcome["result"])
+        return text if _once(before, after) is before else after
+
+    def _arguments(self, call: PastCall) -> Any:
+        """Withholds the values that a rule would change, or for which it would deny the call.
+
+        What a rule would put in their place is not shown, since it may be a secret.
+        """
+        plan = self._rules.index.plan("before_tool", call.name)
+        if not plan.has_rules:
+            return call.args
+        args = call.args if isinstance(call.args, Mapping) else {"": call.args}
+
+        def denials(trial: Mapping[str, Any]) -> set[tuple[Rule, bool]]:
+            hits = plan.blocking_rules(self._event(call._replace(args=dict(trial))), self._evaluation())
+            return {(rule, result is True) for rule, result in hits}
+
+        names = [name for name, value in args.items() if _may_be_private(value)]
+        hidden = _causes(args, names, denials) if denials(args) else set()
+        if plan.rewrites:
+            rewritten = self._judge("before_tool", self._event(call._replace(args=dict(args)))).args
+            hidden |= {name for name in names if name not in rewritten or rewritten[name] != args[name]}
+        if not hidden:
+            return call.args
+        return {**args, **dict.fromkeys(hidden, WITHHELD_ARGUMENT)} if args is call.args else {}
+
+    def _event(self, call: PastCall) -> Event:
+        return call_event(call.name, call.args, self._call.caller.session, self._call.caller.context)
+
+    def _evaluation(self) -> EvalContext:
+        evaluation = EvalContext()
+        evaluation.clock = self._call.binding.guard._active.manager.clock
+        return evaluation
+
+    def _judge(self, hook: str, event: Event) -> Decision:
+        tool = event["tool"]["name"] if "tool" in event else None
+        try:
+            plan = self._rules.index.plan(hook, tool)
+            if not plan.has_rules:
+                return new_decision(hook, event)
+            schema = self._call.binding.guard._index.plan(hook, tool).schema if hook == "after_tool" else None
+            return judge(plan, event, self._evaluation(), schema)
+        except Exception as error:
+            return refuse_for_error(new_decision(hook, event), error)
+
+
+def _key(who: int, message: PastMessage, answered: PastCall | None) -> int:
+    calls = repr([call[:2] for call in message.calls]) if message.calls else answered and repr(answered[:2])
+    return hash((who, message.role, message.text, calls or message.tool))
+
+
+def _once(text: str, rewritten: str) -> str:
+    """`text`, if the rewrite only adds a prefix or suffix that is there already."""
+    prefix, found, suffix = rewritten.partition(text) if text else ("", "", "")
+    return text if found and text.startswith(prefix) and text.endswith(suffix) else rewritten
+
+
+def _may_be_private(value: Any) -> bool:
+    return abs(value) >= _SHORTEST_IDENTIFIER if isinstance(value, int | float) else value is not None
+
+
+def _causes(args: Mapping[str, Any], names: list[str], denials: Callable[[Mapping[str, Any]], set[Any]]) -> set[str]:
+    """Withhold all of `names`, and put back each one that brings no denial back with it."""
+    trial, causes = {**args, **dict.fromkeys(names, WITHHELD_ARGUMENT)}, set(names)
+    regardless = denials(trial)
+    for name in names[:MAX_ARGUMENTS_TRIED]:
+        if denials(trial | {name: args[name]}) <= regardless:
+            trial[name] = args[name]
+            causes.remove(name)
+    return causes
