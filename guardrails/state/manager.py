@@ -1,5 +1,6 @@
 """Running transactions on a store, and listing, resetting and pruning its contents."""
 
+import os
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -78,6 +79,20 @@ class StateManager:
                 transaction.undo(add)
 
         self.transact(undo, {key for add in adds for key in (add[1], records.RESETS + add[0].name)})
+
+    def shared_secret(self, name: str, proposed: bytes | None = None) -> bytes:
+        """A small value that all users of the store agree on: the first to ask stores `proposed`, or 32 random bytes.
+
+        Each call reads the store. Raises `StateError`.
+        """
+        key = records.SECRETS + name
+        while (record := self.store.read([key])[key]) is None:
+            value = os.urandom(32) if proposed is None else proposed
+            self.store.commit({key: None}, {key: records.header(records.FOREVER) + value.hex()}, self.clock())
+        try:
+            return bytes.fromhex(record[records.HEADER_SIZE :])
+        except ValueError:
+            raise damaged(f"the secret `{name}`") from None
 
     def verify(self, trackers: Iterable[Tracker]) -> None:
         """Raise `TrackerChangedError` if a tracker's values were stored with another `type` or `per`.

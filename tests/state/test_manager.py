@@ -323,3 +323,12 @@ def test_a_process_never_trusts_its_own_last_write(shared_location, writes):
     other.reset("p/count")
     changed = replace(COUNT, type="flag")
     assert mine.transact(lambda transaction: transaction.read(changed, changed.key("s1"))) is False
+
+
+def test_replicas_that_start_together_agree_on_a_secret(shared_location):
+    managers = [StateManager(open_store(shared_location)) for _ in range(6)]
+    with ThreadPoolExecutor(6) as pool:
+        [secret] = set(pool.map(lambda manager: manager.shared_secret("salt"), managers))
+    assert len(secret) == 32
+    assert managers[0].shared_secret("salt", b"late") == secret
+    assert managers[0].shared_secret("other", b"first") == b"first"

@@ -5,6 +5,7 @@
 | `b v TRACKER<tab>LABEL` | `TOKEN|LINES`, that key's backlog, if any      |
 | `s TRACKER`             | JSON: what the tracker's values mean           |
 | `r TRACKER`             | the time of the tracker's latest reset         |
+| `k NAME`                | a shared secret, in hexadecimal                |
 | `q LABEL`               | JSON: an open question                         |
 """
 
@@ -21,7 +22,7 @@ MAX_RECORD_CHARACTERS = 16_000_000
 MAX_READABLE_KEY_CHARACTERS = 200
 MICROSECONDS = 1_000_000
 
-VALUES, BACKLOGS, SIGNATURES, RESETS, QUESTIONS = "v ", "b ", "s ", "r ", "q "
+VALUES, BACKLOGS, SIGNATURES, RESETS, SECRETS, QUESTIONS = "v ", "b ", "s ", "r ", "k ", "q "
 _VERSION = f"{FORMAT} "
 
 
