@@ -7,6 +7,8 @@ text.
 import re
 from collections.abc import Iterator
 
+from guardrails.functions.glob import composed
+
 MAX_LENGTH = 1_000_000
 
 _QUOTED = r'"(?:[^"\\\r\n]|\\[^\r\n])*+"'
@@ -77,7 +79,7 @@ def _recipient(text: str) -> dict[str, str]:
     match = _ADDRESS.fullmatch(text)
     if not match:
         raise ValueError("a recipient is not an address of the form `name@domain`")
-    mailbox, domain = match[1].lower(), match[2].removesuffix(".")
+    mailbox, domain = composed(match[1].lower()), match[2].removesuffix(".")
     if _REROUTED.search(mailbox):
         raise ValueError("a recipient's address may be forwarded to another domain")
     if re.fullmatch(r'"[\w.+-]+"', mailbox):

@@ -2,13 +2,20 @@
 
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
+from unicodedata import normalize
 
 MAX_PATTERN_LENGTH = 4_096
 
 
 def glob_match(text: str, patterns: str | Sequence[str]) -> bool:
     """Whether the whole text matches a pattern. `*` and `**` match any characters, slashes and line breaks too."""
-    return any(fnmatchcase(text, pattern) for pattern in checked_patterns(patterns))
+    text = composed(text)
+    return any(fnmatchcase(text, composed(pattern)) for pattern in checked_patterns(patterns))
+
+
+def composed(text: str) -> str:
+    """One spelling for a letter with an accent, which Unicode can write as one character or as two."""
+    return normalize("NFC", text)
 
 
 def one_or_many(value: str | Sequence[str], what: str) -> Sequence[str]:
@@ -51,6 +58,8 @@ def _name_matches(name: str, pattern: str) -> bool:
 
     Common patterns avoid compiling a regex, which is slow for a process that checks one call.
     """
+    if not (name.isascii() and pattern.isascii()):
+        name, pattern = composed(name), composed(pattern)
     if "?" in pattern or "[" in pattern or pattern.count("*") > 1:
         return fnmatchcase(name, pattern)
     start, star, end = pattern.partition("*")

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
-from guardrails.functions.glob import checked_patterns, names_match, one_or_many
+from guardrails.functions.glob import checked_patterns, composed, names_match, one_or_many
 
 MAX_LENGTH = 4_096
 MAX_LINKS = 40
@@ -101,7 +101,7 @@ def parse_path(text: str, base: str | None = None) -> ParsedPath:
 
 
 def _lower(names: Iterable[str]) -> Names:
-    return tuple(map(str.lower, names))
+    return tuple([composed(name.lower()) for name in names])
 
 
 @lru_cache(maxsize=256)

@@ -2,7 +2,7 @@
 
 import inspect
 import json
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import cache, partial
 from importlib import import_module
@@ -11,14 +11,15 @@ from typing import Any
 from guardrails.cel.check.types import BOOL, DYN, STRING, Type, parse_type
 from guardrails.cel.errors import CelError
 from guardrails.cel.library import STANDARD
-from guardrails.cel.library.formatting import text_of
 from guardrails.cel.overloads import Library, Overload
+from guardrails.cel.runtime.exposure import exposed
 from guardrails.cel.runtime.frame import Frame
-from guardrails.cel.runtime.interop import as_data, export, for_copying
+from guardrails.cel.runtime.interop import as_data, export
 from guardrails.cel.runtime.values import Opaque
 from guardrails.cel.syntax.macros import MACRO_NAMES
 from guardrails.errors import GuardrailsError
 from guardrails.extras import MissingExtraError
+from guardrails.functions import contents
 from guardrails.terminal import lower_start
 
 PARSER_MODULES = {
@@ -87,13 +88,13 @@ def _run(function: Callable[..., Any], *arguments: Any) -> Any:
         raise CelError(str(error)) from None
 
 
-def _parse_once(reference: str, steps_per_character: int, frame: Frame, *arguments: Any) -> Any:
+def _parse_once(reference: str, steps_per_character: int, frame: Frame, *arguments: Any, read: Any = as_data) -> Any:
     """Parse a value once for each event, however many rules read it."""
     key = (reference, *[each if type(each) is str else id(each) for each in arguments])
     if key not in frame.memo:
         frame.spend(steps_per_character * sum(len(each) for each in arguments if type(each) is str))
         try:
-            result = _run(_imported(reference), *[as_data(frame, each) for each in arguments])
+            result = _run(_imported(reference), *[read(frame, each) for each in arguments])
         except CelError as error:
             result = error
         frame.memo[key] = result, arguments  # keep the arguments alive so that their ids are not reused
@@ -114,38 +115,12 @@ def _add_parser(signature: str, reference: str, result: Type, **traits: Any) -> 
     _library.overloads.setdefault(name, []).append(overload)
 
 
-def _scalars(data: Any) -> Iterator[Any]:
-    pending = [data]
-    while pending:
-        value = pending.pop()
-        if type(value) is dict or type(value) is list:
-            pending.extend(reversed(value.values() if type(value) is dict else value))
-        elif value is not None:
-            yield value
+_define("strings(dyn) -> list[string]", takes_objects=True)(contents.strings)
 
 
-def _keys(data: Any) -> Iterator[Any]:
-    containers = [data]
-    for each in containers:
-        if type(each) is dict:
-            yield from each
-        inside = each.values() if type(each) is dict else each if type(each) is list else ()
-        containers += [item for item in inside if type(item) is dict or type(item) is list]
-
-
-@_define("strings(dyn) -> list[string]")
-def _strings(frame: Frame, value: Any) -> list[str]:
-    return [each if type(each) is str else text_of(frame, each) for each in _scalars(as_data(frame, value))]
-
-
-@_define("urls(dyn) -> list[string]")
+@_define("urls(dyn) -> list[string]", takes_objects=True)
 def _urls(frame: Frame, value: Any) -> list[str]:
-    data = as_data(frame, value)
-    # Only check keys that are clearly URLs: most keys are field names, and `user.name` is not a link.
-    keys = (key for key in _keys(data) if type(key) is str and ("/" in key or key.startswith("www.")))
-    texts = (
-        each for each in (*_strings(frame, data), *keys) if not each.isascii() or any(map(each.__contains__, ".:/"))
-    )
+    texts = contents.texts_with_links(frame, value)
     return [link for text in texts for link in _parse_once("functions.links:find_urls", 0, frame, text)]
 
 
@@ -178,23 +153,9 @@ def _check_dialect(dialect: str) -> None:
         _run(_imported("functions.sql:parse_sql"), "select 1", dialect)
 
 
-def _restore_objects(value: Any, data: Any, redacted: Any) -> Any:
-    """Return `redacted` with the original objects, such as dates, restored wherever nothing was masked."""
-    if redacted is data or value is data:
-        return value if redacted is data else redacted
-    parts = for_copying(value)
-    if type(parts) is list:
-        return list(map(_restore_objects, parts, data, redacted))
-    if type(parts) is dict and len(parts) == len(redacted):
-        return dict(zip(redacted, map(_restore_objects, parts.values(), data.values(), redacted.values()), strict=True))
-    return redacted
-
-
 @_define("redact(T) -> T", "redact(T, string|list) -> T", takes_objects=True, validators={1: _check_kinds})
 def _redact(frame: Frame, value: Any, *kinds: Any) -> Any:
-    data = as_data(frame, value)
-    redacted = _run(_imported("sensitive:redact"), data, *[as_data(frame, each) for each in kinds])
-    return _restore_objects(value, data, redacted)
+    return contents.masked(frame, value, lambda data: _run(_imported("sensitive:redact"), data, *as_data(frame, kinds)))
 
 
 def _shell_files(frame: Frame, text: str, start: str) -> Any:
@@ -227,9 +188,12 @@ _add_parser("sql(string)", "functions.sql:parse_sql", _SQL)
 _add_parser("sql(string, string)", "functions.sql:parse_sql", _SQL, validators={1: _check_dialect})
 _add_parser("emails(dyn)", "functions.emails:parse_emails", Type("list", (_record(address=STRING, domain=STRING),)))
 _add_parser("json(string)", "functions.registry:read_json", DYN)
-_define("sensitive(dyn) -> list[string]", "sensitive(dyn, string|list) -> list[string]", validators={1: _check_kinds})(
-    partial(_parse_once, "sensitive:find", 0)
-)
+_define(
+    "sensitive(dyn) -> list[string]",
+    "sensitive(dyn, string|list) -> list[string]",
+    takes_objects=True,
+    validators={1: _check_kinds},
+)(partial(_parse_once, "sensitive:find", 0, read=exposed))
 _define(".glob(string, string|list) -> bool")(
     lambda frame, text, patterns: _with_data(frame, _imported("functions.glob:glob_match"), text, patterns)
 )

@@ -4,9 +4,10 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from guardrails.cel.errors import CelError, Failure
+from guardrails.cel.runtime.decimals import DecimalFloat
 from guardrails.cel.runtime.frame import MAX_WORK, StrictFrame
 from guardrails.cel.runtime.interop import as_data
-from guardrails.cel.runtime.values import DecimalFloat, Timestamp
+from guardrails.cel.runtime.values import Timestamp
 from guardrails.functions.registry import RememberedSet, RememberedText
 from guardrails.state import Tracker, Transaction
 

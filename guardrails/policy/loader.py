@@ -11,7 +11,7 @@ from guardrails.cel.check.json_schemas import type_of_schema
 from guardrails.events import Effect, strongest
 from guardrails.functions.registry import policy_library
 from guardrails.policy.compile.builder import PolicyBuilder
-from guardrails.policy.lint.tool_names import name_problems
+from guardrails.policy.lint.tool_names import name_problems, spelling_problems
 from guardrails.policy.lint.type_check import PolicyChecker, unreachable_asks
 from guardrails.policy.problems import PolicyError, Problem, in_order, raise_errors
 from guardrails.policy.rules import Policy
@@ -51,6 +51,7 @@ class PolicySet:
         for policy in self.policies:
             problems += PolicyChecker(policy, types, complete).problems()
             problems += name_problems(policy, tools, complete) if tools or complete else ()
+        problems += () if complete else spelling_problems(self.policies, tools)
         return in_order(problems)
 
 

@@ -15,12 +15,15 @@ vars:
 defs:
   # Arguments named like `Bcc` or `cc_list` count too, so that an unlisted argument cannot hide a recipient.
   recipients: >
-    args.map(a, a in vars.arguments ? emails(args[a])
+    args.map(a, a.normalize() in vars.arguments.map(n, n.normalize()) ? emails(args[a])
       : a.matches(r"^(?i:to|b?cc|recipients?)($|[^a-z])") ? emails(strings(args[a]).filter(s, s.contains("@")))
       : []).flatten()
+  # The lists are put in the form that `emails` gives: lower case, composed accents, and `xn--` for other alphabets.
   strangers: >
-    defs.recipients.filter(r, !vars.domains.exists(d, d.lowerAscii() == r.domain)
-      && !vars.addresses.exists(a, a.lowerAscii() == r.address)).map(r, r.address)
+    defs.recipients.filter(r,
+      !(r.domain in vars.domains.map(d, d.matches("^[ -~]*$") ? d.lowerAscii() : emails("a@" + d)[0].domain))
+      && !(r.address in vars.addresses.map(a, a.matches("^[ -~]*$") ? a.lowerAscii() : emails(a)[0].address))
+    ).map(r, r.address)
 rules:
   - id: no-recipient
     tool: ${vars.tools}

@@ -21,8 +21,8 @@ defs:
   writes: defs.queries.exists(q, !q.readOnly)
   barred: >
     defs.queries.map(q, q.tables).flatten().filter(t,
-      size(vars.tables) > 0 && !vars.tables.exists(p, t.glob(p.lowerAscii()))
-      || vars.hidden.exists(p, ("." + t).glob("*." + p.lowerAscii()) || p.lowerAscii().endsWith("." + t)))
+      size(vars.tables) > 0 && !vars.tables.exists(p, t.glob(p.lower()))
+      || vars.hidden.exists(p, ("." + t).glob("*." + p.lower()) || p.lower().normalize().endsWith("." + t.normalize())))
 rules:
   - id: no-query
     tool: ${vars.tools}

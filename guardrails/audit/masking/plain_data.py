@@ -9,7 +9,10 @@ from math import isfinite
 from typing import Any
 
 from guardrails.audit.masking.paths import child_path
-from guardrails.cel.runtime.interop import model_aliases, plain
+from guardrails.cel.runtime.decimals import DecimalFloat
+from guardrails.cel.runtime.interop import SCALARS, for_copying, model_aliases, plain
+from guardrails.cel.runtime.objects import column_name, is_named_tuple
+from guardrails.cel.runtime.values import Duration, Timestamp
 
 MAX_TEXT = 8_192
 """Characters kept of one string."""
@@ -99,6 +102,9 @@ class Copier:
             return number if isfinite(number) else self._stand_in(str(Decimal(number)), "double", path)
         if isinstance(value, Mapping):
             return self._nested(self._map, value, value.items(), path)
+        if is_named_tuple(value):  # a field's name may be the only sign that its value is a secret
+            self.inexact[path] = "keys"
+            return self._nested(self._map, value, for_copying(value).items(), path)
         if isinstance(value, list | tuple | deque | Set):
             if isinstance(value, Set):
                 self.inexact[path] = "set"
@@ -112,18 +118,26 @@ class Copier:
             # Log only the length: a secret in encoded bytes would not be detected.
             self.inexact[path] = "bytes"
             return f"[{len(value)} bytes]"
-        if isinstance(value, date | time):
+        if isinstance(value, date | time) and value == value:  # pandas' `NaT` is a date that equals nothing
             return self._stand_in(value.isoformat(), "timestamp" if hasattr(value, "timestamp") else "text", path)
         if isinstance(value, timedelta):
             return self._stand_in(f"{value.total_seconds()}s", "duration", path)
         if isinstance(value, Decimal):
             return self._stand_in(str(value), "decimal", path)
         read = plain(value)  # as a policy reads it
+        if name := column_name(value):
+            self.inexact[path], read = "keys", {name: read}
         if type(read) is str:
             return self._stand_in(read, "text", path)
         if type(read) is dict:
             return self._nested(self._map, value, self._named_fields(value, read, path), path)
-        return self._opaque(value, path)
+        if type(read) is list:
+            return self._nested(self._sample if len(read) > MAX_FIELD_VALUES else self._list, value, read, path)
+        if isinstance(read, DecimalFloat):
+            return self._stand_in(repr(read), "decimal", path)
+        if isinstance(read, Timestamp | Duration):
+            return self._other(read.export(), path)
+        return self._convert(read, path) if type(read) in SCALARS else self._opaque(value, path)
 
     def _named_fields(self, record: Any, fields: dict[str, Any], path: str) -> list[tuple[str, Any]]:
         """A model's fields, each once under its name. Aliases, which a policy can also read, are noted separately."""

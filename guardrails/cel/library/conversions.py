@@ -8,6 +8,7 @@ from typing import Any
 
 from guardrails.cel.errors import CelError
 from guardrails.cel.overloads import Library
+from guardrails.cel.runtime.decimals import LongDecimal
 from guardrails.cel.runtime.values import KINDS, UInt, checked_int, checked_uint, type_named
 
 library = Library()
@@ -35,7 +36,7 @@ def _uint(value: Any) -> UInt:
 def _double(value: Any) -> float:
     if type(value) is str and not _DOUBLE.fullmatch(value):
         raise CelError("the text is not a number")
-    return float(value)
+    return value if type(value) is LongDecimal else float(value)
 
 
 @library.define("bool(string) -> bool")

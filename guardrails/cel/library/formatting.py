@@ -8,7 +8,7 @@ from guardrails.cel.errors import CelError
 from guardrails.cel.library.conversions import double_text
 from guardrails.cel.overloads import Library
 from guardrails.cel.runtime.frame import MAX_VALUE_DEPTH, TOO_DEEP, Frame
-from guardrails.cel.runtime.interop import kind_of, readable
+from guardrails.cel.runtime.interop import for_copying, kind_of
 from guardrails.cel.runtime.values import NUMBERS, Optional
 
 library = Library()
@@ -18,7 +18,7 @@ _STEPS_PER_VALUE = 16
 
 def text_of(frame: Frame, value: Any, depth: int = 0) -> str:
     """Format `value` as the `%s` clause does."""
-    value = readable(value)
+    value = for_copying(value)
     if depth > MAX_VALUE_DEPTH:
         raise CelError(TOO_DEEP)
     if type(value) is str:
@@ -65,6 +65,6 @@ def _format(frame: Frame, template: str, values: list[Any]) -> str:
             return "%"
         if not verb or not remaining:
             raise CelError("the format has a clause with no value")
-        return _clause(frame, verb, precision, readable(remaining.pop()))
+        return _clause(frame, verb, precision, for_copying(remaining.pop()))
 
     return _CLAUSE.sub(fill, template)

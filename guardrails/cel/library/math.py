@@ -31,7 +31,7 @@ def _rounded(to_integer: Callable[[float], float], value: float) -> float:
 
 def _half_away_from_zero(value: float) -> float:
     whole = math.trunc(value)
-    return whole + math.copysign(1, value) if abs(value - whole) >= 0.5 else whole
+    return whole + math.copysign(1, value) if value != whole and abs(value) >= abs(whole) + 0.5 else whole
 
 
 def _shift(move: Callable[[int, int], int], value: int, bits: int) -> int:

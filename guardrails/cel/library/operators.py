@@ -3,20 +3,20 @@
 import math
 import operator
 from collections.abc import Callable
-from decimal import Context, Decimal
 from functools import partial
 from typing import Any
 
 from guardrails.cel.errors import CelError
 from guardrails.cel.overloads import Library
 from guardrails.cel.runtime.comparison import ABSENT, comparable_numbers, equal, find, in_list, in_map, is_present
+from guardrails.cel.runtime.decimals import DECIMAL, DecimalFloat, LongDecimal, as_decimal
 from guardrails.cel.runtime.dispatch import MismatchError
 from guardrails.cel.runtime.frame import Frame
 from guardrails.cel.runtime.interop import readable
-from guardrails.cel.runtime.values import INT_MIN, NOTHING, DecimalFloat, Optional, UInt, checked_int, checked_uint
+from guardrails.cel.runtime.objects import for_key
+from guardrails.cel.runtime.values import INT_MIN, NOTHING, Optional, UInt, checked_int, checked_uint
 
 library = Library()
-_DECIMAL = Context(prec=40, traps=[])
 _Binary = Callable[[Any, Any], Any]
 
 
@@ -38,15 +38,17 @@ def _on_integers(check: Callable[[int], int], operate: _Binary, left: int, right
 
 
 def _on_doubles(operate: _Binary, in_decimal: _Binary, left: float, right: float) -> Any:
-    if type(left) is DecimalFloat or type(right) is DecimalFloat:
-        return DecimalFloat(in_decimal(Decimal(repr(left)), Decimal(repr(right))))
+    if isinstance(left, DecimalFloat) or isinstance(right, DecimalFloat):
+        return DecimalFloat(in_decimal(as_decimal(left), as_decimal(right)))
     return operate(left, right)
 
 
 def _divide_doubles(frame: Frame, left: float, right: float) -> float:
+    if right and LongDecimal in (type(left), type(right)):
+        return DecimalFloat(DECIMAL.divide(as_decimal(left), as_decimal(right)))
     if right:
         return left / right
-    if frame.strict and (type(left) is DecimalFloat or type(right) is DecimalFloat):
+    if frame.strict and (isinstance(left, DecimalFloat) or isinstance(right, DecimalFloat)):
         raise CelError("division by zero")
     return left * math.copysign(math.inf, right)
 
@@ -55,7 +57,7 @@ _INTEGER_OPERATORS = {"+": operator.add, "-": operator.sub, "*": operator.mul, "
 for _symbol, _operate in _INTEGER_OPERATORS.items():
     library.add(f"_{_symbol}_(int, int) -> int", partial(_on_integers, checked_int, _operate))
     library.add(f"_{_symbol}_(uint, uint) -> uint", partial(_on_integers, checked_uint, _operate))
-for _symbol, _in_decimal in {"+": _DECIMAL.add, "-": _DECIMAL.subtract, "*": _DECIMAL.multiply}.items():
+for _symbol, _in_decimal in {"+": DECIMAL.add, "-": DECIMAL.subtract, "*": DECIMAL.multiply}.items():
     library.add(
         f"_{_symbol}_(double, double) -> double", partial(_on_doubles, _INTEGER_OPERATORS[_symbol], _in_decimal)
     )
@@ -105,7 +107,7 @@ library.add("size|.size(string|bytes|list|map) -> int", len)
 def _item(container: Any, key: Any) -> Any:
     if type(container) is dict:
         return find(container, key)
-    if type(container) is not list or type(key) not in (int, UInt, float, DecimalFloat):
+    if type(container) is not list or type(key) not in (int, UInt, float, DecimalFloat, LongDecimal):
         raise MismatchError
     if isinstance(key, float) and not key.is_integer():
         raise CelError("an index must be a whole number")
@@ -128,5 +130,5 @@ def _index(container: Any, key: Any) -> Any:
 def _index_optionally(frame: Frame, container: Any, key: Any) -> Any:
     if container is NOTHING:
         return NOTHING
-    found = _item(readable(container.value) if type(container) is Optional else container, key)
+    found = _item(readable(for_key(container.value, key)) if type(container) is Optional else container, key)
     return Optional(found) if is_present(frame, key, found) else NOTHING

@@ -2,6 +2,7 @@
 
 import operator
 import string
+import unicodedata
 from typing import Any
 
 from guardrails.cel.errors import CelError
@@ -21,6 +22,8 @@ library.add(".startsWith(string, string) -> bool", str.startswith)
 library.add(".endsWith(string, string) -> bool", str.endswith)
 library.add(".lowerAscii(string) -> string", lambda text: text.lower() if text.isascii() else text.translate(_TO_LOWER))
 library.add(".upperAscii(string) -> string", lambda text: text.upper() if text.isascii() else text.translate(_TO_UPPER))
+library.add(".lower(string) -> string", str.lower)
+library.add(".normalize(string) -> string", lambda text: unicodedata.normalize("NFC", text))
 library.add(".trim(string) -> string", lambda text: text.strip(_SPACES))
 library.add(".reverse(string) -> string", lambda text: text[::-1])
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from guardrails.cel.errors import CelError
+from guardrails.cel.runtime.decimals import LongDecimal
 from guardrails.cel.runtime.dispatch import MismatchError
 from guardrails.cel.runtime.frame import MAX_VALUE_DEPTH, TOO_DEEP, Frame
 from guardrails.cel.runtime.interop import kind_of, readable
@@ -24,7 +25,7 @@ def comparable_numbers(left: Any, right: Any) -> tuple[Any, Any]:
     """Prepare two numbers for comparison. As in CEL, an integer compared with a double is converted to a double."""
     if isinstance(left, float) == isinstance(right, float) or not (abs(left) <= UINT_MAX + 1 >= abs(right)):
         return left, right
-    return float(left), float(right)
+    return (left, right) if LongDecimal in (type(left), type(right)) else (float(left), float(right))
 
 
 def equal(frame: Frame, left: Any, right: Any, depth: int = 0) -> bool:

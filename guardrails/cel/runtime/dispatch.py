@@ -1,14 +1,15 @@
 """Choosing and running an overload: the general path, taken when no inline fast path applies."""
 
 from collections.abc import Callable, Collection, Sequence
-from functools import partial
 from typing import Any
 
 from guardrails.cel.errors import CelError, Failure
 from guardrails.cel.overloads import Overload, describe_mismatch, display_name
+from guardrails.cel.runtime.decimals import DecimalFloat
 from guardrails.cel.runtime.frame import CHARACTERS_PER_STEP, Frame
 from guardrails.cel.runtime.interop import plain
-from guardrails.cel.runtime.values import KINDS, NUMBERS, DecimalFloat, checked_int, checked_uint
+from guardrails.cel.runtime.objects import for_key
+from guardrails.cel.runtime.values import KINDS, NUMBERS, checked_int, checked_uint
 
 _STEPS_PER_CALL = 8
 
@@ -23,13 +24,20 @@ def call_site(
     """The function `(frame, *arguments)` for one call in an expression. It returns a `Failure` and never raises."""
     chosen: dict[Any, Overload] = {}
     about = "".join(f" on {label}" for label in labels if label).replace("` on `", "` and `")
+    is_index = name in ("_[_]", "_[?_]")
+    takes_objects = all(overload.takes_objects for overload in overloads)
 
     def call(frame: Frame, *arguments: Any) -> Any:
         signature = type(arguments[0]) if len(arguments) == 1 else tuple(map(type, arguments))
         overload = chosen.get(signature)
         try:
             if overload is None:
-                given, arguments = arguments, tuple(map(partial(_plain_cached, frame) if in_loop else plain, arguments))
+                given = arguments
+                if is_index:
+                    arguments = (for_key(*arguments), arguments[1])
+                arguments = tuple([_plain_cached(frame, each) if in_loop else plain(each, True) for each in arguments])
+                if takes_objects and type(arguments[0]) is Failure and type(given[0]) is not Failure:
+                    arguments = ({}, *arguments[1:])  # the function decides for itself whether it can read the object
                 for argument in arguments:
                     if type(argument) is Failure:
                         return argument
@@ -57,9 +65,9 @@ def call_site(
 def _plain_cached(frame: Frame, value: Any) -> Any:
     """`plain`, cached per frame: converting a tuple or a mapping copies it, which is too slow to repeat in a loop."""
     if type(value) in KINDS or not isinstance(value, Collection):
-        return plain(value)
+        return plain(value, True)
     if (id(value),) not in frame.memo:
-        frame.memo[id(value),] = plain(value), value  # keep `value` alive so that its id is not reused
+        frame.memo[id(value),] = plain(value, True), value  # keep `value` alive so that its id is not reused
     return frame.memo[id(value),][0]
 
 

@@ -1,109 +1,61 @@
 """Convert the application's objects to CEL values, and results back to Python values."""
 
-import dataclasses
 import json
 import math
-import sys
-from collections import deque
-from collections.abc import Callable, Mapping, Set
-from datetime import date, datetime, time, timedelta
-from decimal import Decimal
-from enum import Enum
-from functools import lru_cache
-from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network
 from itertools import chain, repeat
-from pathlib import PurePath
 from typing import Any
 
 from guardrails.cel.errors import CelError, Failure
+from guardrails.cel.runtime.decimals import DecimalFloat
 from guardrails.cel.runtime.frame import MAX_VALUE_DEPTH, TOO_DEEP, Frame
-from guardrails.cel.runtime.values import KINDS, BoolKey, DecimalFloat, Duration, Opaque, Optional, Timestamp, UInt
+from guardrails.cel.runtime.objects import Record, for_key, is_named_tuple, is_text, reader_for
+from guardrails.cel.runtime.values import KINDS, BoolKey, Opaque, Optional, UInt
 
 SCALARS = frozenset({str, int, float, bool, bytes, type(None)})
 _only_scalars = SCALARS.issuperset
 _STEPS_PER_ITEM = 4
 
-_READERS: list[tuple[Any, Callable[[Any], Any]]] = [
-    (Enum, lambda member: plain(member.value)),
-    (str, lambda text: str.__getitem__(text, slice(None))),  # `str(text)` would run the subclass's `__str__`
-    (int, int.__int__),
-    (float, float.__float__),
-    (bytes | bytearray | memoryview, bytes),
-    (Decimal, lambda number: int(number) if _is_small_whole(number) else DecimalFloat(number)),
-    (datetime, Timestamp.of),
-    (date, lambda day: Timestamp.of(datetime.combine(day, time()))),
-    (timedelta, lambda span: Duration(span // timedelta(microseconds=1) * 1000)),
-    (time | PurePath | IPv4Address | IPv6Address | IPv4Network | IPv6Network, str),
-    (Mapping, lambda mapping: dict(mapping.items())),
-    (list | tuple | deque | Set, list),
-]
-# Classes that convert to strings. They are looked up in `sys.modules`, to avoid importing them here.
-_TEXT_CLASSES = (("uuid", "UUID"), ("pydantic.networks", "AnyUrl"), ("pydantic_core", "Url"))
 
-
-def _is_small_whole(number: Decimal) -> bool:
-    return number.is_finite() and number.adjusted() < 30 and number == number.to_integral_value()
-
-
-def model_aliases(value: Any) -> dict[str, str]:
-    """For a pydantic model, the alias of each field that has one."""
-    is_model = getattr(type(value), "__pydantic_root_model__", True) is False
-    fields = type(value).model_fields if is_model else {}
-    return {name: field.alias for name, field in fields.items() if field.alias not in (None, name)}
-
-
-def _read_model(model: Any) -> Any:
-    if model.__pydantic_root_model__:
-        return plain(model.root)
-    fields = dict(model) | {name: getattr(model, name) for name in type(model).model_computed_fields}
-    # Expose both: a tool's schema uses a field's alias, while Python code uses its name.
-    return fields | {alias: fields[name] for name, alias in model_aliases(model).items()}
+def model_aliases(value: Any) -> dict[Any, str]:
+    """For each key that `for_copying` spells differently, that spelling: a field's alias, or a position's name."""
+    if is_named_tuple(value):
+        return dict(enumerate(value._fields))
+    cls: type = type(value)
+    read = reader_for(cls)
+    return read.aliases if isinstance(read, Record) else {}
 
 
 def for_copying(value: Any) -> Any:
-    """Like `readable`, but a pydantic model gives each field once, under its alias, and omits excluded fields."""
-    data = readable(value)
-    if data is value or getattr(type(value), "__pydantic_root_model__", True):
-        return data
-    aliases = model_aliases(value)
-    excluded = {aliases.get(name, name) for name, field in type(value).model_fields.items() if field.exclude}
-    return {key: item for key, item in data.items() if key not in aliases and key not in excluded}
+    """Like `readable`, but gives each field once, under its alias or name, and omits fields that are excluded."""
+    cls: type = type(value)
+    if cls in KINDS:
+        return value
+    data, read = readable(value), reader_for(cls)
+    if isinstance(read, Record):
+        return read.copy(data)
+    return for_key(value, "") if is_named_tuple(value) else data
 
 
-@lru_cache(maxsize=1024)
-def _reader(cls: type) -> Callable[[Any], Any] | None:
-    for base, read in _READERS:
-        if issubclass(cls, base):
-            return read
-    if any(issubclass(cls, getattr(sys.modules.get(module), name, ())) for module, name in _TEXT_CLASSES):
-        return str
-    if hasattr(cls, "__pydantic_root_model__"):
-        return _read_model
-    if dataclasses.is_dataclass(cls):
-        return lambda record: {field.name: getattr(record, field.name) for field in dataclasses.fields(record)}
-    return None
+def plain(value: Any, text: bool = False) -> Any:
+    """Convert `value` to one of `KINDS`, or return a `Failure`. Nested values are left as they are, to keep it cheap.
 
-
-def plain(value: Any) -> Any:
-    """Convert `value` to one of `KINDS`, or return a `Failure`.
-
-    Nested values are left as they are, to keep it cheap.
+    With `text`, an object that is not data but has a `__str__` of its own becomes that string.
     """
     cls: type = type(value)
     if cls in KINDS or cls is Failure:
         return value
-    read = _reader(cls)
     try:
-        return read(value) if read else Failure(f"a value of Python type `{cls.__name__}` cannot be read")
+        read = reader_for(cls) or (str if text and is_text(cls) else None)
+        return plain(read(value), text) if read else Failure(f"a value of Python type `{cls.__name__}` cannot be read")
     except Exception as error:
         return Failure(f"reading a `{cls.__name__}` raised {type(error).__name__}")
 
 
 def readable(value: Any) -> Any:
-    """Like `plain`, but raises `CelError` instead of returning a `Failure`."""
+    """Like `plain` with `text`, but raises `CelError` instead of returning a `Failure`."""
     if type(value) in KINDS:
         return value
-    value = plain(value)
+    value = plain(value, text=True)
     if type(value) is Failure:
         raise CelError(value.message)
     return value
@@ -120,7 +72,7 @@ def as_data(frame: Frame, value: Any, depth: int = 0) -> Any:
     if depth > MAX_VALUE_DEPTH:
         raise CelError(TOO_DEEP)
     if type(value) is not list and type(value) is not dict:
-        value = for_copying(value)
+        value = list(value) if is_named_tuple(value) else for_copying(value)
     if type(value) is list:
         frame.spend(len(value) * _STEPS_PER_ITEM + 1)
         changes = None if _only_scalars(map(type, value)) else _changes(frame, enumerate(value), depth)
@@ -135,7 +87,7 @@ def as_data(frame: Frame, value: Any, depth: int = 0) -> Any:
         return as_data(frame, value.value, depth + 1)
     if isinstance(value, Opaque):
         return str(value)
-    return int(value) if type(value) is UInt else float(value) if type(value) is DecimalFloat else value
+    return int(value) if type(value) is UInt else float(value) if isinstance(value, DecimalFloat) else value
 
 
 def _changes(frame: Frame, entries: Any, depth: int) -> dict[Any, Any]:
@@ -181,7 +133,7 @@ def export(frame: Frame, value: Any, depth: int = 0, old: Any = None) -> Any:
         }
     if cls is Optional or cls is BoolKey:
         return export(frame, value.value, depth)
-    if cls is DecimalFloat or (cls is UInt and frame.strict):
+    if isinstance(value, DecimalFloat) or (cls is UInt and frame.strict):
         return as_data(frame, value)
     return value.export() if isinstance(value, Opaque) else value
 

@@ -7,6 +7,7 @@ from guardrails.cel.errors import CelError, Failure
 from guardrails.cel.runtime.comparison import ABSENT, is_present, sort_keys
 from guardrails.cel.runtime.frame import OUT_OF_WORK, Frame
 from guardrails.cel.runtime.interop import plain
+from guardrails.cel.runtime.objects import for_key
 from guardrails.cel.runtime.values import KINDS, NOTHING, BoolKey, Optional, UInt
 
 _OUT_OF_WORK = Failure(OUT_OF_WORK)
@@ -28,7 +29,7 @@ def wrong_kind(value: Any, label: str | None, wanted: str) -> Failure:
 
 
 def select(frame: Frame, value: Any, name: str, missing: Failure, label: str | None) -> Any:
-    value = plain(value)
+    value = plain(for_key(value, name))
     if type(value) is dict:
         return value.get(name, missing)
     return select_optional(frame, value, name, label) if type(value) is Optional else wrong_kind(value, label, "a map")
@@ -37,7 +38,7 @@ def select(frame: Frame, value: Any, name: str, missing: Failure, label: str | N
 def select_optional(frame: Frame, value: Any, name: str, label: str | None) -> Any:
     if value is NOTHING or (frame.strict and type(value) is Optional and value.value is None):
         return NOTHING
-    value = plain(value.value if type(value) is Optional else value)
+    value = plain(for_key(value.value if type(value) is Optional else value, name))
     if type(value) is not dict:
         return wrong_kind(value, label, "a map")
     return Optional(value[name]) if is_present(frame, name, value.get(name, ABSENT)) else NOTHING
@@ -104,7 +105,7 @@ def map_from(entries: Iterable[tuple[Any, Any]]) -> Any:
     built = {}
     for key, value in entries:
         if type(key) is not str:
-            key = plain(key)
+            key = plain(key, text=True)
             if type(key) not in (str, int, UInt, bool):
                 return wrong_kind(key, None, "a string, an integer or a bool as a key")
             key = BoolKey(key) if type(key) is bool else key

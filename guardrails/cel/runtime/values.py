@@ -5,6 +5,7 @@ from enum import Enum
 from typing import Any, ClassVar, Generic, TypeVar
 
 from guardrails.cel.errors import CelError
+from guardrails.cel.runtime.decimals import DecimalFloat, LongDecimal
 
 INT_MIN, INT_MAX, UINT_MAX = -(2**63), 2**63 - 1, 2**64 - 1
 NANOS_PER_SECOND = 10**9
@@ -26,12 +27,6 @@ class UInt(int):
         return str(int(self))
 
 
-class DecimalFloat(float):
-    """A double on which arithmetic is done in decimal, so that sums of money have no binary rounding errors."""
-
-    __slots__ = ()
-
-
 class BoolKey(Enum):
     """A bool as the key of a map literal. A dict cannot tell `True` from `1`, and CEL can."""
 
@@ -46,6 +41,7 @@ KINDS: dict[type, str] = {
     UInt: "uint",
     float: "double",
     DecimalFloat: "double",
+    LongDecimal: "double",
     str: "string",
     bytes: "bytes",
     list: "list",

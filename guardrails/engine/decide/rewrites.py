@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from guardrails.cel.errors import CelError, Failure
+from guardrails.cel.runtime.exposure import shows_more_than_fields
 from guardrails.cel.runtime.frame import MAX_VALUE_DEPTH, Frame
 from guardrails.cel.runtime.interop import export, plain, readable
 from guardrails.engine.decide.verdict import REWRITE, Matches, add_matches
@@ -73,6 +74,8 @@ def _same(one: Any, other: Any, evaluation: Frame, depth: int) -> bool:
     """Stricter than `==`, for which `True` is `1`. In doubt it says no, and the rules are then judged again."""
     if one is other:
         return True
+    if type(one) is not type(other) and shows_more_than_fields(one):
+        return False
     one, other = plain(one), plain(other)
     if type(one) is list or type(one) is dict:
         evaluation.work_left -= len(one)

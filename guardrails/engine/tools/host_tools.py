@@ -16,14 +16,16 @@ class HostTools:
 
     def __init__(self, declared: Mapping[str, ToolSchema] | None) -> None:
         self._parameters: dict[str, Any] = {name: schema.parameters for name, schema in (declared or {}).items()}
+        self._mistakes: dict[str, list[str]] = {}
         self._reported: set[Problem] = set()
 
     def add(self, schemas: Iterable[ToolSchema]) -> bool:
         """Whether any of them is new or changed."""
-        added = {schema.name: schema.parameters for schema in schemas}
-        is_new = any(self._parameters.get(name) != parameters for name, parameters in added.items())
-        self._parameters = self._parameters | added
-        return is_new
+        added = {schema.name: schema for schema in schemas}
+        new = [schema for name, schema in added.items() if self._parameters.get(name) != schema.parameters]
+        self._parameters = self._parameters | {schema.name: schema.parameters for schema in new}
+        self._mistakes = self._mistakes | {schema.name: schema.mistakes for schema in new}
+        return bool(new)
 
     def problems(self, policies: PolicySet) -> list[Problem]:
         """What the tools show to be wrong: every error, and the warnings about names."""
@@ -31,7 +33,9 @@ class HostTools:
             return []
         errors = [each for each in policies.check(self._parameters, complete=False) if each.severity == "error"]
         names = [each for policy in policies.policies for each in name_problems(policy, self._parameters, False)]
-        return in_order([*errors, *names])
+        mistakes = (mistake for each in self._mistakes.values() for mistake in each)
+        ignored = [Problem(mistake, help="the guard does not enforce it", severity="warning") for mistake in mistakes]
+        return in_order([*errors, *names, *ignored])
 
     def unreported(self, problems: list[Problem]) -> list[Problem]:
         fresh = [problem for problem in problems if problem not in self._reported]

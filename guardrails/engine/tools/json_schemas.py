@@ -17,6 +17,8 @@ MAX_UNION_NESTING = 20
 _NO_OPTION_FITS: dict[str, Any] = {"custom_error_type": "union", "custom_error_message": "input fits none of its forms"}
 _NULL = core_schema.none_schema()
 _BOUNDS = {"minimum": "ge", "maximum": "le", "exclusiveMinimum": "gt", "exclusiveMaximum": "lt"}
+_LIMITS = {*_BOUNDS, "minLength", "maxLength", "pattern", "minItems", "maxItems"}
+_LIMITED_TYPES = {int: "number", float: "number", str: "string", list: "array"}
 
 
 def converter_for(schema: Mapping[str, Any]) -> Callable[[dict[str, Any]], dict[str, Any]]:
@@ -116,7 +118,17 @@ class _Translation:
                 return _number(declared, schema)
             case "boolean":
                 return core_schema.bool_schema()
+            case None if not schema.keys().isdisjoint(_LIMITS):
+                return self._untyped(schema, depth)
         return _NULL if declared == "null" else core_schema.any_schema()
+
+    def _untyped(self, schema: Mapping[str, Any], depth: int) -> Any:
+        """With no `type`, nothing is converted, and each bound applies to the values of its own kind."""
+        choices = {cls.__name__: self._typed(name, schema, depth) for cls, name in _LIMITED_TYPES.items()}
+        return core_schema.tagged_union_schema(
+            {**choices, "any": core_schema.any_schema()},
+            lambda value: type(value).__name__ if type(value) in _LIMITED_TYPES else "any",
+        )
 
     def _object(self, schema: Mapping[str, Any], depth: int) -> Any:
         required = keyword(schema, "required", list)

@@ -12,6 +12,7 @@ from pydantic.fields import FieldInfo
 from pydantic.json_schema import GenerateJsonSchema
 
 from guardrails.cel.check.json_schemas import null_defaults
+from guardrails.engine.tools.schema_keywords import StandardSchema
 from guardrails.errors import GuardrailsError
 from guardrails.terminal import lower_start
 
@@ -57,7 +58,16 @@ class ToolSchema:
     def _converter(self) -> Callable[[Arguments], Arguments]:
         from guardrails.engine.tools.json_schemas import converter_for
 
-        return self._given_converter or converter_for(self.parameters)
+        return self._given_converter or converter_for(self._standard.schema)
+
+    @cached_property
+    def _standard(self) -> StandardSchema:
+        return StandardSchema(self.parameters)
+
+    @property
+    def mistakes(self) -> list[str]:
+        """The keywords of `parameters` that cannot be enforced, because their meaning is not clear."""
+        return [f"in the schema of `{self.name}`, {mistake}" for mistake in self._standard.mistakes]
 
     @cached_property
     def null_defaults(self) -> frozenset[str]:
@@ -94,7 +104,7 @@ class ToolSchema:
             raise ToolDefinitionError("a tool is a function, or a map with a `name` and JSON Schema `parameters`")
         keys = [key for key in ("parameters", "inputSchema", "input_schema") if definition.get(key) is not None]
         parameters = definition[keys[0]] if keys else {"type": "object"}
-        is_object = isinstance(parameters, Mapping) and parameters.get("type", "object") == "object"
+        is_object = isinstance(parameters, Mapping) and parameters.get("type", "object") in ("object", "OBJECT")
         if not is_object or not isinstance(parameters.get("properties") or {}, Mapping):
             raise ToolDefinitionError(f"the parameters of `{name}` must be the JSON Schema of an object")
         if parameters and not any(key in _OBJECT_KEYWORDS or str(key).startswith("$") for key in parameters):
@@ -216,7 +226,10 @@ def schemas_by_name(tools: Iterable[Any]) -> dict[str, ToolSchema]:
     if isinstance(tools, str | Mapping) or not isinstance(tools, Iterable):
         raise ToolDefinitionError("`tools` is a list of functions or of definitions")
     schemas: dict[str, ToolSchema] = {}
-    for schema in map(ToolSchema.of, tools):
+    for tool in tools:
+        schema = ToolSchema.of(tool)
+        if isinstance(tool, Mapping) and schema.mistakes:
+            raise ToolDefinitionError("; ".join(schema.mistakes[:_MAX_REPORTED]))
         if schemas.setdefault(schema.name, schema) is not schema:
             raise ToolDefinitionError(f"there are two tools named `{schema.name}`")
     return schemas

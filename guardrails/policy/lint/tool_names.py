@@ -1,7 +1,8 @@
 """Checks the tool names that a policy uses against the tools that exist."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping
+import unicodedata
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from functools import lru_cache
@@ -12,11 +13,12 @@ from guardrails.cel.errors import suggest
 from guardrails.events import HOOKS
 from guardrails.policy.problems import Problem
 from guardrails.policy.rules import Policy, Trigger
+from guardrails.policy.source.located import Located
 
 
 @lru_cache(maxsize=16_384)
 def _normalized(name: str) -> str:
-    return re.sub(r"[\W_]", "", name.lower())
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFC", name).lower())
 
 
 def is_typo(written: str, real: str) -> bool:
@@ -73,6 +75,28 @@ def name_problems(policy: Policy, tools: Collection[str], complete: bool) -> Ite
             for glob, place in patterns.globs.items():
                 if complete and not any(fnmatchcase(name, glob) for name in tools):
                     yield place.problem(f"`{glob}` matches no tool", None, "warning")
+
+
+def spelling_problems(policies: Iterable[Policy], tools: Collection[str]) -> Iterator[Problem]:
+    """Report names that differ only by case or separators, such as `REFUND` and `refund`: one is probably no tool.
+
+    A list that has both spellings is taken to mean both.
+    """
+    spellings: dict[str, dict[str, Located]] = {}
+    meant: set[str] = set()
+    for policy in policies:
+        for trigger in () if policy.document.file.is_pack else (*policy.rules, *policy.sources):
+            for patterns in filter(None, (trigger.tools, trigger.except_tools)):
+                listed: set[str] = set()
+                for name, place in patterns.names.items():
+                    spellings.setdefault(key := _normalized(name), {}).setdefault(name, place)
+                    (meant if key in listed else listed).add(key)
+    for key, places in spellings.items():
+        if len(places) > 1 and key not in meant and not any(name in tools for name in places):
+            first, *others = places
+            advice = "tool names must match exactly; if these are two tools, give the guard their definitions"
+            for name in others:
+                yield places[name].problem(f"`{name}` is spelt `{first}` in another rule", advice, "warning")
 
 
 @lru_cache(maxsize=4096)
