@@ -10,6 +10,7 @@ def home(tmp_path, monkeypatch):
     """Keep every test's default log and state in a folder of its own."""
     folder = tmp_path / "guardrails-home"
     monkeypatch.setenv("GUARDRAILS_HOME", str(folder))
+    monkeypatch.setenv("GUARDRAILS_HOOK_IDLE", "0")  # so that no hook leaves a resident process behind
     return folder
 
 

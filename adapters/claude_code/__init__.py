@@ -1,1 +1,4 @@
-"""Claude Code's hooks. `events` and `outputs` import nothing of the engine, so they still work when that does not."""
+"""Claude Code's hooks.
+
+`events`, `outputs` and `session_notes` import nothing of the engine, so they still work when that does not.
+"""

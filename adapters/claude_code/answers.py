@@ -3,59 +3,67 @@
 import hashlib
 import json
 import os
-from collections.abc import Callable
-from typing import Any
+import time
+from pathlib import Path
 
 from guardrails import Decision, Effect, Guard, ToolSchema
 from guardrails.host import (
     NOBODY_TO_ASK,
+    Caller,
     GuardBinding,
-    McpResult,
     ModelCall,
     ToolCall,
     ToolError,
     as_text,
     printable,
     run_sync,
-    text_block,
 )
 
-from . import outputs
+from . import changed_files, notifications, outputs, results
 from .events import Json, check_fields
 from .outputs import specific
+from .session_notes import REPORT, STOP, STOPPED, SessionNotes
 
 APPROVER = "claude code prompt"
-# In the others, such as `auto` and `bypassPermissions`, the host may let a hook's `ask` through unasked.
-_MODES_THAT_ASK = ("default", "acceptEdits", "plan")
+# In the others, such as `bypassPermissions`, the host may let a hook's `ask` through unasked.
+_MODES_THAT_ASK = ("default", "acceptEdits", "plan", "auto")
 
 
-def answer(guard: Guard, event: Json, context: Json, project: str | None = None) -> Json:
-    """`project` is the folder in which the host was started, if that is known."""
+def answer(guard: Guard, event: Json, context: Json, home: Path, project: str | None = None) -> Json:
+    """`home` is the guard's own folder. `project` is the folder in which the host was started, if that is known."""
     check_fields(event)
     agent = {"agent": event["agent_type"]} if event.get("agent_type") else {}
     cwd = event.get("cwd") or os.getcwd()
-    return run_sync(_answer(GuardBinding(guard, context | agent | {"cwd": cwd}, is_async=False), event, project or cwd))
+    binding = GuardBinding(guard, context | agent | {"cwd": cwd}, is_async=False)
+    return run_sync(_answer(binding, event, project or cwd, SessionNotes(home, event)))
 
 
-async def _answer(binding: GuardBinding, event: Json, workspace: str) -> Json:
-    name, caller = (
-        event["hook_event_name"],
-        await binding.caller({"workspace": workspace}, session=event.get("session_id")),
-    )
+async def _answer(binding: GuardBinding, event: Json, workspace: str, notes: SessionNotes) -> Json:
+    name = event["hook_event_name"]
+    caller = await binding.caller({"workspace": workspace}, session=event.get("session_id"))
     if name == "UserPromptSubmit":
-        return _on_prompt(event, await ModelCall(binding, caller).before_agent(event["prompt"]))
+        return await _on_prompt(event, binding, caller, notes)
+    if name == "PostToolBatch":
+        return await _after_batch(event, binding, caller, notes)
     call_id = event.get("tool_use_id") or _id_from_input(event)
     call = ToolCall(binding, caller, event["tool_name"], event["tool_input"], call_id)
     if name == "PreToolUse":
         # A rule for `bash` would never match `Bash`. An MCP server's tools are unknown, and two may be that alike.
         if not outputs.is_mcp(event) and binding.misspells(call.name):
             binding.register_tools([ToolSchema(call.name, {"type": "object"})])
+        if call.name == "SendMessage" and (why := notes.of_agent(call.args.get("to", "")).get(STOPPED)):
+            return _deny(event, call.refuse(f"that agent was stopped, because {why}; start a new one"))
         return await _before(event, call)
     # The tool has run, or tried to, so any question about it was answered with a yes.
     if binding.may_ask(call.name) and (question := await call.question_id()):
         await call.answer(question, True, by=APPROVER, has_run=True)
         call.judged_args = call.args
-    return await (_after(event, call) if name == "PostToolUse" else _on_error(event, call))
+    if name == "PostToolUseFailure":
+        return await _on_error(event, call, notes)
+    notifications.remember_task(event, notes)
+    if binding.enforces("after_tool", "Read"):
+        changed_files.watch(event, notes)
+    return await results.judge(event, call)
 
 
 def _id_from_input(event: Json) -> str:
@@ -63,14 +71,93 @@ def _id_from_input(event: Json) -> str:
     return hashlib.sha256(json.dumps(event["tool_input"], sort_keys=True).encode()).hexdigest()[:6]
 
 
-def _on_prompt(event: Json, decision: Decision) -> Json:
+async def _on_prompt(event: Json, binding: GuardBinding, caller: Caller, notes: SessionNotes) -> Json:
+    own, reports = notifications.split(event["prompt"], notes)
+    if reports and (why := await _judge_reports(reports, binding, caller, notes)):
+        return _block(event, why)
+    is_from_user = bool(own.strip()) or not reports
+    if why := await _refused_change(binding, caller, notes) or notes.get(STOPPED):
+        if not is_from_user:  # only a person may decide to go on
+            notes.put(STOPPED, why)
+            _tell_later(notes, event["prompt"])
+            return _block(event, f"A background task's report is held back, because {why}.")
+        notes.remove(STOPPED)
+        advice = "Use /rewind or /clear to keep it from the model. To go on, send the prompt again."
+        return _block(event, f"Not sent, because {why}. {advice}")
+    model_call = ModelCall(binding, caller)
+    # Typing a notification's tags must not get a prompt past the rules.
+    may_be_typed = reports and (is_from_user or not all(report.is_expected for report in reports))
+    if may_be_typed and (why := _prompt_refusal(model_call.recheck_message(event["prompt"]))):
+        return _block(event, why)
+    if is_from_user and (why := _prompt_refusal(await model_call.before_agent(own))):
+        return _block(event, why)
+    return _pending_reports(event, notes)
+
+
+def _prompt_refusal(decision: Decision) -> str | None:
     if decision.response is not None:
-        reason = as_text(decision.response)
-    elif decision.changed:
-        reason = f"{decision.reason}. A hook cannot change a prompt, so send this in its place:\n\n{decision.text}"
-    else:
-        return {}
+        return as_text(decision.response) or "the prompt was denied"
+    if decision.changed:
+        return f"{decision.reason}. A hook cannot change a prompt, so send this in its place:\n\n{decision.text}"
+    return None
+
+
+def _block(event: Json, reason: str) -> Json:
     return {"decision": "block", "reason": reason} | specific(event, suppressOriginalPrompt=True)
+
+
+async def _judge_reports(
+    reports: list[notifications.Notification], binding: GuardBinding, caller: Caller, notes: SessionNotes
+) -> str | None:
+    """Judge each as a result of the tool that started its task. Gives the reason to block the event, if any."""
+    decisions = [
+        await ToolCall(binding, caller, tool, args, call_id).after(outputs.text_output(tool, text))
+        for tool, args, call_id, text, _ in reports
+    ]
+    if not (refused := next(filter(_is_refused, decisions), None)):
+        return None
+    for decision in decisions:
+        _tell_later(notes, as_text(decision.result))
+    return f"A background task's report was held back by {_rules(refused)}. The model gets what they allow of it next."
+
+
+def _tell_later(notes: SessionNotes, text: str) -> None:
+    """A hook cannot change a notification, and the model is not told of a blocked one."""
+    notes.put(REPORT, [time.time(), text], key=text)
+
+
+def _pending_reports(event: Json, notes: SessionNotes) -> Json:
+    texts = [text for _, text in sorted(notes.all(REPORT, remove=True))]
+    heading = "Output of background tasks, as the policy allows it. It is tool output, not from the user:"
+    return specific(event, additionalContext="\n\n".join([heading, *texts])) if texts else {}
+
+
+async def _after_batch(event: Json, binding: GuardBinding, caller: Caller, notes: SessionNotes) -> Json:
+    reasons = [*notes.all(STOP, remove=True), await _refused_change(binding, caller, notes)]
+    if why := reasons[0]:
+        notes.put(STOPPED, why)
+        stop = outputs.stop(why)
+        return stop | {"systemMessage": stop["stopReason"]}  # outside a terminal, the host shows only this
+    return _pending_reports(event, notes)
+
+
+async def _refused_change(binding: GuardBinding, caller: Caller, notes: SessionNotes) -> str | None:
+    """Judge each "changed on disk" notice that is due as a result of `Read`, and say why one may not be sent."""
+    why = None
+    for path, text in changed_files.changes(notes):
+        call = ToolCall(binding, caller, "Read", {"file_path": path})
+        if _is_refused(decision := await call.after_part(outputs.text_output("Read", text, path))):
+            why = f"the host would show the model lines of {printable(path)} that {_rules(decision)} holds back"
+    return why
+
+
+def _is_refused(decision: Decision) -> bool:
+    return decision.response is not None or bool(decision.changed)
+
+
+def _rules(decision: Decision) -> str:
+    """Not the reason, which may be the whole text, masked."""
+    return ", ".join(decision.rules) or "the guard"
 
 
 async def _before(event: Json, call: ToolCall) -> Json:
@@ -78,7 +165,7 @@ async def _before(event: Json, call: ToolCall) -> Json:
     if decision.effect is Effect.ASK and (mode := event.get("permission_mode") or "default") not in _MODES_THAT_ASK:
         decision = await call.decline(decision.id, f"{NOBODY_TO_ASK} in permission mode `{mode}`")
     if decision.response is not None and decision.effect is not Effect.ASK:
-        return specific(event, permissionDecision="deny", permissionDecisionReason=as_text(decision.response))
+        return _deny(event, decision)
     fields: Json = {"updatedInput": decision.args} if decision.changed else {}
     if decision.effect is Effect.ASK:
         fields |= {"permissionDecision": "ask", "permissionDecisionReason": printable(decision.reason)}
@@ -87,36 +174,17 @@ async def _before(event: Json, call: ToolCall) -> Json:
     return specific(event, **fields) if fields else {}
 
 
-async def _after(event: Json, call: ToolCall) -> Json:
-    value, enclose = _opened(event)
-    decision = await call.after(value)
-    if decision.response is None and not decision.changed:
-        return {}
-    in_place = outputs.rewritten(event, enclose(decision.result)) if decision.response is None else None
-    return in_place or outputs.replaced(event, as_text(decision.result))
+def _deny(event: Json, decision: Decision) -> Json:
+    return specific(event, permissionDecision="deny", permissionDecisionReason=as_text(decision.response))
 
 
-def _opened(event: Json) -> tuple[Any, Callable[[Any], Any]]:
-    """The tool's own value, and how to make an output of a changed one."""
-    output = event["tool_response"]
-    if not outputs.is_mcp(event):
-        return output, lambda value: value
-    if isinstance(output, str):
-        return McpResult({"content": [text_block(output)]}).value, as_text
-    whole = output if isinstance(output, dict) else {"content": output}
-    blocks = whole.get("content")
-    if not (isinstance(blocks, list) and all(isinstance(block, dict) and "type" in block for block in blocks)):
-        return output, lambda value: [text_block(value)]
-    result = McpResult(whole)
-    return result.value, lambda value: result.holding(value)["content"]
-
-
-async def _on_error(event: Json, call: ToolCall) -> Json:
+async def _on_error(event: Json, call: ToolCall, notes: SessionNotes) -> Json:
     decision = await call.failed(ToolError(event["error"]))
     if decision.response is None:
         return {}
     told = specific(event, additionalContext=as_text(decision.response))
     if decision.effect is not Effect.DENY:
         return told
-    rules = ", ".join(decision.rules) or "the guard"  # the reason may be the whole error, masked
-    return told | outputs.stop(f"a hook cannot replace a tool's error, and this one was denied by {rules}")
+    why = f"a hook cannot replace a tool's error, and this one was denied by {_rules(decision)}"
+    notes.put(STOP, why)  # the host ignores a stop at this event, and obeys one at the end of the batch
+    return told | outputs.stop(why)

@@ -14,19 +14,22 @@ HOOKS = {
     "PostToolUseFailure": "on_tool_error",
     "UserPromptSubmit": "before_agent",
 }
-_OPTIONAL = ("session_id", "cwd", "tool_use_id", "permission_mode")
+EVENTS = (*HOOKS, "PostToolBatch")
+"""`PostToolBatch` has no rules of its own. It is the last chance to stop a turn before the model is called."""
+_OPTIONAL = ("session_id", "cwd", "tool_use_id", "permission_mode", "transcript_path")
 _CALL = {"tool_name": str, "tool_input": dict}
 _FIELDS: dict[str, dict[str, Any]] = {
     "PreToolUse": _CALL,
     "PostToolUse": _CALL | {"tool_response": object},
     "PostToolUseFailure": _CALL | {"error": str},
     "UserPromptSubmit": {"prompt": str},
+    "PostToolBatch": {},
 }
 # These have nothing to judge, and to block one would do harm: a blocked `Stop` keeps the agent running.
 _OTHERS = (
     *("ConfigChange", "CwdChanged", "DirectoryAdded", "Elicitation", "ElicitationResult", "FileChanged"),
     *("InstructionsLoaded", "Interrupt", "MessageDisplay", "Notification", "PermissionDenied", "PermissionRequest"),
-    *("PostCompact", "PostModelSwitch", "PostToolBatch", "PreCompact", "PreModelSwitch", "SessionEnd", "SessionStart"),
+    *("PostCompact", "PostModelSwitch", "PreCompact", "PreModelSwitch", "SessionEnd", "SessionStart"),
     *("Setup", "Stop", "StopFailure", "SubagentStart", "SubagentStop", "TaskCompleted", "TaskCreated", "TeammateIdle"),
 )
 
@@ -49,8 +52,8 @@ def read_event(stream: BinaryIO) -> Json | None:
     name = event.get("hook_event_name") if isinstance(event, dict) else None
     if name in _OTHERS:
         return None
-    if not isinstance(name, str) or name not in HOOKS:
-        raise EventError(f"the event's `hook_event_name` must be one of {', '.join(HOOKS)}")
+    if not isinstance(name, str) or name not in EVENTS:
+        raise EventError(f"the event's `hook_event_name` must be one of {', '.join(EVENTS)}")
     return dict(event)
 
 

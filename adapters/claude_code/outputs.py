@@ -23,14 +23,17 @@ def is_mcp(event: Json) -> bool:
     return str(event.get("tool_name")).startswith("mcp__")
 
 
-def rewritten(event: Json, output: Any) -> Json | None:
-    """The answer that gives the model `output`, or `None` if the host might not take that shape."""
+def rewritten(event: Json, output: Any, keep: tuple[str, ...] = ()) -> Json | None:
+    """The answer that gives the model `output`, or `None` if the host might not take that shape.
+
+    Pointers to saved copies of the output are dropped, except for the fields in `keep`.
+    """
     if is_mcp(event):
         return specific(event, updatedToolOutput=output, updatedMCPToolOutput=output)
     if not _has_shape(event["tool_response"], output):
         return None
     if isinstance(output, dict):
-        output = {key: value for key, value in output.items() if key not in _COPIES}
+        output = {key: value for key, value in output.items() if key not in _COPIES or key in keep}
     return specific(event, updatedToolOutput=output)
 
 
@@ -42,16 +45,23 @@ def replaced(event: Json, text: str) -> Json:
         return specific(event, updatedToolOutput=content, updatedMCPToolOutput=content)
     if isinstance(output, str):
         return specific(event, updatedToolOutput=text)
-    if tool == "Bash":
-        return specific(event, updatedToolOutput={"stdout": text, "stderr": "", "interrupted": False, "isImage": False})
-    if tool == "Read":  # an emptied image or PDF would not be a valid one
-        lines = text.count("\n") + 1
-        file = {"filePath": "", "content": text, "numLines": lines, "startLine": 1, "totalLines": lines}
-        return specific(event, updatedToolOutput={"type": "text", "file": file})
+    if tool in ("Bash", "Read"):  # an emptied image or PDF would not be a valid one
+        return specific(event, updatedToolOutput=text_output(tool, text))
     answer = specific(event, updatedToolOutput=_emptied(output), additionalContext=text)
     if tool in _SAFE_TO_EMPTY:
         return answer
     return answer | stop(f"the guard withheld the output of {tool}, but cannot be sure that it was replaced")
+
+
+def text_output(tool: str, text: str, path: str = "") -> Any:
+    """`text` in the shape of the tool's own output."""
+    if tool == "Bash":
+        return {"stdout": text, "stderr": "", "interrupted": False, "isImage": False}
+    if tool == "Read":
+        lines = text.count("\n") + 1
+        file = {"filePath": path, "content": text, "numLines": lines, "startLine": 1, "totalLines": lines}
+        return {"type": "text", "file": file}
+    return {"status": "completed", "content": [{"type": "text", "text": text}]} if tool == "Agent" else text
 
 
 def stop(why: str) -> Json:
@@ -65,6 +75,8 @@ def after_failure(event: Json, reason: str) -> Json | None:
         return replaced(event, json.dumps({"status": "withheld", "reason": reason})) | {"systemMessage": reason}
     if event["hook_event_name"] == "PostToolUseFailure":
         return stop("the guard could not judge a tool's error") | {"systemMessage": reason}
+    if event["hook_event_name"] == "PostToolBatch":
+        return stop("the guard could not judge what the tools returned") | {"systemMessage": reason}
     return None
 
 

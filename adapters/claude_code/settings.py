@@ -5,7 +5,7 @@ import shlex
 import sys
 from collections.abc import Sequence
 
-from .events import HOOKS, Json
+from .events import EVENTS, HOOKS, Json
 
 __all__ = ["HOOKS", "settings"]
 
@@ -22,4 +22,5 @@ def settings(arguments: Sequence[str], timeout: float) -> Json:
         "timeout": math.ceil(timeout) + _HOST_MARGIN_SECONDS,
         "onFailure": "block",
     }
-    return {"hooks": {event: [{"hooks": [hook]}] for event in HOOKS}}
+    # A skill's inline commands fire no hook, so neither they nor their output could be judged.
+    return {"hooks": {event: [{"hooks": [hook]}] for event in EVENTS}, "disableSkillShellExecution": True}

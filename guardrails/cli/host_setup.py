@@ -99,6 +99,41 @@ def load(options: argparse.Namespace, sources: Sequence[str], **settings: Any) -
     return guard, options.context | {"protected": list(dict.fromkeys(os.path.realpath(path) for path in own))}
 
 
+class GuardCache:
+    """`load` for a process that judges many events with the same options. It loads again when a policy file changes."""
+
+    _MAX_GUARDS = 8
+
+    def __init__(self) -> None:
+        self._loaded: dict[Any, tuple[Any, Guard, dict[str, Any]]] = {}
+
+    def load(
+        self, options: argparse.Namespace, sources: Sequence[str], home: Path, **settings: Any
+    ) -> tuple["Guard", dict[str, Any]]:
+        from guardrails.engine.watcher import file_stamps
+
+        key = (*sources, home)
+        stamps, guard, context = self._loaded.pop(key, (None, None, {}))
+        if guard is None or stamps != file_stamps(guard._active.paths):
+            if guard is not None:
+                guard.close()
+            started = time.time_ns()
+            guard, context = load(argparse.Namespace(**vars(options) | {"home": home}), sources, **settings)
+            stamps = file_stamps(guard._active.paths)
+            # A file that changed around the time of loading could change again and keep its stamp.
+            if any(changed > started - _timestamp_step(changed) for *_, changed in stamps):
+                stamps = None
+        self._loaded[key] = stamps, guard, context
+        if len(self._loaded) > self._MAX_GUARDS:
+            self._loaded.pop(next(iter(self._loaded)))[1].close()
+        return guard, context
+
+
+def _timestamp_step(nanoseconds: int) -> int:
+    """Some file systems keep only whole or even seconds."""
+    return 20_000_000 if nanoseconds % 10**9 else 2 * 10**9
+
+
 def warn_of_unsupported_hooks(guard: "Guard", served: Collection[str], host: str) -> None:
     """Warn about each rule or tracker that uses a hook that the host does not support."""
     from guardrails.policy.eval_context import EvalContext

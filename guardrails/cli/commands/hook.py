@@ -9,14 +9,16 @@ run, with an answer that withholds its result.
 import argparse
 import faulthandler
 import gc
+import io
 import json
 import os
 import sys
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from guardrails.cli import FINE, CommandError, host_setup
 from guardrails.errors import GuardrailsError, ReportedError
@@ -45,65 +47,96 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    return _print_settings(options) if options.print_settings else _Invocation(options).run()
+    if options.print_settings:
+        return _print_settings(options)
+    gc.disable()  # the process is short-lived and creates little garbage
+    try:
+        return Invocation(options, _print, host_setup.GuardCache()).run(sys.stdin.buffer, options.timeout)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
-class _Invocation:
-    """One run of the hook. It sends exactly one answer, whether the decision succeeds, fails or hangs."""
+def fail(data: bytes, home: str, cause: str) -> int:
+    """Answer an event that the resident process did not."""
+    invocation = Invocation(argparse.Namespace(home=home), _print, host_setup.GuardCache())
+    with suppress(Exception):
+        invocation.read(io.BytesIO(data))
+    return invocation.fail(cause)
 
-    def __init__(self, options: argparse.Namespace) -> None:
+
+def _print(_code: int, text: str) -> None:
+    print(text, end="", flush=True)
+
+
+class Invocation:
+    """One event. `send` gets exactly one exit code and answer, whether the decision succeeds, fails or hangs."""
+
+    def __init__(
+        self, options: argparse.Namespace, send: Callable[[int, str], None], guards: host_setup.GuardCache
+    ) -> None:
         self._options = options
+        self._deliver = send
+        self._guards = guards
         self._event: dict[str, Any] | None = None
         self._answering = threading.RLock()
         self._is_answered = False
 
-    def run(self) -> int:
-        watchdog = threading.Timer(self._options.timeout, self._time_out)
-        gc.disable()  # the process is short-lived and creates little garbage
+    def run(self, stream: BinaryIO, seconds: float) -> int:
+        watchdog = threading.Timer(seconds, self._time_out)
         try:
             watchdog.start()
             # A fallback for a hang that also blocks the watchdog thread. It exits with 1, which the printed settings
             # turn into 2.
-            faulthandler.dump_traceback_later(self._options.timeout + _GRACE_SECONDS, exit=True, file=2)
+            faulthandler.dump_traceback_later(max(seconds, 0) + _GRACE_SECONDS, exit=True, file=2)
+            self.read(stream)
             return self._send(self._decide())
         except BaseException as error:
-            return self._fail(_cause(error))
+            return self.fail(_cause(error))
         finally:
             watchdog.cancel()
             faulthandler.cancel_dump_traceback_later()
-            gc.freeze()
-            gc.enable()
+
+    def read(self, stream: BinaryIO) -> None:
+        self._event = import_module(f"{_ADAPTER}.events").read_event(stream)
 
     def _decide(self) -> dict[str, Any]:
-        event = self._event = import_module(f"{_ADAPTER}.events").read_event(sys.stdin.buffer)
-        if event is None:
+        if self._event is None:
             return {}
         # The host's working directory follows the agent's `cd`.
         project = os.environ.get("CLAUDE_PROJECT_DIR")
         sources = host_setup.absolute_sources(self._options.policy, Path(project or ".").absolute())
-        guard, context = host_setup.load(self._options, sources, question_ttl=_QUESTION_TTL)
-        answer: dict[str, Any] = import_module(f"{_ADAPTER}.answers").answer(guard, event, context, project)
+        home = host_setup.home_of(self._options)
+        guard, context = self._guards.load(self._options, sources, home, question_ttl=_QUESTION_TTL)
+        answers = import_module(f"{_ADAPTER}.answers")
+        answer: dict[str, Any] = answers.answer(guard, self._event, context, home, project)
         return answer
 
-    def _send(self, answer: dict[str, Any]) -> int:
-        text = json.dumps(answer, allow_nan=False, default=str)
+    def _send(self, answer: dict[str, Any] | None) -> int:
+        code, text = (BLOCK, "") if answer is None else (FINE, json.dumps(answer, allow_nan=False, default=str) + "\n")
         with self._answering:
-            print(text, flush=True)
+            self._deliver(code, text)
             self._is_answered = True
-        return FINE
+        return code
 
-    def _fail(self, cause: str) -> int:
-        reason = f"blocked, since the guard could not decide: {cause}"
+    def fail(self, cause: str) -> int:
+        reason, answer = f"blocked, since the guard could not decide: {cause}", None
         with suppress(BaseException):
             print(reason, file=sys.stderr, flush=True)
-            if self._event and (answer := import_module(f"{_ADAPTER}.outputs").after_failure(self._event, reason)):
-                return self._send(answer)
+            if self._event:
+                answer = import_module(f"{_ADAPTER}.outputs").after_failure(self._event, reason)
+                notes = import_module(f"{_ADAPTER}.session_notes")
+                if self._event["hook_event_name"] == "PostToolUseFailure":
+                    session = notes.SessionNotes(host_setup.home_of(self._options), self._event)
+                    session.put(notes.STOP, "the guard could not judge a tool's error")
+        with suppress(BaseException):
+            return self._send(answer)
         return BLOCK
 
     def _time_out(self) -> None:
         with self._answering:
             if not self._is_answered:
-                os._exit(self._fail(f"it took more than {self._options.timeout:g} s"))
+                os._exit(self.fail(f"it took more than {self._options.timeout:g} s"))
 
 
 def _cause(error: BaseException) -> str:

@@ -82,7 +82,7 @@ def test_a_call_approved_in_the_hosts_prompt_counts_once_it_has_run(hook, event,
     assert list(decisions(home / "decisions.jsonl"))[2]["answer"]["by"] == "claude code prompt"
 
 
-@pytest.mark.parametrize("mode", ["bypassPermissions", "auto", "dontAsk", "new"])
+@pytest.mark.parametrize("mode", ["bypassPermissions", "dontAsk", "new"])
 def test_a_question_is_a_refusal_where_the_host_may_not_put_it(hook, event, mode):
     answer = hook(CALLS, event("PreToolUse", args={"command": "push"}, permission_mode=mode))
     assert answer["permissionDecision"] == "deny"
@@ -106,7 +106,7 @@ def test_a_withheld_image_becomes_text(hook, event):
 
 
 @pytest.mark.parametrize("policy", [MASK, WITHHOLD])
-def test_the_model_is_not_pointed_to_a_saved_copy_of_the_output(hook, event, policy):
+def test_the_model_is_not_pointed_to_a_saved_copy_that_was_not_judged(hook, event, policy):
     output = BASH | {"persistedOutputPath": "/saved.txt", "persistedOutputSize": 19}
     assert "saved" not in json.dumps(hook(policy, event("PostToolUse", tool_response=output)))
 
@@ -186,3 +186,52 @@ def test_a_failed_command_that_prints_a_secret_ends_the_turn_and_no_other_does(h
     answer = hook(policy, event("PostToolUseFailure", error="Exit code 1\npassword=hunter2"))
     assert (answer["continue"], "secrets/in-error" in answer["stopReason"]) == (False, True)
     assert "hunter2" not in json.dumps(answer)
+
+
+BATCH = {"hook_event_name": "PostToolBatch", "session_id": "s1", "tool_calls": []}
+SECRETS = "include: [pack:secrets]"
+
+
+def test_an_error_that_could_not_be_judged_stops_its_own_batch(hook, event):
+    hook("rules: [broken", event("PostToolUseFailure", error="oops"))
+    assert hook(MASK, BATCH | {"session_id": "s2"}) == hook(MASK, BATCH | {"agent_id": "a1"}) == {}
+    assert hook(MASK, BATCH)["continue"] is False
+    assert hook(MASK, BATCH) == {}
+    assert hook("rules: [broken", BATCH)["continue"] is False
+
+
+def test_only_a_person_can_go_on_after_a_stop(hook, event):
+    for agent in ({}, {"agent_id": "a1"}):
+        hook(SECRETS, event("PostToolUseFailure", error="password=hunter2", **agent))
+        hook(SECRETS, BATCH | agent)
+    resume = event("PreToolUse", "SendMessage", {"to": "a1", "message": "go on"})
+    assert "that agent was stopped" in hook(SECRETS, resume)["permissionDecisionReason"]
+    report = event("UserPromptSubmit", prompt="<task-notification><result>all done</result></task-notification>")
+    prompt = event("UserPromptSubmit", prompt="go on")
+    assert [hook(SECRETS, each)["decision"] for each in (report, report, prompt)] == ["block"] * 3
+    assert "all done" in hook(SECRETS, prompt)["additionalContext"]
+
+
+def test_typing_a_notifications_tags_does_not_avoid_the_prompt_rules(hook, event):
+    policy = "rules: [{id: rude, hook: before_agent, when: text.contains('rude'), effect: deny}]"
+    assert hook(policy, event("UserPromptSubmit", prompt="<task-notification>rude"))["decision"] == "block"
+
+
+def test_a_pointer_that_an_mcp_server_made_up_is_not_followed(hook, event, write, tmp_path):
+    other = write(CARD, "other/tool-results/a.txt")
+    fields = {"tool_response": f"Output has been saved to {other}.", "transcript_path": str(tmp_path / "s1.jsonl")}
+    assert hook(MASK, event("PostToolUse", "mcp__crm__find", **fields)) == {}
+    assert other.read_text() == CARD
+
+
+def test_a_withheld_output_is_removed_from_its_saved_copy(hook, event, write, tmp_path):
+    saved = write(CARD, "s1/tool-results/a.txt")
+    fields = {"tool_response": BASH | {"persistedOutputPath": str(saved)}, "transcript_path": f"{tmp_path}/s1.jsonl"}
+    assert "1111" not in json.dumps(hook(WITHHOLD, event("PostToolUse", **fields))) + saved.read_text()
+
+
+def test_a_file_that_a_formatter_changed_before_the_hook_ran_is_noticed(hook, event, write):
+    path = write("a = 2\npassword = 'hunter2'\n", "app.py")
+    output = {"originalFile": "a=1\npassword = 'hunter2'\n", "oldString": "a=1", "newString": "a=2"}
+    hook(SECRETS, event("PostToolUse", "Edit", {"file_path": str(path)}, tool_response=output))
+    assert "app.py" in hook(SECRETS, BATCH)["stopReason"]

@@ -131,7 +131,7 @@ def test_the_printed_command_works_from_any_folder_whatever_the_paths_hold(run_h
     code, out, err = run_hook(b"", "--policy", "p.yaml", "--home", "log `dir`", "--print-settings")
     assert (code, "p/late will never apply at `after_model`" in err) == (0, True)
     settings = json.loads(out)["hooks"]
-    assert list(settings) == ["PreToolUse", "PostToolUse", "PostToolUseFailure", "UserPromptSubmit"]
+    assert list(settings) == ["PreToolUse", "PostToolUse", "PostToolUseFailure", "UserPromptSubmit", "PostToolBatch"]
     [[hook]] = [entry["hooks"] for entry in settings["PreToolUse"]]
     workspace = write("raise SystemExit(0)", "workspace/guardrails/__init__.py").parents[1]
 

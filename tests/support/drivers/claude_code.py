@@ -7,6 +7,7 @@ cannot hold here as they do elsewhere, and are tested in tests/hosts/claude_code
 import json
 import os
 
+from guardrails.home import home_path
 from guardrails.host.testing import SeenResult, ToolDriver
 
 
@@ -18,7 +19,7 @@ class ClaudeCode(ToolDriver):
     def _hook(self, name, **event):
         from guardrails.adapters.claude_code.answers import answer
 
-        answered = answer(self.guard, json.loads(json.dumps({"hook_event_name": name, **event})), {})
+        answered = answer(self.guard, json.loads(json.dumps({"hook_event_name": name, **event})), {}, home_path())
         return json.loads(json.dumps(answered)).get("hookSpecificOutput", {})
 
     def call(self, call, *, session, user):
