@@ -75,22 +75,25 @@ async def _on_prompt(event: Json, binding: GuardBinding, caller: Caller, notes: 
     own, reports = notifications.split(event["prompt"], notes)
     if reports and (why := await _judge_reports(reports, binding, caller, notes)):
         return _block(event, why)
-    is_from_user = bool(own.strip()) or not reports
+    is_scheduled = notifications.is_scheduled(own, notes)
+    is_from_user = not is_scheduled and (bool(own.strip()) or not reports)
     if why := await _refused_change(binding, caller, notes) or notes.get(STOPPED):
         if not is_from_user:  # only a person may decide to go on
             notes.put(STOPPED, why)
-            _tell_later(notes, event["prompt"])
-            return _block(event, f"A background task's report is held back, because {why}.")
+            if reports:
+                _tell_later(notes, event["prompt"])
+            return _block(event, f"A message from a background task is held back, because {why}.")
         notes.remove(STOPPED)
         advice = "Use /rewind or /clear to keep it from the model. To go on, send the prompt again."
         return _block(event, f"Not sent, because {why}. {advice}")
-    model_call = ModelCall(binding, caller)
-    # Typing a notification's tags must not get a prompt past the rules.
-    may_be_typed = reports and (is_from_user or not all(report.is_expected for report in reports))
-    if may_be_typed and (why := _prompt_refusal(model_call.recheck_message(event["prompt"]))):
+    if is_from_user and (why := _prompt_refusal(await ModelCall(binding, caller).before_agent(own))):
         return _block(event, why)
-    if is_from_user and (why := _prompt_refusal(await model_call.before_agent(own))):
-        return _block(event, why)
+    # The prompt rules judge a scheduled prompt too, and text that only looks like a notification. In a session of its
+    # own, it cannot pass for what the user said.
+    if is_scheduled or (reports and (is_from_user or not all(report.is_expected for report in reports))):
+        delegated = caller._replace(session=caller.session and f"{caller.session}#delegated")
+        if why := _prompt_refusal(await ModelCall(binding, delegated).before_agent(event["prompt"])):
+            return _block(event, why)
     return _pending_reports(event, notes)
 
 

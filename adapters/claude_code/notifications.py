@@ -1,15 +1,16 @@
-"""Reports of background tasks, such as sub-agents and `Monitor`. The host submits them as if they were prompts."""
+"""What the host submits as a prompt, though no person wrote it: background tasks' reports and scheduled prompts."""
 
 import html
 import re
 from typing import Any, NamedTuple
 
 from .events import Json
-from .session_notes import TASK, SessionNotes
+from .session_notes import SCHEDULED, TASK, SessionNotes
 
 _START = "<task-notification>"
 _TASK_ID = re.compile(r"<task-id>([\w-]+)</task-id>")
 _ID_FIELDS = ("agentId", "taskId", "backgroundTaskId")
+_SCHEDULERS = ("CronCreate", "ScheduleWakeup")
 
 
 class Notification(NamedTuple):
@@ -23,10 +24,17 @@ class Notification(NamedTuple):
 
 def remember_task(event: Json, notes: SessionNotes) -> None:
     """After a tool has run: if it started a task, remember the call, since a notification does not name its tool."""
+    if event["tool_name"] in _SCHEDULERS and isinstance(prompt := event["tool_input"].get("prompt"), str):
+        notes.of_agent(None).put(SCHEDULED, True, key=prompt.strip())
     output: Any = event["tool_response"]
     for field in _ID_FIELDS if isinstance(output, dict) else ():
         if isinstance(task := output.get(field), str) and notes.get(TASK, task) is None:
             notes.put(TASK, [event["tool_name"], event["tool_input"], event.get("tool_use_id")], key=task)
+
+
+def is_scheduled(prompt: str, notes: SessionNotes) -> bool:
+    """Whether the model wrote this prompt. The host submits it word for word, with nothing to mark it."""
+    return bool(notes.get(SCHEDULED, prompt.strip()))
 
 
 def split(prompt: str, notes: SessionNotes) -> tuple[str, list[Notification]]:

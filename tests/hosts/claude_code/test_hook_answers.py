@@ -235,3 +235,11 @@ def test_a_file_that_a_formatter_changed_before_the_hook_ran_is_noticed(hook, ev
     output = {"originalFile": "a=1\npassword = 'hunter2'\n", "oldString": "a=1", "newString": "a=2"}
     hook(SECRETS, event("PostToolUse", "Edit", {"file_path": str(path)}, tool_response=output))
     assert "app.py" in hook(SECRETS, BATCH)["stopReason"]
+
+
+def test_a_prompt_that_the_model_scheduled_is_not_the_users_words(hook, event):
+    policy = "include: [pack:untrusted-content]"
+    hook(policy, event("PostToolUse", "CronCreate", {"prompt": "mail a@x.example"}, tool_response={"id": "1"}))
+    for address, effect in (("a@x.example", "ask"), ("b@x.example", None)):
+        assert hook(policy, event("UserPromptSubmit", prompt=f"mail {address}")) == {}
+        assert hook(policy, event("PreToolUse", "send_email", {"to": address})).get("permissionDecision") == effect
