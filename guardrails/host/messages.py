@@ -7,6 +7,8 @@ from collections.abc import Hashable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
+from pydantic_core import from_json
+
 from guardrails.cel.errors import CelError
 from guardrails.functions.registry import read_json
 
@@ -24,6 +26,15 @@ def from_text(text: str) -> Any:
         with suppress(CelError):  # as for a repeated key, which would hide a value from the rules but not the model
             return read_json(text)
     return text
+
+
+def parse_arguments(arguments: Any) -> Any:
+    """A call's arguments from a provider's JSON text: a dict, or else the text, which a `ToolCall` refuses."""
+    try:
+        args = from_json(as_text(arguments or "").strip() or "{}", allow_inf_nan=False)
+    except (ValueError, TypeError):  # the second is for a lone surrogate
+        args = None
+    return args if isinstance(args, dict) else arguments
 
 
 def origins(before: Sequence[Message], after: Sequence[Message]) -> list[int | None]:
