@@ -120,7 +120,7 @@ class History:
     def _who(self) -> int:
         """Only what the rules read, so that a new session or request id does not make every message new."""
         sender = self._call.sender()
-        known = {"session": sender.session, "context": sender.context, "model": self._call.model}
+        known = {"session": sender.session, "context": sender.context}
         return hash(repr([value for name, value in known.items() if name in self._rules.reads]))
 
     def _keep(self, key: int, outcome: tuple[str, tuple[Any, ...]] | None) -> None:
@@ -203,8 +203,8 @@ class History:
 
 
 def _key(who: int, message: PastMessage, answered: PastCall | None) -> int:
-    calls = repr([call[:2] for call in message.calls]) if message.calls else answered and repr(answered[:2])
-    return hash((who, message.role, message.text, calls or message.tool))
+    calls = repr(message.calls) if message.calls else answered and repr(answered)
+    return hash((who, message.role, message.text, message.call_id, calls or message.tool))
 
 
 def _once(text: str, rewritten: str) -> str:
