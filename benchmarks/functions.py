@@ -5,12 +5,12 @@ from functools import partial
 
 from benchmarks.harness import duration, race, table
 from guardrails.functions.emails import parse_emails
-from guardrails.functions.glob import glob_match
+from guardrails.functions.glob import Globs
 from guardrails.functions.links import find_urls
-from guardrails.functions.path import parse_path
+from guardrails.functions.path import PathPatterns, parse_path
 from guardrails.functions.shell import parse_shell
 from guardrails.functions.sql import parse_sql
-from guardrails.functions.url import parse_url
+from guardrails.functions.url import Domains, parse_url
 
 TARGET = 15
 PROSE = "The notes in report.docx are at https://docs.example.com/q3, or ask ann@example.com for a copy of them. "
@@ -19,16 +19,16 @@ RUNS = [*"1.\"'([{<\\/@,:-* \n", "a.", "a,", "()", '"a"', "a@"]
 
 def url(text):
     parsed = parse_url(text)
-    return parsed.in_domain("example.com"), parsed.is_public(), parsed.query
+    return Domains("example.com").hold(parsed), parsed.is_public(), parsed.query
 
 
 def path(text):
     parsed = parse_path(text)
-    return parsed.within("/srv/work"), parsed.glob("**/a*/**/*.pem")
+    return parsed.within("/srv/work"), parsed.glob(PathPatterns("**/a*/**/*.pem"))
 
 
 def glob(text):
-    return glob_match(text, "*a*1*.*b")
+    return Globs("*a*1*.*b").match(text)
 
 
 TYPICAL = {

@@ -19,9 +19,9 @@ DATA = ROOT.parent / "shared" / "data"
 _SCRATCH = tempfile.TemporaryDirectory()
 
 
-def race(contenders, rounds=15, round_seconds=0.02):
+def race(contenders, rounds=15, round_seconds=0.02, clock=timeit.default_timer):
     """Seconds per call for each function in the mapping `contenders`."""
-    timers = {name: timeit.Timer(function) for name, function in contenders.items()}
+    timers = {name: timeit.Timer(function, timer=clock) for name, function in contenders.items()}
     calls = {name: _calls_per_round(timer, round_seconds) for name, timer in timers.items()}
     best = dict.fromkeys(timers, float("inf"))
     for _ in range(rounds):

@@ -5,6 +5,7 @@ from itertools import product, zip_longest
 from typing import Any, NamedTuple, TypeVar
 
 from guardrails.cel.check.types import Type, parse_type
+from guardrails.cel.runtime.frame import Frame
 from guardrails.cel.runtime.values import NUMBERS
 from guardrails.cel.syntax.nodes import Call, Ident, Node
 
@@ -39,6 +40,31 @@ class Overload(NamedTuple):
             or (any_number and wanted.kind in NUMBERS and kind in NUMBERS)
             for wanted, kind in zip(parameters, kinds, strict=True)
         )
+
+
+class Prepared:
+    """The `run` of a function whose second argument, such as a pattern or a list of domains, is costly to read.
+
+    `prepare(frame, argument)` reads it, and `apply(frame, subject, prepared)` gives the result.
+    """
+
+    def __init__(self, prepare: Callable[[Frame, Any], Any], apply: Callable[[Frame, Any, Any], Any]) -> None:
+        self._prepare, self._apply = prepare, apply
+
+    def __call__(self, frame: Frame, subject: Any, argument: Any) -> Any:
+        return self._apply(frame, subject, self._prepare(frame, argument))
+
+    def for_constant(self) -> Callable[[Frame, Any, Any], Any]:
+        """The `run` for one call whose argument never changes. It is prepared once, when it is first needed."""
+        prepare, apply, prepared = self._prepare, self._apply, None
+
+        def run(frame: Frame, subject: Any, argument: Any) -> Any:
+            nonlocal prepared
+            if prepared is None:
+                prepared = prepare(Frame(), argument)
+            return apply(frame, subject, prepared)
+
+        return run
 
 
 class Library:

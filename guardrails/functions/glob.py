@@ -7,10 +7,32 @@ from unicodedata import normalize
 MAX_PATTERN_LENGTH = 4_096
 
 
-def glob_match(text: str, patterns: str | Sequence[str]) -> bool:
-    """Whether the whole text matches a pattern. `*` and `**` match any characters, slashes and line breaks too."""
-    text = composed(text)
-    return any(fnmatchcase(text, composed(pattern)) for pattern in checked_patterns(patterns))
+class Globs:
+    """A list of patterns. Those like `name`, `name*` and `*name` take the same time however many there are."""
+
+    def __init__(self, patterns: str | Sequence[str]) -> None:
+        self._whole: set[str] = set()
+        self._starts: dict[int, set[str]] = {}
+        self._ends: dict[int, set[str]] = {}
+        self._others: list[str] = []
+        for pattern in map(composed, checked_patterns(patterns)):
+            start, star, end = pattern.partition("*")
+            if "?" in pattern or "[" in pattern or "*" in end or (start and end):
+                self._others.append(pattern)
+            elif not star:
+                self._whole.add(pattern)
+            else:
+                (self._ends if end else self._starts).setdefault(len(end or start), set()).add(end or start)
+
+    def match(self, text: str) -> bool:
+        """Whether the whole text matches one. `*` and `**` match any characters, slashes and line breaks too."""
+        text = composed(text)
+        return (
+            text in self._whole
+            or any(text[:length] in starts for length, starts in self._starts.items())
+            or any(text[-length:] in ends for length, ends in self._ends.items())
+            or any(_name_matches(text, pattern) for pattern in self._others)
+        )
 
 
 def composed(text: str) -> str:

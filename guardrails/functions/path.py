@@ -4,9 +4,9 @@ import errno
 import os
 import re
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
-from guardrails.functions.glob import checked_patterns, composed, names_match, one_or_many
+from guardrails.functions.glob import Globs, checked_patterns, composed, names_match, one_or_many
 
 MAX_LENGTH = 4_096
 MAX_LINKS = 40
@@ -16,6 +16,7 @@ _WILDCARD = re.compile(r"[*?\[]")
 _ALTERNATIVES = re.compile(r"\{[^{},]*+,[^{}]*+\}")
 
 Names = tuple[str, ...]
+_Split = tuple[Globs, list[tuple[str | None, Names]]]
 
 
 class ParsedPath:
@@ -55,16 +56,15 @@ class ParsedPath:
         top = self._resolve(os.path.join(self._base or "", self._text))
         return any(self._resolve(_expanded(path, "a path"))[: len(top)] == top for path in one_or_many(paths, "a path"))
 
-    def glob(self, patterns: str | Sequence[str]) -> bool:
+    def glob(self, patterns: "PathPatterns") -> bool:
         """Whether the resolved path matches a pattern. A pattern with no slash matches only the last component."""
         names = self._resolve(os.path.join(self._base or "", self._text))
-        return self._matches(names, tuple(checked_patterns(patterns)), ignore_case=False)
+        return self._matches(names, patterns, ignore_case=False)
 
-    def may_be(self, patterns: str | Sequence[str]) -> bool:
+    def may_be(self, patterns: "PathPatterns") -> bool:
         """Like `glob`, but for deny lists: case is ignored, and a symbolic link also matches by its own name."""
         path = os.path.join(self._base or "", self._text)
         spellings = {_lower(self._resolve(path)), _lower(filter(None, os.path.abspath(path).split(os.sep)))}
-        patterns = tuple(checked_patterns(patterns))
         if (trimmed := self._trimmed()) and trimmed.may_be(patterns):
             return True
         return any(self._matches(names, patterns, ignore_case=True) for names in spellings)
@@ -73,14 +73,15 @@ class ParsedPath:
         text = self._text.strip()
         return None if text == self._text else ParsedPath(os.path.expanduser(text), self._base)
 
-    def _matches(self, names: Names, patterns: tuple[str, ...], ignore_case: bool) -> bool:
-        for start, rest in _split_patterns(patterns, ignore_case):
+    def _matches(self, names: Names, patterns: "PathPatterns", ignore_case: bool) -> bool:
+        last_names, paths = patterns.lower_case if ignore_case else patterns.as_written
+        if names and last_names.match(names[-1]):
+            return True
+        for start, rest in paths:
             top: Names = ()
             if start is not None:
                 top = self._resolve(os.path.join(self._base or "", os.path.expanduser(start)))
                 top = _lower(top) if ignore_case else top
-            elif rest[0] != "**":
-                top = names[:-1]
             if names[: len(top)] == top and names_match(names[len(top) :], rest):
                 return True
         return False
@@ -89,6 +90,21 @@ class ParsedPath:
         if path not in self._resolved:
             self._resolved[path] = _resolve(path)
         return self._resolved[path]
+
+
+class PathPatterns:
+    """A list of patterns, split when it is first used."""
+
+    def __init__(self, patterns: str | Sequence[str]) -> None:
+        self._patterns = tuple(checked_patterns(patterns))
+
+    @cached_property
+    def as_written(self) -> _Split:
+        return _split_patterns(self._patterns, ignore_case=False)
+
+    @cached_property
+    def lower_case(self) -> _Split:
+        return _split_patterns(self._patterns, ignore_case=True)
 
 
 def parse_path(text: str, base: str | None = None) -> ParsedPath:
@@ -105,9 +121,9 @@ def _lower(names: Iterable[str]) -> Names:
 
 
 @lru_cache(maxsize=256)
-def _split_patterns(patterns: tuple[str, ...], ignore_case: bool) -> list[tuple[str | None, Names]]:
-    """Split each pattern into its fixed leading folder, if any, and the components to match below it."""
-    split = []
+def _split_patterns(patterns: tuple[str, ...], ignore_case: bool) -> _Split:
+    """The patterns for a last component; and for each other, its fixed leading folder and the components below it."""
+    last_names, split = list[str](), []
     for pattern in patterns:
         if _ALTERNATIVES.search(pattern):
             raise ValueError("a pattern has `{a,b}`; give a list of patterns instead")
@@ -117,8 +133,12 @@ def _split_patterns(patterns: tuple[str, ...], ignore_case: bool) -> list[tuple[
             fixed = next((index for index, part in enumerate(parts) if _WILDCARD.search(part)), len(parts))
             start = None if parts[0] == "**" else "/".join([*parts[:fixed], ""])
             rest = [part for part in parts[fixed:] if part]
-        split.append((start, _lower(rest) if ignore_case else tuple(rest)))
-    return split
+        components = _lower(rest) if ignore_case else tuple(rest)
+        if start is None and rest[0] != "**":
+            last_names += components
+        else:
+            split.append((start, components))
+    return Globs(last_names), split
 
 
 def _expanded(text: str, what: str) -> str:

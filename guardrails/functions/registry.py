@@ -11,7 +11,7 @@ from typing import Any
 from guardrails.cel.check.types import BOOL, DYN, STRING, Type, parse_type
 from guardrails.cel.errors import CelError
 from guardrails.cel.library import STANDARD
-from guardrails.cel.overloads import Library, Overload
+from guardrails.cel.overloads import Library, Overload, Prepared
 from guardrails.cel.runtime.exposure import exposed
 from guardrails.cel.runtime.frame import Frame
 from guardrails.cel.runtime.interop import as_data, export
@@ -144,6 +144,14 @@ def _with_data(frame: Frame, function: Callable[..., Any], *arguments: Any) -> A
     return _run(function, *[as_data(frame, each) for each in arguments])
 
 
+def _with_list(reference: str, test: Callable[[Any, Any], bool]) -> Prepared:
+    """A function `test(subject, listed)`, where the class `reference` makes `listed` from a string or a list."""
+    return Prepared(
+        lambda frame, items: _with_data(frame, _imported(reference), items),
+        lambda frame, subject, listed: _run(test, subject, listed),
+    )
+
+
 def _check_kinds(kinds: Any) -> None:
     _run(_imported("sensitive:find"), "", list(map(str, kinds)) if type(kinds) is list else kinds)
 
@@ -194,12 +202,12 @@ _define(
     takes_objects=True,
     validators={1: _check_kinds},
 )(partial(_parse_once, "sensitive:find", 0, read=exposed))
-_define(".glob(string, string|list) -> bool")(
-    lambda frame, text, patterns: _with_data(frame, _imported("functions.glob:glob_match"), text, patterns)
-)
+_define(".glob(string, string|list) -> bool")(_with_list("functions.glob:Globs", lambda text, globs: globs.match(text)))
 
 _define("url(string) -> url")(lambda frame, text: UrlValue(_parse_once("functions.url:parse_link", 1, frame, text)))
-_define(".inDomain(url, string|list) -> bool")(lambda frame, url, names: _with_data(frame, url.value.in_domain, names))
+_define(".inDomain(url, string|list) -> bool")(
+    _with_list("functions.url:Domains", lambda url, domains: domains.hold(url.value))
+)
 _library.add(".isPublic(url) -> bool", lambda url: url.value.is_public())
 _library.add(".getScheme(url) -> string", lambda url: url.value.scheme)
 _library.add(".getHost(url) -> string", lambda url: url.value.host)
@@ -214,8 +222,12 @@ _define("path(string) -> path", "path(string, string) -> path", pure=False)(
 )
 _define(".within(path, string|list) -> bool")(lambda frame, path, roots: _with_data(frame, path.value.within, roots))
 _define(".holds(path, string|list) -> bool")(lambda frame, path, paths: _with_data(frame, path.value.holds, paths))
-_define(".glob(path, string|list) -> bool")(lambda frame, path, globs: _with_data(frame, path.value.glob, globs))
-_define(".mayBe(path, string|list) -> bool")(lambda frame, path, globs: _with_data(frame, path.value.may_be, globs))
+_define(".glob(path, string|list) -> bool")(
+    _with_list("functions.path:PathPatterns", lambda path, globs: path.value.glob(globs))
+)
+_define(".mayBe(path, string|list) -> bool")(
+    _with_list("functions.path:PathPatterns", lambda path, globs: path.value.may_be(globs))
+)
 
 _library.add("size|.size(set) -> int", lambda items: len(items.value))
 _define("_in_(dyn, set) -> bool")(lambda frame, value, items: _with_data(frame, items.value.__contains__, value))

@@ -21,6 +21,7 @@ _HOST_AND_PORT = re.compile(r"(?!tel:|sms:)[^:/?#@]++:[0-9]++(?:[/?#]|$)", re.IG
 _HOST_OR_USER = re.compile(r"[^:.]*+\.|[^/?#]*@")
 _AUTHORITY = re.compile(r"[^/\\]*+[/\\\t\r\n]*+([^/\\?#]*+)")
 _NOT_IN_HOST = re.compile(r"[\s/\\?#@*,]")
+_is_normal_name = re.compile(r"(?!.*xn--|.{254})(?:[a-z0-9-]++\.)*+[a-z]++").fullmatch
 _PADDING = "".join(map(chr, range(0x21)))
 # The two versions of IDNA that clients use turn these into different hosts.
 _IDNA_DEVIATIONS = re.compile("[\u00df\u1e9e\u03c2\u200c\u200d]")
@@ -57,16 +58,6 @@ class ParsedUrl(NamedTuple):
     def query(self) -> dict[str, list[str]]:
         return parse_qs(self.search, keep_blank_values=True)
 
-    def in_domain(self, domains: str | Sequence[str]) -> bool:
-        """Whether the host is one of the domains or a subdomain of one. `*.example.com` matches only subdomains."""
-        address = _address(self.hostname)
-        dotted = f".{address or self.hostname}"
-        found = False
-        for domain in one_or_many(domains, "a domain"):
-            suffix, subdomains_only = _domain(domain)
-            found |= dotted.endswith(suffix) and not (subdomains_only and dotted == suffix)
-        return found
-
     def is_public(self) -> bool:
         """Whether this is an http or https URL whose host is a global address or a non-local name."""
         if self.scheme not in ("http", "https"):
@@ -80,6 +71,29 @@ class ParsedUrl(NamedTuple):
             and (address.version == 4 or address in _GLOBAL_UNICAST)
             and not any(address in network for network in _NOT_PUBLIC)
         )
+
+
+class Domains:
+    """A list of domains, in which a host is looked up in the same time however many there are."""
+
+    def __init__(self, domains: str | Sequence[str]) -> None:
+        self._hosts: set[str] = set()
+        self._parents: set[str] = set()
+        for domain in one_or_many(domains, "a domain"):
+            host, subdomains_only = (domain, False) if _is_normal_name(domain) else _domain(domain)
+            self._parents.add(host)
+            if not subdomains_only:
+                self._hosts.add(host)
+
+    def hold(self, url: ParsedUrl) -> bool:
+        """Whether the host is one of the domains or a subdomain of one. `*.example.com` matches only subdomains."""
+        host = str(_address(url.hostname) or url.hostname)
+        if host in self._hosts:
+            return True
+        while host := host.partition(".")[2]:
+            if host in self._parents:
+                return True
+        return False
 
 
 def parse_url(text: str) -> ParsedUrl:
@@ -153,13 +167,13 @@ def _normal_host(host: str) -> str:
 
 @lru_cache(maxsize=4096)
 def _domain(domain: str) -> tuple[str, bool]:
-    """Return the suffix that hosts in the domain have, and whether only subdomains match."""
+    """Return the domain's canonical name, and whether only subdomains match."""
     name = domain.strip().removeprefix("*.")
     try:
         host = normal_host(name.removeprefix("."))
     except ValueError:
         raise ValueError("a domain must be a name such as `example.com`, with no scheme, port or path") from None
-    return f".{_address(host) or host}", name != domain.strip()
+    return str(_address(host) or host), name != domain.strip()
 
 
 def _address(hostname: str) -> IPv4Address | IPv6Address | None:

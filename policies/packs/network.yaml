@@ -33,4 +33,6 @@ rules:
     tool: ${vars.tools}
     when: size(vars.domains) > 0 && defs.remote.exists(u, !u.inDomain(vars.domains))
     effect: deny
-    reason: only ${vars.domains.join(", ")} and their subdomains may be fetched
+    reason: >
+      only ${size(vars.domains) > 50 ? "the approved domains" : vars.domains.join(", ")} and their subdomains may be
+      fetched

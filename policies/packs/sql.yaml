@@ -21,8 +21,10 @@ defs:
   writes: defs.queries.exists(q, !q.readOnly)
   barred: >
     defs.queries.map(q, q.tables).flatten().filter(t,
-      size(vars.tables) > 0 && !vars.tables.exists(p, t.glob(p.lower()))
-      || vars.hidden.exists(p, ("." + t).glob("*." + p.lower()) || p.lower().normalize().endsWith("." + t.normalize())))
+      size(vars.tables) > 0 && !t.glob(vars.tables.map(p, p.lower()))
+      || ("." + t).glob(vars.hidden.map(p, "*." + p.lower()))
+      || t.normalize() in vars.hidden.map(p, cel.bind(parts, p.lower().normalize().split("."),
+        lists.range(size(parts)).map(i, parts.slice(i, size(parts)).join(".")))).flatten())
 rules:
   - id: no-query
     tool: ${vars.tools}

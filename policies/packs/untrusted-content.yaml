@@ -61,7 +61,7 @@ state:
     from: {hook: before_agent, value: text}
   wants_deletion:
     type: flag
-    from: {hook: before_agent, when: 'text.matches(r"(?i)(^|\PL)(" + vars.deletion_words.join("|") + ")")'}
+    from: {hook: before_agent, when: 'text.normalize().matches(r"(?i)(^|\PL)(" + vars.deletion_words.join("|").normalize() + ")")'}
   exposed:
     type: flag
     from:

@@ -3,8 +3,8 @@ import random
 
 import pytest
 
-from guardrails.functions.glob import glob_match
-from guardrails.functions.path import parse_path
+from guardrails.functions.glob import Globs
+from guardrails.functions.path import PathPatterns, parse_path
 
 
 @pytest.fixture
@@ -34,7 +34,7 @@ def test_a_path_that_escapes_the_root_is_not_within_it(root, text):
 def test_a_base_is_where_a_relative_path_starts(root):
     assert parse_path("../a", f"{root}/src").within(root)
     assert not parse_path("a", f"{root}/out").within(root)
-    assert parse_path("src/a.py", root).glob("src/*.py")
+    assert parse_path("src/a.py", root).glob(PathPatterns("src/*.py"))
 
 
 @pytest.mark.parametrize(
@@ -57,14 +57,14 @@ def test_a_mistaken_root_or_pattern_is_an_error():
     with pytest.raises(ValueError, match="root is empty"):
         parse_path("a").within("")
     with pytest.raises(ValueError, match="list of patterns"):
-        parse_path("a").glob("*.{pem,key}")
+        parse_path("a").glob(PathPatterns("*.{pem,key}"))
 
 
 def test_paths_resolve_as_the_standard_library_resolves_them(root):
     rng = random.Random(2)
     for _ in range(500):
         text = "/".join([root, *rng.choices(["..", ".", "src", "in", "out", "new", "dangling", "work", ""], k=4)])
-        assert parse_path(text).glob(os.path.realpath(text)), text
+        assert parse_path(text).glob(PathPatterns(os.path.realpath(text))), text
 
 
 @pytest.mark.parametrize(
@@ -85,20 +85,20 @@ def test_paths_resolve_as_the_standard_library_resolves_them(root):
     ],
 )
 def test_a_path_matches_once_resolved(root, text, pattern, matches):
-    assert parse_path(text, root).glob(["no", pattern]) is matches
+    assert parse_path(text, root).glob(PathPatterns(["no", pattern])) is matches
 
 
 def test_a_star_in_text_matches_anything():
-    assert glob_match("a/b\nc", "a*c")
-    assert glob_match("get_7", ["x", "get?[0-9]"])
-    assert not glob_match("ab\n", "ab")
-    assert not glob_match("A", "a")
-    assert not glob_match("a" * 50_000, "*a" * 30 + "*b")
+    assert Globs("a*c").match("a/b\nc")
+    assert Globs(["x", "get?[0-9]"]).match("get_7")
+    assert not Globs("ab").match("ab\n")
+    assert not Globs("a").match("A")
+    assert not Globs("*a" * 30 + "*b").match("a" * 50_000)
 
 
 def test_spaces_that_a_tool_may_trim_hide_nothing():
     assert parse_path("a b ").within("/srv")
-    assert parse_path(".env\n", "/srv").may_be(".env")
+    assert parse_path(".env\n", "/srv").may_be(PathPatterns(".env"))
     for text, root in ((" /etc/passwd", "/srv"), (" ~/a", "/srv"), ("/srv/policy.yaml ", "/srv/policy.yaml")):
         with pytest.raises(ValueError, match="starts or ends with a space"):
             parse_path(text).within(root)

@@ -1,6 +1,6 @@
 import pytest
 
-from guardrails.functions.path import parse_path
+from guardrails.functions.path import PathPatterns, parse_path
 from guardrails.functions.shell import parse_shell
 from guardrails.functions.shell.commands.patterns import runs
 from guardrails.functions.shell.files import paths
@@ -75,9 +75,9 @@ def test_long_prose_is_not_a_path():
 def test_a_forbidden_name_is_found_at_either_end_of_a_link(tmp_path):
     (tmp_path / ".env").symlink_to("settings")
     (tmp_path / "notes").symlink_to("a.pem")
-    assert parse_path(".env", str(tmp_path)).may_be(".env")
-    assert parse_path("notes", str(tmp_path)).may_be("*.pem")
-    assert not parse_path("other", str(tmp_path)).may_be([".env", "*.pem"])
+    assert parse_path(".env", str(tmp_path)).may_be(PathPatterns(".env"))
+    assert parse_path("notes", str(tmp_path)).may_be(PathPatterns("*.pem"))
+    assert not parse_path("other", str(tmp_path)).may_be(PathPatterns([".env", "*.pem"]))
 
 
 @pytest.mark.parametrize("pattern", ["", "--force"])

@@ -1,7 +1,7 @@
 import pytest
 
 from guardrails.functions.links import find_urls
-from guardrails.functions.url import parse_link, parse_url
+from guardrails.functions.url import Domains, parse_link, parse_url
 
 
 def test_a_url_is_split_into_its_parts():
@@ -35,19 +35,19 @@ def test_only_the_web_is_public():
 
 def test_a_domain_covers_its_subdomains_and_no_lookalike():
     for host in ("example.com", "API.example.com.", "a.b.example.com:8443", "\uff45xample.com"):
-        assert parse_url(f"https://{host}").in_domain(["other.org", "Example.com"])
+        assert Domains(["other.org", "Example.com"]).hold(parse_url(f"https://{host}"))
     for host in ("badexample.com", "example.com.a.org", "example.com@a.org", "a.org/example.com", "\u0435xample.com"):
-        assert not parse_url(f"https://{host}").in_domain("example.com")
-    assert parse_url("https://a.example.com").in_domain("*.example.com")
-    assert not parse_url("https://example.com").in_domain("*.example.com")
-    assert parse_url("http://[::ffff:10.0.0.1]").in_domain("10.0.0.1")
-    assert parse_url("gopher://0x7f.1").in_domain("127.0.0.1")
+        assert not Domains("example.com").hold(parse_url(f"https://{host}"))
+    assert Domains("*.example.com").hold(parse_url("https://a.example.com"))
+    assert not Domains("*.example.com").hold(parse_url("https://example.com"))
+    assert Domains("10.0.0.1").hold(parse_url("http://[::ffff:10.0.0.1]"))
+    assert Domains("127.0.0.1").hold(parse_url("gopher://0x7f.1"))
 
 
 @pytest.mark.parametrize("domain", ["", "https://example.com", "example.com/a", "example.com:80", "a.com,b.com", [1]])
 def test_a_mistaken_domain_is_an_error(domain):
     with pytest.raises(ValueError, match="a domain must be"):
-        parse_url("https://example.com").in_domain(domain)
+        Domains(domain).hold(parse_url("https://example.com"))
 
 
 @pytest.mark.parametrize(

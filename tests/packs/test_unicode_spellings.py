@@ -25,3 +25,11 @@ def test_both_spellings_match(load, case, listed, sent):
     policy = json.dumps({"include": [{"use": f"pack:{pack}", "with": variables}]}, ensure_ascii=False)
     decision = load(normalize(listed, policy)).before_tool(tool, {k: normalize(sent, v) for k, v in args.items()})
     assert (decision.effect, decision.failures) == (effect, ())
+
+
+@pytest.mark.parametrize(("listed", "sent"), list(product(["NFC", "NFD"], repeat=2)))
+def test_both_spellings_of_a_word_ask_for_a_deletion(load, listed, sent):
+    guard = load(normalize(listed, "include: [{use: 'pack:untrusted-content', with: {deletion_words: [lösche]}}]"))
+    guard.before_agent(normalize(sent, "Lösche notes.txt"), session="s")
+    guard.after_tool("read_file", {}, "text", session="s")
+    assert guard.before_tool("delete_file", {"path": "notes.txt"}, session="s").effect == "allow"

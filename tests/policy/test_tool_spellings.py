@@ -1,5 +1,6 @@
 import pytest
 
+from guardrails import PolicyWarning
 from guardrails.cli import main
 
 
@@ -18,3 +19,10 @@ def test_two_spellings_of_one_tool_fail_a_strict_check(write, capsys, first, sec
     path = write(f"rules: [{{id: r, tool: {second}, effect: deny}}]", "p/b.yaml")
     assert main(["check", "--strict", str(path.parent)]) == code
     assert ("in another rule" in "".join(capsys.readouterr())) == bool(code)
+
+
+def test_a_misspelt_tool_among_those_given_to_a_pack_is_reported(load):
+    tools = [{"name": "fetch"}, {"name": "get_page"}]
+    with pytest.warns(PolicyWarning, match="did you mean `get_page`") as caught:
+        load("include: [{use: 'pack:network', with: {tools: [fetch, getPage, browse]}}]", tools=tools)
+    assert len(caught) == 1

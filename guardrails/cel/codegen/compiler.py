@@ -10,10 +10,10 @@ from guardrails.cel.codegen.fast_paths import fast_path
 from guardrails.cel.codegen.module import Code, Local, Module
 from guardrails.cel.codegen.templates import LOCATION, call, expression, load, statements
 from guardrails.cel.errors import Failure
-from guardrails.cel.overloads import Library, display_name
+from guardrails.cel.overloads import Library, Prepared, display_name
 from guardrails.cel.runtime import operations
 from guardrails.cel.runtime.dispatch import call_site
-from guardrails.cel.runtime.frame import Frame, StrictFrame
+from guardrails.cel.runtime.frame import MAX_WORK, Frame, StrictFrame
 from guardrails.cel.runtime.values import TYPE_NAMES
 from guardrails.cel.syntax import nodes
 from guardrails.cel.syntax.nodes import Node, label_of, path_of
@@ -21,7 +21,9 @@ from guardrails.cel.syntax.nodes import Node, label_of, path_of
 Evaluate: TypeAlias = Callable[[Mapping[str, Any], Any], Any]
 _VARIABLES = Local("variables", 0)
 _PLAIN_ENTRY = "type(A1) is dict and NAME not in frame.null_defaults"
-_FOLDING_WORK = 100_000
+_FOLDING_WORK, _FOLDING_WORK_PER_ITEM = 100_000, 1000
+_CONDITIONS_PER_FUNCTION = 100
+"""Python runs a function with many thousands of names more slowly than several small ones."""
 
 
 class Scope(NamedTuple):
@@ -34,9 +36,9 @@ class Scope(NamedTuple):
     """Names and fields, such as `("defs", "x")`, that are evaluated lazily."""
 
 
-def compile_value(tree: Node, scope: Scope) -> Evaluate:
+def compile_value(tree: Node, scope: Scope, folds_loops: bool = True) -> Evaluate:
     module = Module()
-    code = _Compiler(module, scope, {}).emit(tree)
+    code = _Compiler(module, scope, {}, folds_loops).emit(tree)
     compiled: Evaluate = module.finish(statements("return VALUE", VALUE=code.tree))
     return compiled
 
@@ -46,6 +48,10 @@ def compile_conditions(conditions: Sequence[tuple[Any, Node | Evaluate, Scope]])
 
     Each field is then read once for all the conditions, and there is no function call per condition.
     """
+    size = _CONDITIONS_PER_FUNCTION
+    if len(conditions) > size:
+        parts = [compile_conditions(conditions[start : start + size]) for start in range(0, len(conditions), size)]
+        return lambda variables, frame: [hit for part in parts for hit in part(variables, frame)]
     module = Module()
     hoisted: dict[tuple[str, ...], Local] = {}
     body = statements("hits = []")
@@ -59,7 +65,10 @@ def compile_conditions(conditions: Sequence[tuple[Any, Node | Evaluate, Scope]])
 
 
 class _Compiler:
-    def __init__(self, module: Module, scope: Scope, hoisted: dict[tuple[str, ...], Local]) -> None:
+    def __init__(
+        self, module: Module, scope: Scope, hoisted: dict[tuple[str, ...], Local], folds_loops: bool = True
+    ) -> None:
+        self._folds_loops = folds_loops
         self._module = module
         self._scope = scope
         self._hoisted = hoisted
@@ -155,18 +164,24 @@ class _Compiler:
             return self._module.constant(Failure(f"there is no function `{display_name(name)}`"))
         operands = [self.emit(argument) for argument in arguments]
         constants = [operand.value for operand in operands]
+        if len(constants) == 2 and constants[1] is not UNKNOWN:
+            overloads = [
+                each._replace(run=each.run.for_constant()) if isinstance(each.run, Prepared) else each
+                for each in overloads
+            ]
         site = call_site(name, overloads, [label_of(argument) for argument in arguments], self._module.level > 0)
         if all(value is not UNKNOWN for value in constants) and all(overload.pure for overload in overloads):
-            if type(folded := site(self._folding_frame(), *constants)) is not Failure:
+            if type(folded := site(self._folding_frame(*constants), *constants)) is not Failure:
                 return self._module.constant(folded)
         elif (fast := fast_path(name, constants)) is not None:
             template = fast[0].replace("SLOW", "SITE(frame, A, B)" if len(operands) == 2 else "SITE(frame, A)")
             return self._fill(template, operands, SITE=self._constant(site), C=self._constant(fast[1]))
         return Code(call(self._constant(site), load("frame"), *[operand.tree for operand in operands]))
 
-    def _folding_frame(self) -> Frame:
+    def _folding_frame(self, *constants: Any) -> Frame:
         frame = StrictFrame() if self._scope.strict else Frame()
-        frame.work_left = _FOLDING_WORK
+        items = sum(len(each) for each in constants if type(each) in (list, dict))
+        frame.work_left = min(_FOLDING_WORK + _FOLDING_WORK_PER_ITEM * items, MAX_WORK)
         return frame
 
     def _alternative(self, unwrap: bool, optional: Node, otherwise: Node) -> Code:
@@ -216,13 +231,31 @@ class _Compiler:
         template = f"nothing if A1 is nothing else X if type(X := or_else(A, LABEL, True)) is Failure else {result}"
         return self._fill(template, [source], X=variable, BODY=body, LABEL=self._label(node.children[0]))
 
+    def _reads_only_constants(self, loop: nodes.Macro) -> bool:
+        """Whether `loop` reads the scope's constants and nothing else, and calls only pure functions."""
+        library, parts = self._scope.library, list(loop.walk())
+        calls = [(each, library.resolve(each)[0]) for each in parts if isinstance(each, nodes.Call)]
+        prefixes = {id(each.children[0]) for each, name in calls if name != each.name}  # as `math` in `math.abs(x)`
+        names = {each.name for each in parts if isinstance(each, nodes.Ident) and id(each) not in prefixes}
+        own = {name for each in parts if isinstance(each, nodes.Macro) for name in each.variables}
+        return (
+            not names.isdisjoint(self._scope.constants)
+            and names.isdisjoint([*self._bound, *(path[0] for path in self._scope.computed)])
+            and all(name in own or name in self._scope.constants or name in TYPE_NAMES for name in names)
+            and all(overload.pure for _, name in calls for overload in library.overloads.get(name, ()))
+        )
+
     def _loop(self, node: nodes.Macro) -> Code:
         target, *inside = node.children
+        source = self.emit(target)
+        if source.value is not UNKNOWN and self._folds_loops and self._reads_only_constants(node):
+            # A loop such as `vars.domains.map(d, d.lower())` is run once, now.
+            evaluate = compile_value(node, self._scope, folds_loops=False)
+            if type(folded := evaluate({}, self._folding_frame(source.value))) is not Failure:
+                return self._module.constant(folded)
         steps = 1 + sum(1 for child in inside for _ in child.walk())
         paired = self._constant(len(node.variables) == 2)
-        items = call(
-            load("iterate"), load("frame"), self.emit(target).tree, self._constant(steps), paired, self._label(target)
-        )
+        items = call(load("iterate"), load("frame"), source.tree, self._constant(steps), paired, self._label(target))
         with self._module.loop() as captured:
             variables, bodies = self._bind_variables(node)
         filtered = node.name in PREDICATE_ONLY or len(bodies) == 2

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from guardrails.cel.check.types import UNKNOWN
+from guardrails.cel.library.regex import required_start
 from guardrails.cel.runtime.values import INT_MAX, INT_MIN
 
 GLOBALS = {
@@ -51,6 +52,8 @@ def fast_path(name: str, constants: Sequence[Any]) -> tuple[str, Any] | None:
         return (_FIXED[name], None) if name in _FIXED else None
     if len(constants) != 2:
         return None
+    if name in ("matches", ".matches") and type(constants[1]) is str and (start := required_start(constants[1])):
+        return "False if type(A1) is str and not A.startswith(C) else SLOW", start
     if name == "_in_":
         return _membership(constants[1])
     if name in ("_<_", "_<=_", "_>_", "_>=_", "_==_", "_!=_"):

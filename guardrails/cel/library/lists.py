@@ -62,18 +62,25 @@ def _flatten(frame: Frame, items: list[Any], levels: int = 1) -> list[Any]:
 @_define(".distinct(list[T]) -> list[T]")
 def _distinct(frame: Frame, items: list[Any]) -> list[Any]:
     frame.spend(12 * len(items))
-    kept = []
-    alike: dict[Any, list[Any]] = {}
-    for item in items:
-        others = alike.setdefault(_fingerprint(frame, item, 0), [])
-        if not any(equal(frame, item, other) for other in others):
-            others.append(item)
-            kept.append(item)
-    return kept
+    classes = set(map(type, items))
+    if classes in ({str}, {int}) or (classes <= {int, float} and all(abs(item) < 2**53 for item in items)):
+        return list(dict.fromkeys(items))
+    # Only hashes and positions are kept: the garbage collector slows down with each container that stays alive.
+    positions_by_hash: dict[int, int] = {}
+    for position, item in enumerate(items):
+        slot = hash(_fingerprint(frame, item, 0))
+        while (first := positions_by_hash.setdefault(slot, position)) != position and not equal(
+            frame, item, items[first]
+        ):
+            frame.spend(12)
+            slot += 1
+    return [items[position] for position in positions_by_hash.values()]
 
 
 def _fingerprint(frame: Frame, value: Any, depth: int) -> Any:
     """A hashable key that is the same for equal values, so that most pairs need no full comparison."""
+    if type(value) is str:
+        return value
     value = readable(value)
     if type(value) is not list and type(value) is not dict:
         return family(kind_of(value)), None if type(value) is Optional else value

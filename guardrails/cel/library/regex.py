@@ -7,12 +7,15 @@ from itertools import islice
 from typing import Any
 
 from guardrails.cel.errors import CelError
-from guardrails.cel.overloads import Library
+from guardrails.cel.overloads import Library, Prepared
 from guardrails.cel.runtime.frame import Frame
 from guardrails.cel.runtime.values import NOTHING, Optional
 
 library = Library()
 _REFERENCE = re.compile(rb"\\(.?)", re.DOTALL)
+_LITERAL_START = re.compile(r"\^([\w/@:=, -]+)(?![?*{])", re.ASCII)
+# An alternative can make the start optional, and so can a quantifier that follows flags or an empty quotation.
+_UNSURE_START = re.compile(r"\||\(\?[^:]|\\Q")
 _STEPS_PER_MATCH = 60
 
 
@@ -46,6 +49,15 @@ def _matcher(pattern: str) -> Any:
     return matcher.Match
 
 
+def required_start(pattern: str) -> str:
+    """Text that every match of a valid pattern such as `^ord_[0-9]+` starts with, or `""` if none is known."""
+    start = _LITERAL_START.match(pattern)
+    try:
+        return start[1] if start and not _UNSURE_START.search(pattern) and _compiled(pattern) else ""
+    except CelError:
+        return ""
+
+
 def check_pattern(pattern: str) -> None:
     if "\b" in pattern:
         raise CelError('in an ordinary string `\\b` is a backspace, not a word boundary; write a raw string: r"..."')
@@ -55,11 +67,15 @@ def check_pattern(pattern: str) -> None:
 _define = partial(library.define, takes_frame=True, validators={1: check_pattern})
 
 
-@_define("matches|.matches(string, string) -> bool")
-def _matches(frame: Frame, text: str, pattern: str) -> bool:
+def _matches(frame: Frame, text: str, compiled: tuple[Any, Any]) -> bool:
     frame.spend(_STEPS_PER_MATCH // 3)
     # A set reports no match if it runs out of memory, which only a long text can cause.
-    return bool(_matcher(pattern)(_encode(text)) if len(text) < 1000 else _compiled(pattern).search(_encode(text)))
+    return bool(compiled[0](_encode(text)) if len(text) < 1000 else compiled[1].search(_encode(text)))
+
+
+_define("matches|.matches(string, string) -> bool")(
+    Prepared(lambda frame, pattern: (_matcher(pattern), _compiled(pattern)), _matches)
+)
 
 
 def _each_match(frame: Frame, data: bytes, pattern: str, limit: int = -1) -> Iterator[Any]:

@@ -64,6 +64,12 @@ class RuleIndex:
             for hook in trigger.hooks:
                 for name in trigger.tools.names if trigger.tools and not trigger.tools.globs else [None]:
                     self._triggers.setdefault((hook, name), []).append(trigger)
+        self._selective = {
+            hook: [trigger for trigger in triggers if trigger.tools is not None or trigger.except_tools is not None]
+            for (hook, name), triggers in self._triggers.items()
+            if name is None
+        }
+        self._unnamed: dict[tuple[object, ...], Plan] = {}
         self.hooks = frozenset(hook for hook, _ in self._triggers)
         """The hooks that have rules or feed trackers."""
 
@@ -73,8 +79,23 @@ class RuleIndex:
         if plan is None:
             if len(cached) >= MAX_CACHED_PLANS:
                 cached.clear()
+            plan = cached[tool] = self._build_or_copy(hook, tool)
+        return plan
+
+    def _build_or_copy(self, hook: str, tool: str | None) -> Plan:
+        """Tools that no rule names get the same plan if the same globs cover them, so a new name costs little."""
+        is_named = (hook, tool) in self._triggers or tool in self._schemas or tool in self._refusals
+        if tool is None or is_named or hook == RESULT_PART:
+            return self._build(hook, tool)
+        key = hook, *[trigger for trigger in self._selective.get(hook, ()) if trigger.covers(tool)]
+        if (shared := self._unnamed.get(key)) is None:
+            if len(self._unnamed) >= MAX_CACHED_PLANS:
+                self._unnamed.clear()
                 self._compiled.clear()
-            plan = cached[tool] = self._build(hook, tool)
+            shared = self._unnamed[key] = self._build(hook, tool)
+            return shared
+        plan = copy(shared)
+        plan.tool = tool
         return plan
 
     @cached_property

@@ -105,11 +105,19 @@ def _near_misses(written: str, tools: tuple[str, ...]) -> list[str]:
 
 
 def _pack_problems(policy: Policy, triggers: list[Trigger], tools: Collection[str]) -> Iterator[Problem]:
+    pack, defaults = policy.document.file.root.source.name, repr(policy.document.file.model.vars)
+    # A pack's own defaults name many tools that an agent lacks. A name that the user gave it should be real.
+    for trigger in triggers:
+        for written in trigger.tools.names if trigger.tools else ():
+            if written not in tools and repr(written) not in defaults:
+                for real in (real for real in tools if is_typo(written, real) and not trigger.covers(real)):
+                    yield Problem(
+                        f"there is no tool `{written}`", pack, help=f"did you mean `{real}`?", severity="warning"
+                    )
     applies = (
         not all(HOOKS[hook].has_tool for hook in trigger.hooks) or any(map(trigger.covers, tools))
         for trigger in triggers
     )
     if tools and not any(applies):
-        name = policy.document.file.root.source.name
-        advice = "name your tools in its vars: `{use: " + name + ", with: {tools: [...]}}`"
-        yield Problem("the pack matches none of the known tools", name, help=advice, severity="warning")
+        advice = "name your tools in its vars: `{use: " + pack + ", with: {tools: [...]}}`"
+        yield Problem("the pack matches none of the known tools", pack, help=advice, severity="warning")
