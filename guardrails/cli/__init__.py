@@ -5,6 +5,8 @@ Each subcommand is a module in `commands`, imported only when it is used. It has
 """
 
 import argparse
+import atexit
+import gc
 import io
 import os
 import sys
@@ -40,6 +42,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     arguments = list(sys.argv[1:] if argv is None else argv) or ["--help"]
+    if argv is None and arguments[0] in ("check", "eval"):
+        # Searching the imported modules for garbage, while they load and again at exit, takes a third of a short run.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     options = _parser(chosen=arguments[0]).parse_args(arguments)
     try:
         return int(options.run(options))

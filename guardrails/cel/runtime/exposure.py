@@ -106,7 +106,7 @@ def _has_own_text(cls: type) -> bool:
 @lru_cache(maxsize=MAX_CACHED_CLASSES)
 def _has_own_serializer(cls: type) -> bool:
     return hasattr(cls, "__pydantic_serializer__") and "'serialization" in repr(
-        vars(cls).get("__pydantic_core_schema__")
+        getattr(cls, "__pydantic_core_schema__", None)
     )
 
 
