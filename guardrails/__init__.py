@@ -10,8 +10,9 @@ if TYPE_CHECKING:
     from guardrails.audit import AuditError, AuditLog
     from guardrails.cel.errors import CelError
     from guardrails.engine.approvals.approvers import terminal_approver
+    from guardrails.engine.approvals.webhook import Webhook
     from guardrails.engine.tools.schemas import ToolDefinitionError, ToolSchema
-    from guardrails.errors import GuardrailsError
+    from guardrails.errors import AnswerError, GuardrailsError
     from guardrails.events import Cause, Decision, Effect
     from guardrails.extras import MissingExtraError
     from guardrails.guard import Guard
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from guardrails.state import Question, StateError
 
 __all__ = [
+    "AnswerError",
     "AuditError",
     "AuditLog",
     "Cause",
@@ -36,10 +38,13 @@ __all__ = [
     "ToolDefinitionError",
     "ToolSchema",
     "UnsupportedHostError",
+    "Webhook",
     "terminal_approver",
 ]
 
 _MODULES = {
+    "AnswerError": "errors",
+    "Webhook": "engine.approvals.webhook",
     "AuditError": "audit",
     "AuditLog": "audit",
     "CelError": "cel.errors",

@@ -35,6 +35,8 @@ class Cause(StrEnum):
     """The answer was for another call, or for a question that is not open."""
     ARGUMENTS_CHANGED = "arguments_changed"
     """The call is asked about again, since its arguments are no longer those that were approved."""
+    NOT_RUN = "not_run"
+    """The call was allowed and then never started, so what it spent was given back."""
     HOST = "host"
     """The host refused something that it could not give to the rules."""
     STORE_FAULT = "store_fault"
@@ -127,6 +129,11 @@ class Answer(NamedTuple):
     question: str
     approved: bool
     by: str | None
+    """`None` if the host did not know who answered, or nobody did."""
+    note: str | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        return {name: value for name, value in self._asdict().items() if name != "note" or value}
 
 
 class Decision:
@@ -157,13 +164,23 @@ class Decision:
     shadow: "Decision | None" = None
     """What would have been decided with shadow rules enforced, if they matched, failed or made a difference."""
     answer: Answer | None = None
-    """Set on the decision that `Guard.resolve` returns."""
+    """On the final decision about a question: the answer that closed it."""
+    approvers: tuple[str | None, ...] = ()
+    """Everyone who approved, if that was more than one person."""
+    withdraws: str | None = None
+    """With the cause `not_run`: the id of the decision that had allowed the call."""
     call_id: str | None = None
     is_part: bool = False
     """Whether it is about a `RESULT_PART`. Set only on what is logged."""
     time: float | None = None
     """The guard's clock when it was made. Set only on an `ask`, and on what is logged."""
     _id: str | None = None
+    _receipt: Any = None
+    """What was added to trackers, so that it can be given back."""
+    _is_repeat = False
+    """Whether it is an `ask` that was made earlier, and is given again."""
+    _question: Any = None
+    """The approved question that was used up, so that it can be restored."""
 
     @property
     def id(self) -> str:
@@ -225,7 +242,7 @@ class Decision:
         if self.shadow:
             fields["shadow"] = {name: getattr(self.shadow, name) for name in ("effect", "cause", "reason", "rules")}
         if self.answer:
-            fields["answer"] = self.answer._asdict()
+            fields["answer"] = self.answer.to_dict()
         return {name: as_json(value) for name, value in fields.items()}
 
     def _unless_replaced(self, variable: str) -> Any:

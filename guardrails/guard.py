@@ -7,20 +7,28 @@ from contextlib import AbstractContextManager
 from datetime import timedelta
 from typing import Any, TypeVar, overload
 
+from guardrails.audit import AuditLog
+from guardrails.audit.masking.masker import Masker
 from guardrails.durations import to_seconds
 from guardrails.engine.active_policies import ActivePolicies
-from guardrails.engine.approvals import questions as approvals
-from guardrails.engine.core import GuardCore
+from guardrails.engine.approvals.approvers import AnswerWaiter
+from guardrails.engine.approvals.notifications import Notifications
+from guardrails.engine.approvals.question_store import DEFAULT_QUESTION_TTL
+from guardrails.engine.approvals.workflow import Approvals
+from guardrails.engine.core import GuardCore, answer_to, statuses
+from guardrails.engine.decide.runner import QuestionSettings
 from guardrails.engine.hooks import Context
 from guardrails.engine.storage import STATE_FILE, AuditOption, Default, StateOption, StateView, open_log
 from guardrails.engine.tools.schemas import schemas_by_name
 from guardrails.engine.watcher import Watcher
 from guardrails.errors import GuardrailsError
+from guardrails.events import Decision
 from guardrails.home import home_path
 from guardrails.host.binding import Approver
 from guardrails.host.caller import session_scope
 from guardrails.host.decorator import ToolDecorator
 from guardrails.state import DEFAULT_IDLE, Question, StateManager, open_store
+from guardrails.state.question import Status
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _Length = str | float | timedelta
@@ -34,7 +42,10 @@ class Guard(GuardCore):
         super().__init__(active)
         self._manager = active.manager
         self._watcher: Watcher | None = None
+        self._notifications: Notifications | None = None
         self._decorator = ToolDecorator()
+        self.reload_error: GuardrailsError | None = None
+        """Why the latest reload kept the old policies, if it did."""
 
     @classmethod
     def load(
@@ -47,14 +58,16 @@ class Guard(GuardCore):
         watch: bool = False,
         clock: Callable[[], float] = time.time,
         state_idle: _Length = DEFAULT_IDLE,
-        question_ttl: _Length = approvals.DEFAULT_QUESTION_TTL,
+        question_ttl: _Length = DEFAULT_QUESTION_TTL,
+        on_question: Callable[[Question], object] | None = None,
     ) -> "Guard":
         """Load files, folders and `pack:NAME`. Raises `PolicyError` with every mistake in them.
 
         `tools` are functions or `{name, parameters}` definitions: arguments are converted to fit them, and rules are
         checked against them. `functions` can be called from rules. `audit` is a path, a structlog logger, a list of
         these, an `AuditLog` or `None`. `state` is a path, a `redis://` URL or `"memory"`. With `watch`, the policies
-        are reloaded when their files change. `clock` gives seconds since 1970.
+        are reloaded when their files change. `clock` gives seconds since 1970. `on_question` is called, in the
+        background, with each new question.
         """
         started = time.time_ns()
         active = ActivePolicies(sources, None if tools is None else schemas_by_name(tools), functions)
@@ -63,16 +76,35 @@ class Guard(GuardCore):
         home = home_path() if state is Default.IN_HOME else None
         store = open_store(home_path() / STATE_FILE if isinstance(state, Default) else state)
         manager = StateManager(store, clock, _seconds("state_idle", state_idle))
-        active.start(manager, home, open_log(audit), _seconds("question_ttl", question_ttl))
+        log = open_log(audit)
+        notify = None if on_question is None else _notifications(on_question, active, log)
+        active.start(manager, home, log, QuestionSettings(_seconds("question_ttl", question_ttl), notify))
         guard = cls(active)
+        guard._notifications = notify
         if watch:
-            guard._watcher = Watcher(active, started)
+            guard._watcher = Watcher(guard, active.paths, started)
         return guard
 
-    def questions(self) -> list[Question]:
-        """The open questions that this guard can resolve, oldest first. Raises `StateError`."""
-        names = self._active.runner.names
-        return [question for question in self._manager.questions() if approvals.is_ours(question, names)]
+    def questions(self, approver: Any = None, status: Status | None = "open") -> list[Question]:
+        """The questions with this status (`None` for all), oldest first. Raises `StateError`.
+
+        With `approver`, a name or a map with an `id`, only those that this person may answer, or has answered.
+        """
+        return Approvals(self._active.runner).questions(approver, statuses(status))
+
+    def answer(self, question: Decision | str, *, approved: bool, by: Any, note: str | None = None) -> Question:
+        """Record one person's answer. Nothing is spent or run until the call is resumed.
+
+        `by` is a name, or a map with an `id`, which `approvers.when` reads as `approver`. Raises `AnswerError` if that
+        person may not answer or the question is closed.
+        """
+        return Approvals(self._active.runner).answer(answer_to(question, approved, by, note))
+
+    def wait_for_answer(self, timeout: _Length) -> Approver:
+        """An approver that waits, for at most `timeout`, until the question has been answered from elsewhere."""
+        return AnswerWaiter(
+            lambda question: Approvals(self._active.runner).find(question), _seconds("timeout", timeout)
+        )
 
     @property
     def state(self) -> StateView:
@@ -83,19 +115,18 @@ class Guard(GuardCore):
 
         A file that has gone from a folder is a failure too, unless `allow_removed` says that it is meant.
         """
-        return self._active.reload(allow_removed)
-
-    @property
-    def reload_error(self) -> GuardrailsError | None:
-        """Why the latest reload kept the old policies, if it did."""
-        return self._active.reload_error
+        self.reload_error = self._active.reload(allow_removed, self.reload_error)
+        if self._watcher is not None:
+            self._watcher.paths = self._active.paths
+        return self.reload_error is None
 
     def close(self) -> None:
-        """Stop watching the policy files, and close the store and the log. Nothing is buffered, so this is optional."""
+        """Stop watching the policy files, and close the store. Nothing is buffered, so this is optional."""
         if self._watcher is not None:
             self._watcher.stop()
+        if self._notifications is not None:
+            self._notifications.flush()
         self._manager.store.close()
-        self._active.close_log()
 
     @overload
     def tool(self, function: _Function) -> _Function: ...
@@ -119,6 +150,18 @@ class Guard(GuardCore):
     def session(self, session: Any, context: Context = None) -> AbstractContextManager[None]:
         """Inside this `with` block, events from adapters and `@guard.tool` are judged in that session and context."""
         return session_scope(session, context)
+
+
+def _notifications(on_question: Any, active: ActivePolicies, log: AuditLog | None) -> Notifications:
+    if not callable(on_question):
+        raise GuardrailsError("`on_question` must be a function of the question")
+    if log is not None and isinstance(getattr(on_question, "masker", None), Masker):
+        on_question.masker = on_question.masker.joined(log.masker)
+
+    def log_failure(question: Question, error: str) -> None:
+        active.runner.note("notification_failed", active.manager.clock(), question=question.id, error=error)
+
+    return Notifications(on_question, log_failure)
 
 
 def _seconds(option: str, length: _Length) -> float:

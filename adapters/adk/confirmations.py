@@ -50,29 +50,33 @@ def take_answers(context: Context) -> list[Exchange]:
     return exchanges
 
 
-def declined(exchanges: list[Exchange]) -> str | None:
-    """The id of a question that was declined. A "no" stands, whichever guard asked and whatever the rules now say."""
-    return next((each.asked["id"] for each in exchanges if each.asked and not each.answer.confirmed), None)
+def declined(exchanges: list[Exchange]) -> Exchange | None:
+    """A question that was declined. A "no" stands, whichever guard asked and whatever the rules now say."""
+    return next((each for each in exchanges if each.asked and not each.answer.confirmed), None)
 
 
 async def decide(binding: AdkBinding, call: ToolCall, context: Context, exchanges: list[Exchange]) -> Decision:
     """The decision on a call, given the answers so far. It is an `ask` only if ADK can deliver the question."""
-    invocation, slot, latest = invocation_of(context), context.tool_confirmation, exchanges and exchanges[-1].asked
-    if is_node(context) and slot is not None:
-        question, approved = await call.question_id(), slot.confirmed
-    elif (question := declined(exchanges)) is not None:
-        approved = False
-    else:
-        question, approved = latest["id"] if latest and latest["policies"] == binding.policy_names else None, True
-    if question is not None:
-        decision = await call.answer(question, approved, by=context.user_id)
+    invocation, answer = invocation_of(context), context.tool_confirmation
+    has_answer, question = bool(exchanges or answer), None
+    if is_node(context) and answer is not None:
+        question = await call.question_id()
+    elif exchanges:
+        asked, answer = declined(exchanges) or exchanges[-1]
+        question = (
+            asked["id"] if asked and (not answer.confirmed or asked["policies"] == binding.policy_names) else None
+        )
+    if question is not None and answer is not None:
+        # ADK does not say who answered: the session's user is the requester. The client may say so in the payload.
+        given = answer.payload if isinstance(answer.payload, dict) else {}
+        decision = await call.resume(
+            question, {"approved": answer.confirmed, "by": given.get("by"), "note": given.get("note")}
+        )
     else:
         decision = await (call.before() if binding.approver is None else call.admit())
     if decision.effect is not Effect.ASK:
         return decision
-    cannot_ask = (
-        binding.run(invocation).nested or is_live(invocation) or ((exchanges or slot) and asks_only_once(context))
-    )
+    cannot_ask = binding.run(invocation).nested or is_live(invocation) or (has_answer and asks_only_once(context))
     return await call.decline(decision.id) if cannot_ask else decision
 
 

@@ -86,10 +86,13 @@ async def before(binding: AdkBinding, tool: BaseTool, args: dict[str, Any], cont
             if isinstance(tool, AgentTool | NodeTool):  # ADK would show anything but an error to the user as the answer
                 return notes.substitute(tool, dict(_AWAITING))
         if decision.response is not None:
+            for other in notes.admitted.values() if decision.effect is not Effect.ASK else ():
+                await other.withdraw("another guard refused it")
             return notes.substitute(tool, decision.response)
         if decision.answer and is_node(context) and not await tool.check_require_confirmation(decision.args, context):
             context.tool_confirmation = None  # it answered our question, not one that the tool may ask
-    if notes.admitted and call.notice:
+    if notes.admitted and call.changed_args:
+        await call.withdraw("it was refused")
         raise GuardrailsError("a second guard changed arguments that the first had judged; load both policies in one")
     if call.is_spent and _may_pause_unseen(tool, context):
         await call.save(_note_key(call))
@@ -98,7 +101,7 @@ async def before(binding: AdkBinding, tool: BaseTool, args: dict[str, Any], cont
     notes.admitted[binding.key] = call
     args.clear()
     args.update(call.judged_args)
-    binding.enter_tool(caller)  # ADK gives each call its own task
+    binding.enter_tool(call.caller)  # ADK gives each call its own task
     IN_AGENT_TOOL.set(not is_plain and isinstance(tool, AgentTool) and not isinstance(tool, SingleTurnAgentTool))
     return None
 

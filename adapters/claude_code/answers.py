@@ -42,6 +42,8 @@ async def _answer(binding: GuardBinding, event: Json, workspace: str, notes: Ses
     name = event["hook_event_name"]
     caller = await binding.caller({"workspace": workspace}, session=event.get("session_id"))
     if name == "UserPromptSubmit":
+        if binding.asks:
+            await binding.release_reservations(caller)
         return await _on_prompt(event, binding, caller, notes)
     if name == "PostToolBatch":
         return await _after_batch(event, binding, caller, notes)
@@ -55,9 +57,8 @@ async def _answer(binding: GuardBinding, event: Json, workspace: str, notes: Ses
             return _deny(event, call.refuse(f"that agent was stopped, because {why}; start a new one"))
         return await _before(event, call)
     # The tool has run, or tried to, so any question about it was answered with a yes.
-    if binding.may_ask(call.name) and (question := await call.question_id()):
-        await call.answer(question, True, by=APPROVER, has_run=True)
-        call.judged_args = call.args
+    if binding.may_ask(call.name):
+        await call.confirm(APPROVER)
     if name == "PostToolUseFailure":
         return await _on_error(event, call, notes)
     notifications.remember_task(event, notes)
@@ -77,14 +78,12 @@ async def _on_prompt(event: Json, binding: GuardBinding, caller: Caller, notes: 
         return _block(event, why)
     is_scheduled = notifications.is_scheduled(own, notes)
     is_from_user = not is_scheduled and (bool(own.strip()) or not reports)
-    # A batch that the person interrupts has no `PostToolBatch`, so its stop is still due.
-    if why := await _refused_change(binding, caller, notes) or notes.get(STOPPED) or notes.get(STOP):
+    if why := await _refused_change(binding, caller, notes) or notes.get(STOPPED):
         if not is_from_user:  # only a person may decide to go on
             notes.put(STOPPED, why)
             if reports:
                 _tell_later(notes, event["prompt"])
             return _block(event, f"A message from a background task is held back, because {why}.")
-        notes.remove(STOP)
         notes.remove(STOPPED)
         advice = "Use /rewind or /clear to keep it from the model. To go on, send the prompt again."
         return _block(event, f"Not sent, because {why}. {advice}")
@@ -169,7 +168,10 @@ async def _before(event: Json, call: ToolCall) -> Json:
     decision = await call.before()
     if decision.effect is Effect.ASK and (mode := event.get("permission_mode") or "default") not in _MODES_THAT_ASK:
         decision = await call.decline(decision.id, f"{NOBODY_TO_ASK} in permission mode `{mode}`")
-    if decision.response is not None and decision.effect is not Effect.ASK:
+    asked = decision if decision.effect is Effect.ASK else None
+    if asked and (decision := await call.reserve(asked.id)).response is None:
+        decision = asked
+    if decision.response is not None and decision is not asked:
         return _deny(event, decision)
     fields: Json = {"updatedInput": decision.args} if decision.changed else {}
     if decision.effect is Effect.ASK:

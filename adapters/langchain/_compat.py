@@ -219,9 +219,12 @@ def intercepted(tool: BaseTool, args: Any, injected: frozenset[str], sent: Any, 
     """A copy of `tool` that calls `run` or `arun` with the tool's own function and its arguments.
 
     The function gets `args`, which a second conversion might change, and the arguments that LangChain injects.
+    If `args` is `None`, LangChain converts them as usual.
     """
 
-    def parse_input(given: dict[str, Any], call_id: str | None) -> dict[str, Any]:
+    def parse_input(given: dict[str, Any], call_id: str | None) -> Any:
+        if args is None:
+            return tool._parse_input(given, call_id)
         values = {name: given[name] for name in injected & given.keys()}
         parsed: Any = tool._parse_input(sent | values, call_id) if injected else {}
         return {**args, **{name: parsed[name] for name in injected & parsed.keys()}}

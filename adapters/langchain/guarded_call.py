@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from langchain_core.messages import ToolMessage
-from langchain_core.tools import BaseTool
+from langchain_core.tools import BaseTool, ToolException
 from langgraph.errors import ParentCommand
 from langgraph.prebuilt.tool_node import ToolCallRequest
 
@@ -13,7 +13,6 @@ from guardrails.host import Caller, ToolCall, as_text, run_sync
 
 from ._compat import Task, intercepted, is_control_flow, is_pause
 from .binding import KnownTool, LangChainBinding
-from .deep_agents import unjudged_state
 from .interrupts import InterruptApproval
 from .results import ReplacedError, ResultFilter
 from .subagents import JUDGED, requiring_guards
@@ -25,9 +24,8 @@ class GuardedCall:
     has_started = False
     is_replaced = False
     """Whether the model gets a substitute."""
-    _is_judged = _is_over = _has_failed = False
-    _approval: InterruptApproval
-    _unjudged: tuple[str, ...] = ()
+    _is_judged = _is_withdrawn = _is_over = _has_failed = False
+    approval: InterruptApproval
 
     def __init__(
         self, binding: LangChainBinding, request: Mapping[str, Any], known: KnownTool | None, caller: Caller, task: Task
@@ -52,17 +50,17 @@ class GuardedCall:
     ) -> "GuardedCall":
         """Raises `GraphInterrupt` to ask."""
         call = cls(binding, request, known, await binding.caller_of(task), task)
-        call._approval = InterruptApproval(call.steps, task, in_turn)
+        call.approval = InterruptApproval(call.steps, task, in_turn)
         if reason := call.steps.caller.error or refusal:
             call.steps.refuse(reason)
         else:
-            await call._approval.decide()
+            await call.approval.decide()
         return call
 
-    async def save(self, always: bool = False) -> None:
+    async def save(self) -> None:
         """Call this when the task pauses."""
         if not self._is_over:
-            await self._approval.save(always)
+            await self.approval.save()
 
     async def run_request(self, request: ToolCallRequest, execute: Callable[[ToolCallRequest], Any]) -> Any:
         call: Any = {**request.tool_call, "args": self.steps.judged_args}
@@ -74,14 +72,19 @@ class GuardedCall:
         steps = self.steps
         if steps.response is not None:
             return self._substitute(steps)
-        self.has_started, self._unjudged = True, unjudged_state(tool)
+        self.has_started = True
         if tool is None:
             return await steps.binding.wait(invoke(None))  # LangChain says that there is no such tool
         # Next to the tool's function, the result is still its own value, and no callback or stream has seen it yet.
         has_artifact = tool.response_format == "content_and_artifact"
         run, arun = (partial(self._execute, is_async, has_artifact) for is_async in (False, True))
         copy = intercepted(
-            tool, steps.judged_args, self._injected, steps.args, lambda *call: run_sync(run(*call)), arun
+            tool,
+            steps.judged_args if steps.fits_schema else None,
+            self._injected,
+            steps.args,
+            lambda *call: run_sync(run(*call)),
+            arun,
         )
         vars(copy)["metadata"] = {**(tool.metadata or {}), JUDGED: steps.call_id}
         try:
@@ -92,6 +95,11 @@ class GuardedCall:
             if self._is_judged or is_control_flow(error):
                 raise
             return await self._recover(steps, error)
+        except BaseException:
+            self._is_withdrawn = True
+            if not self._is_judged:  # cancelled before the tool's function began
+                steps.withdraw_soon()
+            raise
         if self._has_failed:  # LangChain has made a message of an error that no rule answered
             return await self._filter(steps, ResultFilter.error_message, output)
         return output if self._is_judged else await self.judge_output(output)
@@ -103,6 +111,8 @@ class GuardedCall:
     async def _execute(self, is_async: bool, has_artifact: bool, function: Any, given: Any, named: Any) -> Any:
         """`is_async` is false in an async run too, when LangChain has moved a sync tool to a thread."""
         steps, self._is_judged, self._has_failed = self.steps.in_mode(is_async), True, False
+        if self._is_withdrawn:  # a sync tool's thread starts even after its task was cancelled
+            raise ToolException("the call was cancelled")
         try:
             with requiring_guards(steps):
                 output = await steps.binding.wait(function(*given, **named))
@@ -125,7 +135,7 @@ class GuardedCall:
         if steps.notice is None and not steps.binding.has_rules("after_tool"):
             return output
         try:
-            return await method(ResultFilter(steps, self._task, self._unjudged), output)
+            return await method(ResultFilter(steps, self._task), output)
         except ReplacedError:
             return self._substitute(steps)
 

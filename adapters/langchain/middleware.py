@@ -1,7 +1,6 @@
 """A guard for `create_agent`."""
 
 from typing import Any
-from weakref import WeakKeyDictionary
 
 from langchain.agents.middleware import AgentMiddleware, ModelRequest
 from langchain_core.messages import ToolMessage
@@ -15,8 +14,8 @@ from guardrails.host import MODEL_HOOKS, Caller, ContextOption, History, ModelCa
 from . import history, messages
 from ._compat import Task, check_langchain, is_last, is_pause, last_reply, with_last_step
 from .binding import LangChainBinding
-from .deep_agents import with_guarded_subagents
 from .guarded_call import GuardedCall
+from .interrupts import without_abandoned
 from .model_calls import WITHDRAWN, GuardedModelCall
 
 
@@ -33,7 +32,6 @@ class GuardMiddleware(AgentMiddleware[Any, Any, Any]):
         self._async = LangChainBinding(guard, context)
         self._sync = self._async.in_mode(is_async=False)
         self._offered: list[Any] | None = None
-        self.task_tools: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
         check_langchain(GuardMiddleware)
 
     @property
@@ -47,15 +45,21 @@ class GuardMiddleware(AgentMiddleware[Any, Any, Any]):
         return await self._call_model(self._async, request, handler)
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: Any) -> Any:
-        return run_sync(_call_tool(self._sync, with_guarded_subagents(request, self), handler))
+        return run_sync(_call_tool(self._sync, request, handler))
 
     async def awrap_tool_call(self, request: ToolCallRequest, handler: Any) -> Any:
-        return await _call_tool(self._async, with_guarded_subagents(request, self), handler)
+        return await _call_tool(self._async, request, handler)
 
     async def _call_model(self, binding: LangChainBinding, request: ModelRequest[Any], handler: Any) -> Any:
         if request.tools is not self._offered:
             binding.register(request.tools)
             self._offered = request.tools
+        if (
+            binding.asks
+            and (complete := await without_abandoned(binding, request.messages, Task(get_config())))
+            is not request.messages
+        ):
+            request = request.override(messages=complete)
         if MODEL_HOOKS.isdisjoint(binding.hooks) and not History(ModelCall(binding, Caller())).has_rules:
             return await binding.wait(handler(request))
         task = Task(get_config())
@@ -109,6 +113,8 @@ async def _through_later_middleware(
         was_reached, final = True, call
         known = None if request.tool is None else binding.known(request.tool)
         if known is not call.known or request.tool_call["args"] not in (args, call.steps.judged_args):
+            if not call.has_started:
+                await call.steps.withdraw("later middleware changed it")
             final = await _decide(binding, request)
         elif call.has_started:
             final = await _decide(binding, request.override(tool_call=given.tool_call))
@@ -117,9 +123,13 @@ async def _through_later_middleware(
     onward = with_last_step(handler, lambda execute: binding.as_callback(lambda request: last_step(execute, request)))
     try:
         output = await binding.wait(onward(given.override(tool_call={**given.tool_call, "args": dict(args)})))
-    except Exception as error:
+    except BaseException as error:
         if is_pause(error) and not call.has_started:
             await call.save()
+        elif not call.has_started:
+            call.steps.withdraw_soon()
         raise
     is_refusal = isinstance(output, ToolMessage) and output.status == "error"
+    if is_refusal and not was_reached:
+        await call.steps.withdraw("later middleware rejected it")
     return output if was_reached or is_refusal else await call.judge_output(output)

@@ -49,9 +49,11 @@ class GuardedToolNode(BatchToolNode):
                 known = binding.known(tool) if (tool := self.tools_by_name.get(request["name"])) else None
                 calls.append(await GuardedCall.decide(binding, request, known, task, in_turn=True))
                 by_request.setdefault(id(request), []).append(calls[-1])
+            for call in calls:
+                await call.approval.finish()
         except GraphInterrupt:
             for call in calls:
-                await call.save(always=True)
+                await call.approval.postpone()
             raise
         settings = {**config.get("configurable", {}), _DECIDED: by_request}
         try:

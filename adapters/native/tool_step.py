@@ -76,7 +76,7 @@ class _ToolTurn:
             return await self._judged(given)
         guarded = self._guarded(step.args, tool.schema)
         before = await guarded.admit()
-        if before.response is not None:
+        if before.response is not None or not guarded.fits_schema:
             return self._substitute(before)
         self.effect, self._admitted, step.args = before.effect, guarded, before.args
         try:
@@ -101,7 +101,8 @@ class _ToolTurn:
 
     def _substitute(self, decision: Decision) -> Any:
         self.effect, self._is_substitute = strongest(self.effect, decision.effect), True
-        return decision.response
+        # In shadow mode the guard leaves arguments that do not fit to the host, and this host refuses them.
+        return decision.shadow.response if decision.response is None and decision.shadow else decision.response
 
     def _guarded(self, args: Any, schema: ToolSchema | None = None) -> ToolCall:
         return ToolCall(self._run.binding, self._run.caller, self._call.name, args, self._call.id, schema)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 import orjson
 
 from guardrails.audit.chain import Chain, key_from_environment
-from guardrails.audit.errors import AuditError
+from guardrails.audit.errors import AuditError, LogBusyError
 from guardrails.audit.layout import DEFAULT_NAME, VERSION
 from guardrails.audit.masking.fast_path import DecisionMasker
 from guardrails.audit.masking.masker import Masker
@@ -69,17 +69,20 @@ class AuditLog:
         self.paths = tuple(dict.fromkeys(paths))
         key = key_from_environment()
         self._content = content
-        self._masker = Masker(kinds, mask_paths, Pseudonyms(key, self.paths[0] if self.paths else None))
-        self._decisions = DecisionMasker(self._masker)
+        self.masker = Masker(kinds, mask_paths, Pseudonyms(key, self.paths[0] if self.paths else None))
+        self._decisions = DecisionMasker(self.masker)
         self._receivers = [_receiver(each) for each in given if not isinstance(each, str | os.PathLike)]
         self._files = [_open(path, Chain(key), rotate_bytes, retention) for path in self.paths]
         for observer in self._observers:
-            observer.join(self._masker)
+            observer.join(self.masker)
 
-    def write(self, decision: Decision, policy: str, now: float, loaded: Record | None = None) -> None:
+    def write(
+        self, decision: Decision, policy: str, now: float, loaded: Record | None = None, wait: bool = True
+    ) -> None:
         """Record a decision made at `now` under the policy set whose digest is `policy`.
 
-        `loaded` lists that set's `rules` and `files`, and is given only with its first decision.
+        `loaded` lists that set's `rules` and `files`, and is given only with its first decision. Without `wait`, a
+        write that might block raises `LogBusyError`.
         """
         try:
             record = {
@@ -96,8 +99,15 @@ class AuditLog:
                 **self._decisions.mask(open_fields(decision, self._content), decision.event),
             }
             if loaded is not None:
-                record["loaded"] = loaded | {"files": redact(loaded["files"], self._masker.kinds)}
-            self._send(record)
+                record["loaded"] = loaded | {"files": redact(loaded["files"], self.masker.kinds)}
+            if wait:
+                self._send(record)
+            elif self._receivers or len(self._files) > 1:
+                raise LogBusyError
+            elif self._files:
+                self._files[0].log(record, wait=False)
+        except LogBusyError:
+            raise
         except AuditError as error:
             self._notify_observers(_unlogged(decision, policy, now, error), decision)
             raise
@@ -110,7 +120,7 @@ class AuditLog:
     def note(self, kind: str, policy: str, now: float, **fields: Any) -> None:
         """Record something that is not a decision."""
         try:
-            self._send(blank_note(kind, policy, now) | self._masker.mask(fields, {}))
+            self._send(blank_note(kind, policy, now) | self.masker.mask(fields, {}))
         except AuditError:
             raise
         except Exception as error:
@@ -168,10 +178,6 @@ def _receiver(destination: Any) -> Callable[[Record], object]:
 
 def _open(path: Path, chain: Chain, rotate_bytes: int | None, retention: timedelta | None) -> "RecordLogger":
     # structlog is slow to import, and a guard with no log file has no use for it.
-    from guardrails.audit.log_file import HAS_FLOCK, LogFile, RecordLogger
+    from guardrails.audit.log_file import LogFile, RecordLogger
 
-    if not HAS_FLOCK:
-        from guardrails.audit.portable_log_file import PortableLogFile
-
-        return RecordLogger(PortableLogFile(path, chain, rotate_bytes, retention))
     return RecordLogger(LogFile(path, chain, rotate_bytes, retention))

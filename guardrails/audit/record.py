@@ -72,7 +72,11 @@ def open_fields(decision: Decision, content: bool) -> Record:
     if decision.shadow is not None:
         fields["shadow"] = _shadow(decision.shadow)
     if decision.answer is not None:
-        fields["answer"] = decision.answer._asdict()
+        fields["answer"] = decision.answer.to_dict()
+        if decision.approvers:
+            fields["approvers"] = list(decision.approvers)
+    if decision.withdraws:
+        fields["withdraws"] = decision.withdraws
     return fields
 
 

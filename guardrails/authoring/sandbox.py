@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from guardrails.engine.approvals.questions import DEFAULT_QUESTION_TTL
+from guardrails.engine.approvals.workflow import Approvals
 from guardrails.engine.decide.plans import RuleIndex
-from guardrails.engine.decide.runner import DecisionRunner
+from guardrails.engine.decide.runner import DecisionRunner, QuestionSettings
 from guardrails.engine.explain import Explanation, explain
 from guardrails.engine.hooks import Hooks, Reply
 from guardrails.engine.tools.schemas import ToolSchema, schemas_by_name
@@ -44,13 +44,13 @@ class Sandbox(Hooks[Decision]):
     def __init__(self, index: RuleIndex, now: float) -> None:
         self.now = now
         self.manager = StateManager(open_store("memory"), lambda: self.now)
-        self.runner = DecisionRunner(index, self.manager, None, DEFAULT_QUESTION_TTL)
+        self.runner = DecisionRunner(index, self.manager, None, QuestionSettings())
 
     def _decide(self, hook: str, tool: Any, event: Event, call_id: str | None, schema: ToolSchema | None) -> Decision:
         return self.runner.decide(hook, tool, event, call_id, schema)
 
     def _take_reply(self, reply: Reply) -> Decision:
-        return self.runner.take_reply(reply)
+        return Approvals(self.runner).decide(reply)
 
     def explain(self, decision: Decision) -> Explanation:
         """Explain how the event of `decision` is decided with the current state."""

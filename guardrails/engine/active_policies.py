@@ -10,21 +10,21 @@ from typing import Any
 
 from guardrails.audit import AuditError, AuditLog
 from guardrails.engine.decide.plans import RuleIndex
-from guardrails.engine.decide.runner import DecisionRunner
+from guardrails.engine.decide.runner import DecisionRunner, QuestionSettings
 from guardrails.engine.storage import prepare_state
 from guardrails.engine.tools.host_tools import HostTools
 from guardrails.engine.tools.schemas import ToolSchema
 from guardrails.errors import GuardrailsError
+from guardrails.events import RESULT_PART
 from guardrails.policy.loader import PolicySet, load_policies
 from guardrails.policy.problems import PolicyError, PolicyWarning, Problem
 from guardrails.state import StateManager
 
 
 class ActivePolicies:
-    """`runner` is swapped in one assignment, so a decision needs no lock."""
+    """`referee` is swapped in one assignment, so a decision needs no lock."""
 
     runner: DecisionRunner
-    reload_error: GuardrailsError | None = None
 
     def __init__(
         self,
@@ -42,9 +42,11 @@ class ActivePolicies:
         self._refusals: dict[str, str] = {}
         self.policies = self._load()
 
-    def start(self, manager: StateManager, home: Path | None, log: AuditLog | None, question_ttl: float) -> None:
+    def start(
+        self, manager: StateManager, home: Path | None, log: AuditLog | None, questions: QuestionSettings
+    ) -> None:
         """Separate from loading, so that a policy with a mistake leaves no files behind."""
-        self.manager, self._home, self._log, self._question_ttl = manager, home, log, question_ttl
+        self.manager, self._home, self._log, self._questions = manager, home, log, questions
         prepare_state(self.policies, manager, home)
         self._activate(self.policies)
         self._report([problem for problem in self.policies.warnings if not problem.line])
@@ -56,38 +58,22 @@ class ActivePolicies:
             dict.fromkeys([*(self._base / os.path.expanduser(each) for each in self._sources), *self.policies.files])
         )
 
-    def reload(self, allow_removed: bool = False, allow_shortened: bool = True) -> bool:
-        """False if the old policies were kept. `reload_error` then says why, and is reported if it is a new one."""
+    def reload(self, allow_removed: bool, previous: GuardrailsError | None) -> GuardrailsError | None:
+        """Gives the error that kept the old policies in force, if there is one, and reports it if it is a new one."""
         with self._lock():
-            old = self.policies
             try:
                 policies = self._load()
                 if not allow_removed:
                     self._refuse_removals(policies)
-                if not allow_shortened:
-                    _refuse_shortened(old, policies)
                 prepare_state(policies, self.manager, self._home)
-                self._activate(policies)
-            except Exception as error:
-                self._keep_policies(error)
-                return False
-            self.reload_error = None
-            before, after = ({rule.name: None for rule in each.rules} for each in (old, policies))
-            added, removed = (
-                [name for name in after if name not in before],
-                [name for name in before if name not in after],
-            )
-            self._note("reloaded", added=added, removed=removed)
+            except GuardrailsError as error:
+                if str(error) != str(previous):
+                    self._note("reload_failed", error=str(error))
+                    warnings.warn(f"the policies in force were kept:\n{error}", PolicyWarning, stacklevel=3)
+                return error
+            self._activate(policies)
             self._review_host_tools()
-            return True
-
-    def _keep_policies(self, error: Exception) -> None:
-        if not isinstance(error, GuardrailsError):
-            error = GuardrailsError(f"the policies cannot be loaded: {type(error).__name__}: {error}")
-        previous, self.reload_error = self.reload_error, error
-        if str(error) != str(previous):
-            self._note("reload_failed", error=str(error))
-            warnings.warn(f"the policies in force were kept:\n{error}", PolicyWarning, stacklevel=4)
+            return None
 
     def register_tools(self, schemas: Iterable[ToolSchema]) -> list[Problem]:
         with self._lock():
@@ -97,13 +83,18 @@ class ActivePolicies:
                 self._review_host_tools()
             return self._host_problems
 
+    def calls_application(self, hook: str, tool: str | None) -> bool:
+        """Whether a rule here may call one of the application's functions, which could take any time."""
+        if not self._functions:
+            return False
+        triggers = self.runner.index.triggers("after_tool" if hook == RESULT_PART else hook, tool)
+        own = [expression for trigger in triggers for expression in trigger.expressions()]
+        named = [each.policy.named[name] for each in triggers for name in each.references if name in each.policy.named]
+        return any(not expression.calls.isdisjoint(self._functions) for expression in (*own, *named))
+
     def _review_host_tools(self) -> None:
         self._host_problems = self._host_tools.problems(self.policies)
         self._report(self._host_problems)
-
-    def close_log(self) -> None:
-        if self._log is not None:
-            self._log.close()
 
     def _lock(self) -> threading.RLock:
         """One for each process: a lock that was held at a fork would never be released in the child."""
@@ -126,7 +117,7 @@ class ActivePolicies:
     def _activate(self, policies: PolicySet) -> None:
         self._refusals = self._host_tools.refusals(policies)
         index = RuleIndex(policies, self._schemas, self._refusals)
-        self.policies, self.runner = policies, DecisionRunner(index, self.manager, self._log, self._question_ttl)
+        self.policies, self.runner = policies, DecisionRunner(index, self.manager, self._log, self._questions)
 
     def _report(self, problems: list[Problem]) -> None:
         for problem in self._host_tools.unreported(problems):
@@ -136,23 +127,3 @@ class ActivePolicies:
     def _note(self, kind: str, **fields: Any) -> None:
         with suppress(AuditError):  # the next decision will say so, by being denied
             self.runner.note(kind, self.manager.clock(), **fields)
-
-
-def _refuse_shortened(old: PolicySet, new: PolicySet) -> None:
-    """A write that has stalled between two rules leaves a valid policy, without the rules that follow."""
-    before = {policy.document.file.path: policy for policy in old.policies}
-    for policy in new.policies:
-        if (was := before.get(policy.document.file.path)) is None:
-            continue
-        source, old_text = policy.document.file.root.source, was.document.file.root.source.text.rstrip()
-        ids, old_ids = ([rule.name.removeprefix(each.name) for rule in each.rules] for each in (policy, was))
-        # The same write may have edited the earlier rules, so their ids are compared too.
-        if _is_start_of(source.text, old_text) or _is_start_of(ids, old_ids):
-            advice = "it is applied once it has stayed the same for 30 seconds, or by `guard.reload()`"
-            raise PolicyError(
-                [Problem("the file has lost its end, so it may be half written", source.name, help=advice)]
-            )
-
-
-def _is_start_of(part: Sequence[str], whole: Sequence[str]) -> bool:
-    return len(part) < len(whole) and whole[: len(part)] == part

@@ -6,22 +6,39 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 from guardrails.cel.runtime.interop import plain
 from guardrails.engine.tools.schemas import ToolSchema
-from guardrails.events import Answer, Decision, Event
+from guardrails.events import Decision, Event
 
 Result = TypeVar("Result")
 Context = Mapping[str, Any] | None
 
 
-class Reply(NamedTuple):
-    """An answer, with what the caller knows about the call that it is for."""
+NOT_APPROVED = "it was not approved"
 
-    answer: Answer
+
+class Reply(NamedTuple):
+    """A request to resume a question's call, with an answer if the caller has one."""
+
+    question: Any
+    approved: bool | None = None
+    """`None` leaves it to the stored answers."""
+    by: Any = None
+    note: str | None = None
     event: Event | None = None
+    """The call as the caller has it now. It must be the one that was asked about."""
     call_id: str | None = None
     schema: ToolSchema | None = None
-    why_not: str = "it was not approved"
-    has_run: bool = False
-    is_from_decision: bool = False
+    why_not: str = NOT_APPROVED
+    is_from_host: bool = False
+    """Whether it comes from the adapter that will run the call."""
+    is_trusted: bool = True
+    """Whether the application vouches for `by`. The value with which a run is resumed may come from any client."""
+    must_finish: bool = False
+    """Reject the call if answers are lacking and this reply adds none."""
+    is_unclear: bool = False
+    """As `must_finish`, unless the question has `approvers`."""
+    only_answers: bool = False
+    holds: bool = False
+    """Leave an approved question unused. Its decision is then an `ask` whose cause is `answer`."""
 
 
 class Hooks(ABC, Generic[Result]):
@@ -36,7 +53,7 @@ class Hooks(ABC, Generic[Result]):
 
     @abstractmethod
     def _take_reply(self, reply: Reply) -> Result:
-        """What `resolve` does, with the further details that a host may have."""
+        """What `resume` and `resolve` do."""
 
     def before_agent(
         self, text: Any, *, session: Any = None, context: Context = None, call_id: str | None = None
@@ -154,29 +171,33 @@ class Hooks(ABC, Generic[Result]):
         event["error"] = _described(error)
         return self._decide("on_tool_error", name, event, call_id, schema)
 
+    def resume(self, question: Decision | str, *, schema: ToolSchema | None = None) -> Result:
+        """The final decision on a question, given its `ask` or that decision's id: judged again, counted and used up.
+
+        While answers are lacking, it gives the `ask` again and changes nothing.
+        """
+        return self._take_reply(_reply_to(question, schema))
+
     def resolve(
         self,
         question: Decision | str,
-        approved: bool = True,
-        by: str | None = None,
+        approved: bool,
+        by: Any = None,
         *,
+        note: str | None = None,
         schema: ToolSchema | None = None,
     ) -> Result:
-        """Answer an `ask`, given its decision or that decision's id, and get the final decision.
+        """`answer` and `resume` at once, for a caller who then runs the tool. Only `True` approves.
 
-        Only `True` approves. An unknown, used or expired question gives a denial.
+        If a paused run is waiting on the question, this only answers it, and the decision is still an `ask`.
         """
-        if isinstance(question, Decision):
-            return self._take_reply(
-                Reply(
-                    Answer(question.id, approved is True, by),
-                    question.event,
-                    question.call_id,
-                    schema,
-                    is_from_decision=True,
-                )
-            )
-        return self._take_reply(Reply(Answer(question, approved is True, by), schema=schema))
+        return self._take_reply(_reply_to(question, schema)._replace(approved=approved is True, by=by, note=note))
+
+
+def _reply_to(question: Decision | str, schema: ToolSchema | None) -> Reply:
+    if isinstance(question, Decision):
+        return Reply(question.id, event=question.event, call_id=question.call_id, schema=schema)
+    return Reply(question, schema=schema)
 
 
 def call_event(name: Any, args: Any, session: Any, context: Context) -> Event:

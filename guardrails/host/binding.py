@@ -6,7 +6,10 @@ from contextlib import AbstractContextManager
 from copy import copy
 from typing import Any, Self, TypeAlias
 
-from guardrails.engine.core import GuardCore, in_thread
+from guardrails.audit.errors import LogBusyError
+from guardrails.engine.approvals.workflow import Approvals
+from guardrails.engine.background import in_thread, submit
+from guardrails.engine.core import GuardCore
 from guardrails.engine.decide.judge import error_reason, new_decision, refuse_for_error
 from guardrails.engine.decide.verdict import refuse
 from guardrails.engine.hooks import call_event
@@ -31,9 +34,10 @@ from guardrails.state import StateError
 
 ContextOption: TypeAlias = Mapping[str, Any] | Callable[..., Any] | None
 """A map, or a function (sync or async) that gives one. Each adapter says what the function is called with."""
-Approval: TypeAlias = bool | tuple[bool, str]
+Approval: TypeAlias = bool | tuple[bool, Any] | tuple[bool, Any, str] | None
 Approver: TypeAlias = Callable[[Decision], Approval | Awaitable[Approval]]
-"""Is given an `ask` decision. Returns `True` to approve, or `(approved, name)` to say who answered too."""
+"""Is given an `ask` decision. Returns `True`, `False`, `(approved, by)`, `(approved, by, note)`, or `None` to leave
+it to the stored answers."""
 
 
 class GuardBinding(RuleQueries):
@@ -156,8 +160,18 @@ class GuardBinding(RuleQueries):
             refuse_for_error(decision, reason)
         else:
             refuse(decision, Cause.HOST, reason if isinstance(reason, str) else error_reason(reason))
-        return self.guard._active.runner.finish(decision)
+        if isinstance(reason, str):  # the adapter's own words, which are fit for the user
+            decision.response = HOOKS[hook].refusal(reason)
+        runner = self.guard._active.runner
+        try:
+            return runner.record(decision, wait=not self.is_async)
+        except LogBusyError:  # it is a denial whether or not it can be logged
+            submit(runner.record, decision)
+            return decision
+
+    async def release_reservations(self, caller: Caller) -> None:
+        """Give back what `ToolCall.reserve` counted for this session's calls that never ran. Raises `StateError`."""
+        await self._use_store(Approvals(self.guard._active.runner).release_reservations, caller.session)
 
     async def _use_store(self, function: Callable[..., Any], *arguments: Any) -> Any:
-        blocks = self.is_async and self.guard._active.manager.store.blocks
-        return await in_thread(function, *arguments) if blocks else function(*arguments)
+        return await in_thread(function, *arguments) if self.is_async else function(*arguments)

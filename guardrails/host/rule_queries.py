@@ -40,6 +40,11 @@ class RuleQueries:
     def may_ask(self, tool: str) -> bool:
         return Effect.ASK in {self._default, *(rule.effect for rule in self._enforced("before_tool", tool))}
 
+    @property
+    def asks(self) -> bool:
+        """Whether any call may be asked about."""
+        return self.guard._index.policies.asks
+
     def always_denies(self, tool: str) -> bool:
         """True only if no call to the tool can go ahead, so that a host may hide it."""
         rules = self._enforced("before_tool", tool)
@@ -54,9 +59,6 @@ class RuleQueries:
             for hook in TOOL_HOOKS
             for rule in self._enforced(hook, tool)
         )
-
-    def may_change_args(self, tool: str) -> bool:
-        return any(rule.edits for rule in self._enforced("before_tool", tool))
 
     def misspells(self, tool: str) -> bool:
         """Whether a rule names something that looks like a misspelling of `tool`. Cheaper than `register_tools`."""

@@ -3,6 +3,7 @@
 import hashlib
 import os
 from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -33,6 +34,16 @@ class PolicySet:
         self.digest = hashlib.sha256(ascii(content).encode()).hexdigest()[:32]
         """A hash of the policies' content. Comments, layout, encoding and file locations do not affect it."""
 
+    @cached_property
+    def is_shadow_only(self) -> bool:
+        """Whether something is in shadow, and nothing is enforced."""
+        is_enforced = self.default() is not Effect.ALLOW or not all(rule.shadow for rule in self.rules)
+        return not is_enforced and bool(self.rules or any(policy.document.shadow for policy in self.policies))
+
+    @cached_property
+    def asks(self) -> bool:
+        return self.default() is Effect.ASK or any(rule.effect is Effect.ASK for rule in self.rules)
+
     def default(self, with_shadow: bool = False) -> Effect:
         """The strictest `default`."""
         defaults = [policy.default for policy in self.policies if with_shadow or not policy.document.shadow]
@@ -60,10 +71,12 @@ def load_policies(
     tools: Mapping[str, Any] | None = None,
     functions: Mapping[str, Callable[..., Any]] | None = None,
     base: Path | None = None,
+    check: bool = True,
 ) -> PolicySet:
     """Load and check policies. Raises `PolicyError` listing every mistake.
 
-    `tools` has the JSON Schema of every tool. Relative paths start from `base`.
+    `tools` has the JSON Schema of every tool. Relative paths start from `base`. Without `check`, an expression that
+    is wrong, or calls a function that was not given, fails only when it is evaluated.
     """
     if not sources:
         raise PolicyError([Problem("no policy was given", help="name a file, a folder or `pack:NAME`")])
@@ -71,7 +84,7 @@ def load_policies(
     resolver.resolve(sources)
     problems, library, order = resolver.problems, policy_library(functions or {}), count()
     loaded = PolicySet([PolicyBuilder(each, library, problems, order).build() for each in resolver.documents])
-    problems += loaded.check(tools or {}, complete=tools is not None)
+    problems += loaded.check(tools or {}, complete=tools is not None) if check else []
     raise_errors(problems)
     loaded.warnings = in_order(problems)
     return loaded

@@ -53,6 +53,15 @@ class Trigger:
         return [each for name, each in self.policy.trackers.items() if ("state", name) in self.references]
 
 
+@dataclass(frozen=True)
+class Approvers:
+    """Who may answer an `ask` rule's questions."""
+
+    condition: Expression | None
+    count: int
+    allows_self: bool
+
+
 @dataclass(eq=False, repr=False)
 class Rule(Trigger):
     effect: Effect
@@ -62,12 +71,15 @@ class Rule(Trigger):
     reason: TextTemplate | None = None
     respond: ValueTemplate | None = None
     edits: list[Edit] = field(default_factory=list)
+    approvers: Approvers | None = None
 
     def expressions(self) -> Iterator[Expression]:
         yield from super().expressions()
         yield from self.reason.expressions if self.reason else ()
         yield from self.respond.expressions if self.respond else ()
         yield from (edit.value for edit in self.edits if edit.value)
+        if self.approvers and self.approvers.condition:
+            yield self.approvers.condition
 
 
 @dataclass(eq=False, repr=False)

@@ -165,6 +165,14 @@ class Transaction:
         """Undo every `add` since `checkpoint` gave `mark`."""
         self._adds, self.receipt = dict(mark[0]), mark[1] and list(mark[1])
 
+    def get(self, key: str) -> str | None:
+        """A record that belongs to no tracker. It may have expired."""
+        return self._writes[key] if key in self._writes else self._fetch(key)
+
+    def put(self, key: str, record: str | None) -> None:
+        self._fetch(key)
+        self._writes[key] = record
+
     def put_question(self, question: Question) -> None:
         """Raises `ValueError` if the question holds anything but plain data."""
         key, record = question_key(question.id), to_record(question)

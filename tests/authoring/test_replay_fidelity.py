@@ -183,7 +183,7 @@ def test_an_approval_that_the_guard_rejected_stays_rejected(load, replayed):
     guard = load(policy)
     question = guard.before_tool("pay", args := {"amount": 1})
     args["amount"] = 2
-    assert guard.resolve(question).effect == "deny"
+    assert guard.resolve(question, True).effect == "deny"
     assert replayed(policy) == (0, 0)
 
 

@@ -50,7 +50,7 @@ def test_a_call_that_is_stamped_with_the_time_can_be_approved(load):
     policy = "rules: [{id: a, effect: ask}, {id: b, effect: rewrite, set: {args.at: string(now)}}]"
     guard = load(policy, clock=itertools.count(1_800_000_000).__next__)
     question = guard.before_tool("pay", {})
-    final = guard.resolve(question)
+    final = guard.resolve(question, True)
     assert (final.response, final.args) == (None, question.args)
 
 
@@ -144,7 +144,7 @@ def test_a_converted_call_can_be_approved_by_its_id(load, annotation, value):
 
     guard = load("rules: [{id: r, effect: ask}]", tools=[act])
     question = guard.before_tool("act", {"given": value})
-    final = guard.resolve(question.id)
+    final = guard.resolve(question.id, True)
     assert (final.effect, final.args) == ("allow", question.args)
 
 
@@ -153,7 +153,7 @@ def test_an_approval_is_not_charged_to_a_later_user_of_the_same_context(load):
     context = {"user": "ann"}
     question = guard.before_tool("pay", {}, context=context)
     context["user"] = "bob"
-    guard.resolve(question)
+    guard.resolve(question, True)
     assert guard.state.value("calls", "bob") == 0
 
 
@@ -192,4 +192,4 @@ def test_an_empty_set_tracker_does_not_pass_for_true(load):
 def test_a_guard_with_other_policies_cannot_approve_a_question(load, write):
     question = load("name: payments\nrules: [{id: r, effect: ask}]").before_tool("pay", {"amount": 5})
     other = Guard.load(write("name: search\nrules: []", "search.yaml"))
-    assert other.resolve(question.id).effect == "deny"
+    assert other.resolve(question.id, True).effect == "deny"

@@ -9,7 +9,7 @@ import orjson
 
 from guardrails.audit.errors import AuditError
 from guardrails.audit.masking.known_secrets import HIDDEN, KnownSecrets
-from guardrails.audit.masking.paths import Pattern, ancestors, map_keys, parse_pattern, replace_matches
+from guardrails.audit.masking.paths import ancestors, map_keys, parse_pattern, replace_matches
 from guardrails.audit.masking.plain_data import MAX_TEXT, Copier, is_small_and_plain
 from guardrails.audit.masking.pseudonyms import Pseudonyms
 from guardrails.audit.record import CONTENT, Record
@@ -30,7 +30,7 @@ IDENTITIES = (
 """The paths at which a masked value gets a pseudonym."""
 
 _DERIVED = ("outcome", *CONTENT, "response")
-_PROSE = (("reason",), ("shadow", "reason"), ("error", "message"), ("response",))
+_PROSE = (("reason",), ("shadow", "reason"), ("error", "message"), ("response",), ("answer", "note"))
 
 _CUT_MARGIN = 128
 _TOKEN_CHARACTERS = string.ascii_letters + string.digits + "+/=_.%~-"
@@ -203,7 +203,9 @@ class _Masking:
                 self._fields[root] = replace_matches(self._fields[root], tuple(steps), root, scrub)
 
     def _add_pseudonyms(self) -> None:
-        for pattern in IDENTITIES:
+        approvers = [("approvers", index) for index in range(len(self._plain.get("approvers", ())))]
+        patterns: list[Any] = [*IDENTITIES, *approvers]
+        for pattern in patterns:
             if self._plain.get(pattern[0]) is self._fields.get(pattern[0]):
                 continue
             before, after = _at(self._plain, pattern), _at(self._fields, pattern)
@@ -230,12 +232,13 @@ class _Masking:
         return map_keys(path, lambda key: redact(key, self._masker.kinds)) if self._has_masked_key else path
 
 
-def _at(value: Any, pattern: Pattern) -> Any:
+def _at(value: Any, pattern: Any) -> Any:
     for key in pattern:
-        value = value.get(key) if isinstance(value, dict) else None
+        value = value.get(key) if isinstance(value, dict) else value[key] if type(key) is int and value else None
     return value
 
 
-def _with(mapping: Record, pattern: Pattern, value: Any) -> Record:
-    key = pattern[0]
-    return mapping | {key: _with(mapping[key], pattern[1:], value) if pattern[1:] else value}
+def _with(container: Any, pattern: Any, value: Any) -> Any:
+    changed, key = copy.copy(container), pattern[0]
+    changed[key] = _with(container[key], pattern[1:], value) if pattern[1:] else value
+    return changed

@@ -56,7 +56,7 @@ def selector(
         tests.append(lambda record: is_session(record["session"]))
     if user:
         is_user = _identities(user, logs)
-        tests.append(lambda record: is_user(user_of(record)) or is_user(record.get("answer", {}).get("by")))
+        tests.append(lambda record: any(map(is_user, _people(record))))
     if id:
         is_call = _identities(id, logs)
         tests.append(lambda record: is_call(record["call_id"]) or _has_id(record, tuple(id)))
@@ -72,6 +72,10 @@ def parse_time(text: str) -> str:
         return timestamp(max(0, moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()))
     except ValueError:
         raise AuditError(f"cannot read the time `{text}`; write it as `2h`, `7d` or `2026-05-01T14:30`") from None
+
+
+def _people(record: Record) -> list[Any]:
+    return [user_of(record), record.get("answer", {}).get("by"), *record.get("approvers", ())]
 
 
 def _globs(patterns: Sequence[str]) -> Callable[[str], object]:

@@ -79,8 +79,10 @@ def remarks(record: Record) -> list[str]:
         return []
     lines = []
     if answer := record.get("answer"):
-        by = as_text(answer.get("by")) or "someone unnamed"
+        by = " and ".join(map(as_text, record.get("approvers") or [answer.get("by")])) or "someone unnamed"
         lines.append(f"{'approved' if answer.get('approved') is True else 'declined'} by {by}")
+        if answer.get("note") and as_text(answer["note"]) not in record["reason"]:
+            lines[-1] += f": {as_text(answer['note'])}"
     if summary := _rules_and_reason(record["rules"], record["reason"]):
         lines.append(summary)
     for failure in record.get("failures", ()):

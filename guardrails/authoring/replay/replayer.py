@@ -33,6 +33,7 @@ from guardrails.state.format.encoding import decode
 
 MAX_OPEN_CALLS = 100_000
 """The most questions awaiting an answer, and the most blocked calls awaiting a result, that are tracked."""
+_MAX_RECEIPTS = 1000
 _MAX_NULL_DEFAULTS = 1000
 _NO_NAMES = frozenset[str]()
 _RESULT_HOOKS = ("after_tool", "on_tool_error")
@@ -60,6 +61,8 @@ class Replayer:
         """Trackers fed by a hook that the log lacks. They stay uncertain even after a reset."""
         self._null_defaults: OrderedDict[str, frozenset[str]] = OrderedDict()
         self._questions: OrderedDict[str, Decision | UnknownDecision] = OrderedDict()
+        self._receipts: OrderedDict[str, Any] = OrderedDict()
+        """What the latest decisions added to trackers, in case the log goes on to say that one did not run."""
         self._stopped: OrderedDict[str, bool] = OrderedDict()
         """For each call: true if it would not have run, false if that is unknown."""
 
@@ -96,7 +99,13 @@ class Replayer:
 
     def __call__(self, record: Record) -> Decision | UnknownDecision | None:
         hook, tool, answer = record["hook"], record["tool"], record.get("answer")
-        asked = self._questions.pop(str(answer.get("question")), None) if answer else None
+        if record["cause"] in (Cause.NOT_RUN, Cause.INVALID_ANSWER) or (
+            answer and record["cause"] == Cause.STORE_FAULT
+        ):
+            self._sandbox.now = seconds(record)
+            self._sandbox.manager.give_back(self._receipts.pop(str(record.get("withdraws")), None))
+            return None  # no rule was judged, and any question is still open
+        asked = self._questions.get(str(answer.get("question"))) if answer else None
         has_tool = HOOKS[hook].has_tool
         if has_tool and not (type(tool) is str and tool):
             return None
@@ -123,6 +132,8 @@ class Replayer:
         def step(transaction: Transaction | None) -> Decision | UnknownDecision:
             evaluation.begin(transaction)
             replayed = self._judge(plan, event, gaps, evaluation, given, record)
+            if transaction is not None and transaction.receipt:
+                _put_bounded(self._receipts, record["id"], transaction.receipt, _MAX_RECEIPTS)
             if hook == "before_tool":
                 self._track_call(record, plan, event, replayed, evaluation)
             return replayed
@@ -278,16 +289,16 @@ def _convert_around_gaps(schema: ToolSchema, args: dict[str, Any]) -> dict[str, 
 
 
 def _is_approval(record: Record) -> bool:
-    return record.get("answer", {}).get("approved") is True and record["cause"] != Cause.INVALID_ANSWER
+    return record.get("answer", {}).get("approved") is True
 
 
 def _call_of(record: Record) -> str:
     return repr((record["session"], record["tool"], record["call_id"]))
 
 
-def _put_bounded(table: OrderedDict[str, Any], key: str, value: Any) -> None:
+def _put_bounded(table: OrderedDict[str, Any], key: str, value: Any, limit: int = MAX_OPEN_CALLS) -> None:
     table[key] = value
-    if len(table) > MAX_OPEN_CALLS:
+    if len(table) > limit:
         table.popitem(last=False)
 
 

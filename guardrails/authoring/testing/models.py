@@ -95,7 +95,8 @@ class CaseStep(Model):
     )
     approve: bool = Field(default=_OMITTED, description="Answers the latest question.")
     question: int = Field(default=_OMITTED, description="With `approve`: the number of the step that asked, from 1.")
-    by: str = Field(default=_OMITTED, description="With `approve`: who answers.")
+    by: Any = Field(default=_OMITTED, description="With `approve`: who answers; a name, or a map with an `id`.")
+    note: Text = Field(default=_OMITTED, description="With `approve`: what they write.")
     expect: Annotated[Expectation, BeforeValidator(_expand_effect, json_schema_input_type=EffectName | Expectation)] = (
         Field(default=_OMITTED, description="An effect, or a map of detailed expectations.")
     )

@@ -127,13 +127,13 @@ class _CaseRun:
             if asked not in self._questions:
                 subject = "no step before this one" if step.question is None else f"step {asked} has not"
                 return [place.at("approve").key_problem(f"there is nothing to answer: {subject} asked")]
-            decision = self._sandbox.resolve(self._questions[asked], step.approve, step.by)
+            decision = self._sandbox.resolve(self._questions[asked], step.approve, step.by, note=step.note)
         elif hook := hook_of(step):
             decision = send(self._sandbox, hook, step, *self._session_and_context(step))
         else:
             return []
         self.latest = decision
-        if decision.effect is Effect.ASK:
+        if decision.effect is Effect.ASK and not decision._is_repeat:
             self._questions[number] = decision
         if has_assertions(step.expect):
             self.checked.append(decision)

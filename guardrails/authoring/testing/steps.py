@@ -13,7 +13,7 @@ _VARIABLES = frozenset(name for hook in HOOKS.values() for name in hook.variable
 _OUTCOMES = frozenset(name for hook in HOOKS.values() for name in hook.writable)
 _REQUIRED = frozenset({"tool", "result", "error"})
 _CLOCK = frozenset({"at", "wait"})
-_ANSWER = frozenset({"approve", "question", "by"})
+_ANSWER = frozenset({"approve", "question", "by", "note"})
 _OF_CASE = frozenset({"name", "vars", "steps"})
 _SHARED_BY_STEPS = frozenset({"session", "context", "at"})
 

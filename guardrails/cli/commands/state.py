@@ -7,7 +7,8 @@ examples:
   guardrails state questions --json
   guardrails state approve 5f0c... --policy policies/ --by ann
 
-`approve` and `deny` close the question and print the final decision. They do not run the tool.
+`approve` and `deny` never run the tool. If a paused run is waiting on the question, they record the answer, and that
+run makes the call when it is resumed. Otherwise they print the final decision.
 """
 
 import argparse

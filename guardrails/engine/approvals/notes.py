@@ -1,46 +1,41 @@
 """What a host must remember about a call across a pause, which may end in another process."""
 
+import base64
+import hashlib
 from typing import Any
 
 from guardrails.cel.errors import CelError
-from guardrails.cel.runtime.frame import Frame
-from guardrails.engine.approvals.snapshots import digest, snapshot
-from guardrails.state import Question, StateError, StateManager, Transaction
+from guardrails.engine.approvals.snapshots import digest, storable
+from guardrails.state import Question, StateError, Transaction
+from guardrails.state.format.encoding import canonical, decode, encode
 
-_PREFIX = "note:"
-
-
-def is_note(question: Question) -> bool:
-    """Notes are stored as questions that nobody is asked, since both are written once, expire and are consumed once."""
-    return question.id.startswith(_PREFIX)
+NOTE_SECONDS = 30 * 24 * 3600.0
+"""Once a note is gone, its call is judged anew: it may be asked about or counted again, and is never let through."""
+PREFIX = "note:"
+"""Notes are stored as questions that nobody is asked, since both are written once, expire and are consumed once."""
 
 
-def put_note(transaction: Transaction, key: Any, value: Any, lifetime: float) -> None:
-    blank: dict[str, Any] = dict.fromkeys(("tool", "original_args", "session", "context", "call_id", "rules", "reason"))
+def put_note(transaction: Transaction, key: Any, value: Any, lifetime: float = 0, seal: bool = False) -> None:
+    """With `seal`, the value is encrypted under `key`, of which the store has only a digest. Raises `StateError`."""
+    blank: dict[str, Any] = dict.fromkeys(("tool", "session", "context", "call_id", "rules", "reason"))
     now = transaction.now
     try:
-        note = Question(
-            id=_PREFIX + digest(key), args=snapshot(value, Frame()), asked=now, expires=now + lifetime, **blank
-        )
-        transaction.put_question(note)
+        value = _cipher(key).encrypt(encode(storable(value)).encode()) if seal else storable(value)
+        expires = now + max(lifetime, NOTE_SECONDS)
+        transaction.put_question(Question(id=PREFIX + digest(key), args=value, asked=now, expires=expires, **blank))
     except (CelError, ValueError) as error:
         raise StateError(f"the call cannot be remembered: {error}") from None
 
 
-class Notes:
-    """Keys and values are any data. A note lasts as long as idle state. Raises `StateError`."""
+def get_note(transaction: Transaction, key: Any, take: bool = False) -> Any:
+    """Of all who `take` a note at once, only one gets its value."""
+    note = (transaction.take_question if take else transaction.peek_question)(PREFIX + digest(key))
+    value = note.args if note else None
+    return decode(_cipher(key).decrypt(value).decode()) if isinstance(value, bytes) else value
 
-    def __init__(self, manager: StateManager) -> None:
-        self._manager = manager
 
-    def put(self, key: Any, value: Any) -> None:
-        self._manager.transact(lambda transaction: put_note(transaction, key, value, self._manager.idle))
+def _cipher(key: Any) -> Any:
+    from cryptography.fernet import Fernet
 
-    def get(self, key: Any) -> Any:
-        note = self._manager.transact(lambda transaction: transaction.peek_question(_PREFIX + digest(key)))
-        return note.args if note else None
-
-    def take(self, key: Any) -> Any:
-        """Like `get`, but of all who try at once, only one gets the value."""
-        note = self._manager.transact(lambda transaction: transaction.take_question(_PREFIX + digest(key)))
-        return note.args if note else None
+    secret = hashlib.sha256(f"note key {canonical(storable(key))}".encode()).digest()
+    return Fernet(base64.urlsafe_b64encode(secret))

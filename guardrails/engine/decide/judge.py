@@ -45,7 +45,9 @@ def judge(
             if plan.shadow is not None:
                 _apply_shadow_rules(plan.shadow, decision, event, evaluation.again(), schema, approved)
     except ArgumentError as error:
-        refuse(decision, Cause.INVALID_ARGUMENTS, f"the arguments do not fit the tool: {error}")
+        if plan.is_shadow_only and type(event["args"]) is dict:
+            decision.shadow = new_decision(plan.hook, event)
+        refuse(decision.shadow or decision, Cause.INVALID_ARGUMENTS, f"the arguments do not fit the tool: {error}")
     if plan.sources:
         update_trackers(plan, decision, evaluation, first_time=not approved)
     return decision

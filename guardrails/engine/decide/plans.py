@@ -42,6 +42,10 @@ class Plan:
     only_blocking_rules = False
     """Whether an event that matches none of `blocking_rules` is allowed with no further work."""
     logged = False
+    is_quick = False
+    """Whether its last small event was decided quickly enough for an event loop."""
+    is_shadow_only = False
+    """Whether the policies enforce nothing at all, so that even arguments that do not fit are only logged."""
     has_rules = False
 
 
@@ -99,6 +103,10 @@ class RuleIndex:
         return plan
 
     @cached_property
+    def rules_by_name(self) -> dict[str, Rule]:
+        return {rule.name: rule for rule in self.policies.rules}
+
+    @cached_property
     def stateless(self) -> "RuleIndex":
         """The same rules, without those that read state, and with no trackers."""
         policies = copy(self.policies)
@@ -130,6 +138,7 @@ class RuleIndex:
         plan.needs_state = any(rule.trackers for rule in enforced) or not all(each.tracker.shadow for each in sources)
         plan.logged = hook == "before_tool" or hook in self.hooks
         plan.has_rules = bool(triggers)
+        plan.is_shadow_only = self.policies.is_shadow_only
         if tool is not None:
             plan.tool = tool
             plan.schema = self._schemas.get(tool)

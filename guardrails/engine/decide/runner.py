@@ -1,35 +1,48 @@
 """The side effects around `judge`: the transaction, the question and the log. Nothing here raises."""
 
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
 from guardrails.audit import AuditLog
+from guardrails.audit.errors import LogBusyError
 from guardrails.cel.runtime.interop import plain
-from guardrails.engine.approvals import questions as approvals
+from guardrails.engine.approvals import question_store
 from guardrails.engine.decide.judge import error_reason, judge, new_decision, refuse_for_error
 from guardrails.engine.decide.plans import Plan, RuleIndex
 from guardrails.engine.decide.state_updates import keys_of
 from guardrails.engine.decide.verdict import ASK, refuse
-from guardrails.engine.hooks import Reply
 from guardrails.engine.tools.schemas import ToolSchema
 from guardrails.errors import GuardrailsError
 from guardrails.events import HOOKS, RESULT_PART, Cause, Decision, Event
 from guardrails.policy.eval_context import EvalContext
-from guardrails.state import StateError, StateManager, Transaction
+from guardrails.state import Question, StateError, StateManager, Transaction
+from guardrails.state.question import question_key
 
 MAX_TOOL_NAME_LENGTH = 1024
+
+
+@dataclass(frozen=True)
+class QuestionSettings:
+    ttl: float = question_store.DEFAULT_QUESTION_TTL
+    notify: Callable[[Question], None] | None = None
+    """It must neither block nor raise."""
 
 
 class DecisionRunner:
     """Serves one loaded set of policies. A reload makes a new one, so that no decision sees half of each."""
 
-    def __init__(self, index: RuleIndex, manager: StateManager, log: AuditLog | None, question_ttl: float) -> None:
+    def __init__(
+        self, index: RuleIndex, manager: StateManager, log: AuditLog | None, questions: QuestionSettings
+    ) -> None:
         self.index = index
         self.names = [policy.name for policy in index.policies.policies]
+        self.manager = manager
         self._plans = index.plans
-        self._manager = manager
         self._clock = manager.clock
         self._log = log
-        self._question_ttl = question_ttl
+        self._questions = questions
         files = list(dict.fromkeys(policy.document.file.root.source.name for policy in index.policies.policies))
         self._unlogged_set: dict[str, Any] | None = {
             "rules": [rule.name for rule in index.policies.rules],
@@ -40,13 +53,14 @@ class DecisionRunner:
     def decide(
         self, hook: str, tool: Any, event: Event, call_id: str | None, schema: ToolSchema | None, finish: bool = True
     ) -> Decision:
-        """Unless `finish` is set, an `ask` is returned early, and the caller must pass it to `self.finish`."""
+        """Without `finish`, a decision that has a `time` is not stored or logged yet: pass it to `self.finish`."""
         evaluation = EvalContext()
         evaluation.clock = self._clock
         try:
             plan = (self._plans[hook].get(tool) if type(tool) is str else None) or self.plan(hook, tool)
             if plan.trackers:
                 decision = self._with_state(plan, event, evaluation, schema or plan.schema)
+                decision._receipt = evaluation.transaction and evaluation.transaction.receipt
             else:
                 decision = judge(plan, event, evaluation, schema or plan.schema)
             if decision.effect is not ASK and (self._log is None or not plan.logged):
@@ -55,8 +69,14 @@ class DecisionRunner:
             decision.time = evaluation.time()
         except Exception as error:
             decision = refuse_for_error(new_decision("after_tool" if hook == RESULT_PART else hook, event), error)
+            finish = finish or not self._stamp(decision)
         decision.call_id, decision.is_part = call_id, hook == RESULT_PART
-        return self.finish(decision) if finish or decision.effect is not ASK else decision
+        return self.finish(decision) if finish else decision
+
+    def _stamp(self, decision: Decision) -> bool:
+        with suppress(Exception):  # the application's clock may be what failed
+            decision.time = self._clock()
+        return decision.time is not None
 
     def plan(self, hook: str, tool: Any) -> Plan:
         if hook != RESULT_PART and not HOOKS[hook].has_tool:
@@ -66,77 +86,79 @@ class DecisionRunner:
             raise GuardrailsError(f"a tool's name must be text of 1 to {MAX_TOOL_NAME_LENGTH:,} characters")
         return self.index.plan(hook, name)
 
-    def uses_state(self, hook: str, tool: Any) -> bool:
-        try:
-            return bool(self.index.policies.trackers and self.plan(hook, tool).trackers)
-        except Exception:
-            return False  # `decide` will meet the same error, and deny
-
     def _with_state(self, plan: Plan, event: Event, evaluation: EvalContext, schema: ToolSchema | None) -> Decision:
         def attempt(transaction: Transaction) -> Decision:
             return judge(plan, event, evaluation.begin(transaction), schema)
 
-        keys = keys_of(plan, event, evaluation) if len(plan.trackers) > 1 and self._manager.store.remote else ()
+        keys = keys_of(plan, event, evaluation) if len(plan.trackers) > 1 and self.manager.store.remote else ()
         try:
-            return self._manager.transact(attempt, keys)
+            return self.manager.transact(attempt, keys)
         except StateError:
             if plan.needs_state:
                 raise
             return judge(plan, event, evaluation.begin(None), schema)  # only shadow rules need the state
 
-    def finish(self, decision: Decision) -> Decision:
+    def finish(self, decision: Decision, has_paused_run: bool = False) -> Decision:
         """Keep the question of an `ask`, and log the decision."""
+        if decision.effect is not ASK:
+            return decision if self._log is None else self.record(decision)
         try:
-            if decision.effect is ASK:
-                ttl, idle = self._question_ttl, self._manager.idle
-                self._manager.transact(lambda each: approvals.keep_question(each, decision, self.names, ttl, idle))
+            keys = question_store.keys_of(decision.id)
+            question = self.manager.transact(lambda each: self.add_question(each, decision, has_paused_run), keys)
         except Exception as error:
-            refuse(decision, Cause.STORE_FAULT, f"{decision.reason}; {error_reason(error)}")
-        return decision if self._log is None else self._record(decision)
+            return self.record(refuse(decision, Cause.STORE_FAULT, f"{decision.reason}; {error_reason(error)}"))
+        return self.record(decision, question)
 
-    def take_reply(self, reply: Reply) -> Decision:
-        evaluation = EvalContext()
-        evaluation.clock = self._clock
+    def add_question(self, transaction: Transaction, decision: Decision, has_paused_run: bool) -> Question:
+        return question_store.add_question(transaction, decision, self.index, self._questions.ttl, has_paused_run)
+
+    def record(self, decision: Decision, question: Question | None = None, wait: bool = True) -> Decision:
+        """Log a decision whose state is committed. If that fails, it becomes a denial, and what it spent is given back.
+
+        Without `wait` it may raise `LogBusyError`, and must then be called again.
+        """
         try:
-            decision = self._manager.transact(
-                lambda transaction: self._apply_answer(reply, evaluation.begin(transaction))
-            )
-            decision.time = evaluation.time()
+            if self._log is not None:
+                now = self._clock() if decision.time is None else decision.time
+                self._log.write(decision, self.index.policies.digest, now, self._unlogged_set, wait)
+                self._unlogged_set = None
+        except LogBusyError:
+            raise
         except Exception as error:
-            decision = refuse_for_error(new_decision("before_tool", reply.event or approvals.event_of(None)), error)
-        decision.answer = reply.answer
-        decision.call_id = decision.call_id or reply.call_id
-        return self.finish(decision)
-
-    def _apply_answer(self, reply: Reply, evaluation: EvalContext) -> Decision:
-        assert evaluation.transaction is not None
-        answer = reply.answer
-        is_id = isinstance(answer.question, str) and answer.question.isalnum()
-        question = evaluation.transaction.peek_question(answer.question) if is_id else None
-        if question is None or not approvals.is_ours(question, self.names):
-            decision = new_decision("before_tool", reply.event or approvals.event_of(None))
-            missing = "there is no such open question: it is unknown, already answered or expired"
-            reason = missing if question is None else "this question was asked under other policies"
-            return refuse(decision, Cause.INVALID_ANSWER, reason)
-        evaluation.transaction.take_question(question.id)
-        plan = self.plan("before_tool", question.tool)
-        if reply.has_run:
-            decision = approvals.count_finished_call(plan, question, evaluation)
-        else:
-            decision = approvals.final_decision(plan, question, reply, evaluation)
-        decision.call_id = question.call_id
+            if decision.response is None and decision.hook.startswith("before_"):  # after the fact, it has happened
+                self._give_back(decision)
+            if question is not None:
+                self._drop(question)
+            return refuse(decision, Cause.LOG_FAULT, error_reason(error))
+        if question is not None and self._questions.notify is not None:
+            self._questions.notify(question)
         return decision
 
-    def _record(self, decision: Decision) -> Decision:
-        """State is committed by now. If the log then fails, the event is denied and stays counted."""
-        assert self._log is not None
-        try:
-            now = self._clock() if decision.time is None else decision.time
-            self._log.write(decision, self.index.policies.digest, now, self._unlogged_set)
-            self._unlogged_set = None
-        except Exception as error:
-            refuse(decision, Cause.LOG_FAULT, error_reason(error))
-        return decision
+    def withdraw(self, allowed: Decision, why: str) -> None:
+        """For an event that was allowed, and that certainly did not happen: give back what it spent, and log that."""
+        if allowed.response is not None or not allowed.hook.startswith("before_"):
+            return
+        self._give_back(allowed)
+        question, allowed._question = allowed._question, None
+        with suppress(StateError):
+            if question is not None:
+                self.manager.transact(lambda transaction: question_store.save(transaction, question))
+        decision = refuse(new_decision(allowed.hook, allowed.event), Cause.NOT_RUN, f"it was allowed, and then {why}")
+        decision.call_id, decision.withdraws = allowed.call_id, allowed.id
+        if allowed.time is not None:
+            self.record(decision)
+        allowed.response = decision.response
+
+    def _give_back(self, decision: Decision) -> None:
+        with suppress(StateError):  # then it stays counted, which is the safe side
+            self.manager.give_back(decision._receipt)
+
+    def _drop(self, question: Question) -> None:
+        def delete(transaction: Transaction) -> None:
+            transaction.put(question_key(question.id), None)
+
+        with suppress(StateError):
+            self.manager.transact(delete)
 
     def note(self, kind: str, now: float, **fields: Any) -> None:
         """Raises `AuditError`."""

@@ -12,6 +12,8 @@ from guardrails.policy.rules import Rule
 
 DEFAULT = "default"
 """Stands for a policy's `default` among the names of rules."""
+NEUTRAL_ANSWER = "Sorry, this request cannot be completed right now."
+"""What the end user is told of a fault. The cause is in the decision's `reason`, and in the log."""
 MAX_REASON_LENGTH = 20_000
 
 # Reading a member from its enum costs as much as evaluating a rule.
@@ -26,9 +28,10 @@ Matches: TypeAlias = dict[Rule, Event | Failure]
 
 
 def refuse(decision: Decision, cause: Cause, reason: str) -> Decision:
-    """Make `decision` a denial with the standard refusal."""
+    """Make `decision` a denial that no rule asked for. The model may read the reason, and the end user may not."""
     decision.effect, decision.cause, decision.reason, decision.asking = DENY, cause, reason, ()
-    decision.response = HOOKS[decision.hook].refusal(reason)
+    hook = HOOKS[decision.hook]
+    decision.response = hook.refusal(reason) if hook.has_tool else NEUTRAL_ANSWER
     return decision
 
 
@@ -85,6 +88,12 @@ def conclude(
         decision.reason = "; ".join(dict.fromkeys(reasons if deciding else [_DEFAULT_REASONS[effect], *reasons]))
     if effect is not REWRITE:
         decision.response = HOOKS[decision.hook].refusal(decision.reason)
+        if decision.failures and not HOOKS[decision.hook].has_tool:
+            matched = [rule for rule in deciding if type(matches[rule]) is not Failure]
+            if len(matched) < len(deciding):
+                decision.response = (
+                    "; ".join(_reason(rule, matches, decision, evaluation) for rule in matched) or NEUTRAL_ANSWER
+                )
         for rule in deciding:
             if rule.respond and _respond(rule, matches[rule], decision, evaluation):
                 break

@@ -16,7 +16,7 @@ from guardrails.policy.compile.interpolation import TextTemplate, ValueTemplate
 from guardrails.policy.compile.selectors import read_patterns
 from guardrails.policy.eval_context import now
 from guardrails.policy.problems import PolicyError, Problem
-from guardrails.policy.rules import Policy, PolicyTracker, Rule, TrackerSource, Trigger
+from guardrails.policy.rules import Approvers, Policy, PolicyTracker, Rule, TrackerSource, Trigger
 from guardrails.policy.source import models
 from guardrails.policy.source.includes import VAR_REFERENCE, Document
 from guardrails.policy.source.located import Located
@@ -156,6 +156,9 @@ class PolicyBuilder:
             rule.reason = self._attempt(TextTemplate, place.at("reason"), self._scope)
         if "respond" in place.children:
             rule.respond = self._attempt(ValueTemplate, place.at("respond"), self._scope)
+        if (approvers := model.approvers) is not None:
+            condition = self._expression(place.at("approvers"), "when")
+            rule.approvers = Approvers(condition, approvers.count, approvers.allows_self)
         targets: list[tuple[Located, Located | None]] = []
         if model.set:
             targets += [(value.key or value, value) for value in place.at("set").children.values()]
@@ -178,6 +181,8 @@ class PolicyBuilder:
             self._refuse(place, "effect", f"`{model.effect}` can be used only at `before_tool`")
         for key in keys.keys() & {"set", "remove"} if model.effect != "rewrite" else ():
             self._refuse(place, key, f"`{key}` needs `effect: rewrite`")
+        if "approvers" in keys and model.effect != "ask":
+            self._refuse(place, "approvers", "`approvers` needs `effect: ask`")
         if model.effect == "rewrite" and not (model.set or model.remove or "respond" in keys):
             self._refuse(place, "effect", "a rewrite needs `set`, `remove` or `respond`")
         if "respond" not in keys:

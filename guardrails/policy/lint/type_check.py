@@ -163,6 +163,12 @@ class PolicyChecker:
             for template in (trigger.reason, trigger.respond):
                 for expression in template.expressions if template else ():
                     type_scope.check(expression, errors_only=True)
+            if trigger.approvers and trigger.approvers.condition:
+                variables = type_scope.variables | {"approver": Type("map")}
+                _TypeScope(self._policy, variables, self._problems).check(trigger.approvers.condition, "bool")
+                if not any(reference[0] == "approver" for reference in trigger.references):
+                    message = "this does not read `approver`, so it is the same for everyone"
+                    self._problems.append(trigger.approvers.condition.place.problem(message, None, "warning"))
             for edit in trigger.edits:
                 self._check_edit(edit, hook, type_scope)
 

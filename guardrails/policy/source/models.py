@@ -9,6 +9,7 @@ from guardrails.policy.source.field_types import ExpressionText, Name, OneOrMore
 
 HookName: Any = Literal[tuple(HOOKS)]
 Mode = Literal["enforce", "shadow"]
+MAX_APPROVERS = 20
 _OMITTED: Any = None
 """The default of a key that may be left out, but not left empty."""
 
@@ -24,6 +25,12 @@ class TriggerModel(Model):
     when: ExpressionText = Field(_OMITTED, description="CEL that gives a bool. Omitted: always.")
 
 
+class ApproversModel(Model):
+    when: ExpressionText = Field(_OMITTED, description="CEL that reads `approver`. Omitted: anyone who is named.")
+    count: int = Field(1, ge=1, le=MAX_APPROVERS, description="How many different people must approve.")
+    allows_self: bool = Field(False, alias="self", description="Whether the requester, `context.user.id`, may answer.")
+
+
 class RuleModel(TriggerModel):
     id: Name = Field(description="Unique in the file.")
     effect: Literal["allow", "deny", "ask", "rewrite"]
@@ -32,6 +39,7 @@ class RuleModel(TriggerModel):
     set: dict[str, ExpressionText] = Field({}, description="For `rewrite`: paths, and CEL for their new values.")
     remove: OneOrMore[str] = Field([], description="For `rewrite`: paths to take out.")
     respond: Any = Field(_OMITTED, description="For `deny` and `rewrite`: the substitute. Strings take `${CEL}`.")
+    approvers: ApproversModel = Field(_OMITTED, description="For `ask`: who may answer, and how many must.")
     mode: Mode = Field(_OMITTED, description="A shadow rule is logged, and changes nothing.")
 
 

@@ -6,6 +6,7 @@
 | `s TRACKER`             | JSON: what the tracker's values mean           |
 | `r TRACKER`             | the time of the tracker's latest reset         |
 | `k NAME`                | a shared secret, in hexadecimal                |
+| `c ID`                  | JSON: a question without its arguments         |
 | `q LABEL`               | JSON: an open question                         |
 """
 
@@ -23,6 +24,7 @@ MAX_READABLE_KEY_CHARACTERS = 200
 MICROSECONDS = 1_000_000
 
 VALUES, BACKLOGS, SIGNATURES, RESETS, SECRETS, QUESTIONS = "v ", "b ", "s ", "r ", "k ", "q "
+SUMMARIES = "c "
 _VERSION = f"{FORMAT} "
 
 

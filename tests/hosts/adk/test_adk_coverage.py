@@ -15,6 +15,7 @@ from google.adk.workflow import START, Workflow
 from google.genai import types
 
 from guardrails.adapters.adk import GuardPlugin, callbacks
+from guardrails.audit.reading import decisions
 from support.adk_apps import Chat, Scripted, agent, call, logged, reply, response, say
 
 BUDGET = """
@@ -245,7 +246,9 @@ def test_the_output_of_code_is_judged_or_the_code_is_refused(way, load):
     guard = load("rules: [{id: m, hook: after_tool, effect: rewrite, set: {result: \"result.replace('sword', '*')\"}}]")
     chat = Chat.guarded(way, guard, coder("print(1)")).send()
     assert "swordfish" not in chat.model.shown
-    assert ("*fish" in chat.model.shown) if way == "plugin" else ("use `GuardPlugin`" in chat.texts()[0])
+    assert (
+        ("*fish" in chat.model.shown) if way == "plugin" else ("use `GuardPlugin`" in list(decisions())[-1]["reason"])
+    )
 
 
 class Connection(BaseLlmConnection):

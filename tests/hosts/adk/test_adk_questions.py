@@ -191,3 +191,20 @@ def test_an_answer_works_in_a_new_process(load, write, shop, tmp_path):
     command = [sys.executable, "-c", ANSWERING, write(ASK), sessions]
     done = subprocess.run(command, capture_output=True, text=True, cwd=Path(__file__).parents[2])
     assert done.stdout == "[500]\n", done.stderr
+
+
+def test_an_approval_still_runs_the_call_after_the_user_has_written_again(way, load, shop):
+    guard = load(ASK)
+    chat = asked(way, guard, shop.refund)
+    (question,) = chat.questions
+    chat.send("any news?")
+    guard.answer(guard.questions()[0].id, approved=True, by="ann")
+    chat.answer(True, question)
+    assert (shop.paid, guard.questions(status="approved")) == ([500], [])
+
+
+def test_the_client_can_say_who_answered_and_leave_a_note(way, load, shop, home):
+    chat = asked(way, load(ASK), shop.refund)
+    chat.send(response(chat.questions[0], {"confirmed": False, "payload": {"by": "ann", "note": "offer a voucher"}}))
+    assert "offer a voucher" in chat.model.shown
+    assert logged(home)[-1]["answer"]["by"] == "ann"

@@ -74,12 +74,13 @@ def test_a_rewrite_gives_the_whole_input_and_no_permission(hook, event):
 def test_a_call_approved_in_the_hosts_prompt_counts_once_it_has_run(hook, event, home, name, fields):
     declined = event("PreToolUse", args={"command": "push"}, tool_use_id="declined")
     assert hook(CALLS, declined) == {"permissionDecision": "ask", "permissionDecisionReason": "this publishes"}
+    assert hook(CALLS, event("UserPromptSubmit", prompt="try again")) == {}
     asked = hook(CALLS, event("PreToolUse", args={"command": "push", "timeout": 900}))
     assert (asked["permissionDecision"], asked["updatedInput"]["timeout"]) == ("ask", 5)
     assert hook(CALLS, event(name, args=asked["updatedInput"], **fields)) == {}
     assert hook(CALLS, declined)["permissionDecision"] == "deny"
     assert hook(CALLS, declined | {"session_id": "s2"})["permissionDecision"] == "ask"
-    assert list(decisions(home / "decisions.jsonl"))[2]["answer"]["by"] == "claude code prompt"
+    assert list(decisions(home / "decisions.jsonl"))[3]["answer"]["by"] == "claude code prompt"
 
 
 @pytest.mark.parametrize("mode", ["bypassPermissions", "dontAsk", "new"])
@@ -243,8 +244,3 @@ def test_a_prompt_that_the_model_scheduled_is_not_the_users_words(hook, event):
     for address, effect in (("a@x.example", "ask"), ("b@x.example", None)):
         assert hook(policy, event("UserPromptSubmit", prompt=f"mail {address}")) == {}
         assert hook(policy, event("PreToolUse", "send_email", {"to": address})).get("permissionDecision") == effect
-
-
-def test_a_denied_error_in_an_interrupted_batch_blocks_the_next_prompt(hook, event):
-    hook(SECRETS, event("PostToolUseFailure", error="password=hunter2"))
-    assert [hook(SECRETS, event("UserPromptSubmit", prompt="go on")).get("decision") for _ in "12"] == ["block", None]

@@ -12,7 +12,9 @@ from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode
 from langgraph.types import Command, Send, interrupt
 
+from guardrails import AnswerError
 from guardrails.adapters.langchain import GuardedToolNode, GuardMiddleware, guard_tools
+from guardrails.audit.reading import decisions
 from support.langchain_agents import Till, agent, call, config, graph, model, reasons, results, run_async
 
 ASK = """
@@ -77,7 +79,11 @@ def test_a_no_and_anything_unclear_refuse_the_call(load, run, till):
         guarded = saved([till.tool], [GuardMiddleware(guard)], call("refund", amount=500))
         run(guarded, thread="t")
         [reason] = reasons(run(guarded, Command(resume=answer), "t"))
-        assert reason == NO if answer in noes else "neither a yes nor a no" in reason
+        assert (
+            reason.removesuffix(". The reviewer wrote: no") == NO
+            if answer in noes
+            else "neither a yes nor a no" in reason
+        )
     assert till.paid == []
 
 
@@ -257,3 +263,49 @@ def test_a_question_is_answered_in_another_process(write, tmp_path, log):
 
     assert [start("ask"), start("answer")] == ["[]\n", "[500]\n"]
     assert [record["effect"] for record in log()] == ["ask", "allow"]
+
+
+def test_a_new_message_in_place_of_an_answer_closes_the_question_with_a_record(load, run, till):
+    guard = load(ASK)
+    guarded = saved([till.tool], [GuardMiddleware(guard)], call("refund", amount=500))
+    asked = run(guarded, thread="t")["__interrupt__"][0].value["id"]
+    run(guarded, {"messages": [("user", "any news?")]}, "t")
+    with pytest.raises(AnswerError, match="already rejected"):
+        guard.answer(asked, approved=True, by="ann")
+    assert (till.paid, guard.questions()) == ([], [])
+    assert "the conversation went on without the approval" in list(decisions())[-1]["reason"]
+
+
+@pytest.mark.parametrize("resume", [None, Command(resume="stored")], ids=["no input", "stored"])
+def test_a_run_that_is_resumed_with_no_answer_waits_until_one_is_stored(load, till, resume):
+    guard, config = load(ASK), {"configurable": {"thread_id": "t"}}
+    guarded = saved([till.tool], [GuardMiddleware(guard)], call("refund", amount=500))
+    asked = guarded.invoke({"messages": [("user", "hi")]}, config)["__interrupt__"][0].value["id"]
+    assert guarded.invoke(resume, config)["__interrupt__"][0].value["id"] == asked
+    guard.answer(asked, approved=True, by="ann")
+    guarded.invoke(resume, config)
+    assert till.paid == [500]
+
+
+def test_a_run_that_a_manager_resumes_with_her_own_context_is_still_the_requesters(load, till):
+    policy = "{name: p, state: {n: {type: count, per: context.user.id, from: {}}}, rules: [{id: r, effect: ask}]}"
+    guard, config = load(policy), {"configurable": {"thread_id": "t"}}
+    guarded = saved([till.tool], [GuardMiddleware(guard)], call("refund", amount=500))
+    guarded.invoke({"messages": [("user", "hi")]}, config, context={"user_id": "eve"})
+    guarded.invoke(Command(resume={"approved": True, "by": "ann"}), config, context={"user_id": "ann"})
+    assert (till.paid, [entry.key for entry in guard.state.entries()]) == ([500], ["eve"])
+
+
+def test_a_tool_node_spends_nothing_while_any_of_its_calls_waits(load, run, till):
+    policy = """
+        name: p
+        state: {n: {type: count, from: {}}}
+        rules: [{id: r, when: args.amount > 100 || (args.amount == 2 && state.n > 0), effect: ask}]
+    """
+    guard, calls = load(policy), [call("refund", amount=amount) for amount in (1, 500, 2)]
+    guarded = graph(model(calls), GuardedToolNode(guard, [till.tool]), InMemorySaver())
+    run(guarded, thread="t")
+    assert run(guarded, Command(resume=True), "t")["__interrupt__"][0].value["args"] == {"amount": 2}
+    assert (till.paid, guard.state.entries()) == ([], [])
+    run(guarded, Command(resume=True), "t")
+    assert (sorted(till.paid), guard.state.value("n", "t")) == ([1, 2, 500], 3)

@@ -103,3 +103,18 @@ def test_a_result_that_cannot_be_judged_is_withheld(stage: Stage) -> None:
     scene.send()
     assert scene.shown[0]["status"] == "withheld"
     assert "swordfish" not in repr(scene.requests)
+
+
+@needs("before_agent")
+def test_the_end_user_is_not_told_the_cause_of_a_fault(stage: Stage) -> None:
+    scene = stage("rules: [{id: vip, hook: before_agent, when: context.absent > 1, effect: deny}]", "hi")
+    assert scene.send().answer == "Sorry, this request cannot be completed right now."
+    assert "context.absent" in scene.records[0]["reason"]
+
+
+@needs("conversion")
+def test_a_shadow_policy_only_logs_arguments_that_do_not_fit(stage: Stage) -> None:
+    scene = stage("mode: shadow\n" + HARMLESS, ToolUse("refund", {"amount": "plenty"}), "done")
+    with suppress(Exception):  # the host does with them what it would do with no guard
+        scene.send()
+    assert (scene.records[0]["effect"], scene.records[0]["shadow"]["effect"]) == ("allow", "deny")
