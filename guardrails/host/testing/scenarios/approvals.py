@@ -131,4 +131,5 @@ def test_an_approval_that_cannot_be_logged_spends_nothing(stage: Stage) -> None:
 
     scene = stage(ANYONE, REFUND, "done", options={"audit": log}, approver=lambda tool, args: True)
     scene.send()
-    assert (scene.ran, spent(scene), len(scene.guard.questions())) == ([], 0, 1)
+    assert (scene.ran, spent(scene)) == ([], 0)
+    assert [question.status in ("open", "approved") for question in scene.guard.questions(status=None)] == [True]
