@@ -44,8 +44,6 @@ class Guard(GuardCore):
         self._watcher: Watcher | None = None
         self._notifications: Notifications | None = None
         self._decorator = ToolDecorator()
-        self.reload_error: GuardrailsError | None = None
-        """Why the latest reload kept the old policies, if it did."""
 
     @classmethod
     def load(
@@ -82,7 +80,7 @@ class Guard(GuardCore):
         guard = cls(active)
         guard._notifications = notify
         if watch:
-            guard._watcher = Watcher(guard, active.paths, started)
+            guard._watcher = Watcher(active, started)
         return guard
 
     def questions(self, approver: Any = None, status: Status | None = "open") -> list[Question]:
@@ -115,18 +113,21 @@ class Guard(GuardCore):
 
         A file that has gone from a folder is a failure too, unless `allow_removed` says that it is meant.
         """
-        self.reload_error = self._active.reload(allow_removed, self.reload_error)
-        if self._watcher is not None:
-            self._watcher.paths = self._active.paths
-        return self.reload_error is None
+        return self._active.reload(allow_removed)
+
+    @property
+    def reload_error(self) -> GuardrailsError | None:
+        """Why the latest reload kept the old policies, if it did."""
+        return self._active.reload_error
 
     def close(self) -> None:
-        """Stop watching the policy files, and close the store. Nothing is buffered, so this is optional."""
+        """Stop watching the policy files, and close the store and the log. Nothing is buffered, so this is optional."""
         if self._watcher is not None:
             self._watcher.stop()
         if self._notifications is not None:
             self._notifications.flush()
         self._manager.store.close()
+        self._active.close_log()
 
     @overload
     def tool(self, function: _Function) -> _Function: ...

@@ -78,12 +78,14 @@ async def _on_prompt(event: Json, binding: GuardBinding, caller: Caller, notes: 
         return _block(event, why)
     is_scheduled = notifications.is_scheduled(own, notes)
     is_from_user = not is_scheduled and (bool(own.strip()) or not reports)
-    if why := await _refused_change(binding, caller, notes) or notes.get(STOPPED):
+    # A batch that the person interrupts has no `PostToolBatch`, so its stop is still due.
+    if why := await _refused_change(binding, caller, notes) or notes.get(STOPPED) or notes.get(STOP):
         if not is_from_user:  # only a person may decide to go on
             notes.put(STOPPED, why)
             if reports:
                 _tell_later(notes, event["prompt"])
             return _block(event, f"A message from a background task is held back, because {why}.")
+        notes.remove(STOP)
         notes.remove(STOPPED)
         advice = "Use /rewind or /clear to keep it from the model. To go on, send the prompt again."
         return _block(event, f"Not sent, because {why}. {advice}")

@@ -13,6 +13,7 @@ from guardrails.host import Caller, ToolCall, as_text, run_sync
 
 from ._compat import Task, intercepted, is_control_flow, is_pause
 from .binding import KnownTool, LangChainBinding
+from .deep_agents import unjudged_state
 from .interrupts import InterruptApproval
 from .results import ReplacedError, ResultFilter
 from .subagents import JUDGED, requiring_guards
@@ -26,6 +27,7 @@ class GuardedCall:
     """Whether the model gets a substitute."""
     _is_judged = _is_withdrawn = _is_over = _has_failed = False
     approval: InterruptApproval
+    _unjudged: tuple[str, ...] = ()
 
     def __init__(
         self, binding: LangChainBinding, request: Mapping[str, Any], known: KnownTool | None, caller: Caller, task: Task
@@ -72,7 +74,7 @@ class GuardedCall:
         steps = self.steps
         if steps.response is not None:
             return self._substitute(steps)
-        self.has_started = True
+        self.has_started, self._unjudged = True, unjudged_state(tool)
         if tool is None:
             return await steps.binding.wait(invoke(None))  # LangChain says that there is no such tool
         # Next to the tool's function, the result is still its own value, and no callback or stream has seen it yet.
@@ -135,7 +137,7 @@ class GuardedCall:
         if steps.notice is None and not steps.binding.has_rules("after_tool"):
             return output
         try:
-            return await method(ResultFilter(steps, self._task), output)
+            return await method(ResultFilter(steps, self._task, self._unjudged), output)
         except ReplacedError:
             return self._substitute(steps)
 

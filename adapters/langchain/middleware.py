@@ -1,6 +1,7 @@
 """A guard for `create_agent`."""
 
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from langchain.agents.middleware import AgentMiddleware, ModelRequest
 from langchain_core.messages import ToolMessage
@@ -14,6 +15,7 @@ from guardrails.host import MODEL_HOOKS, Caller, ContextOption, History, ModelCa
 from . import history, messages
 from ._compat import Task, check_langchain, is_last, is_pause, last_reply, with_last_step
 from .binding import LangChainBinding
+from .deep_agents import with_guarded_subagents
 from .guarded_call import GuardedCall
 from .interrupts import without_abandoned
 from .model_calls import WITHDRAWN, GuardedModelCall
@@ -32,6 +34,7 @@ class GuardMiddleware(AgentMiddleware[Any, Any, Any]):
         self._async = LangChainBinding(guard, context)
         self._sync = self._async.in_mode(is_async=False)
         self._offered: list[Any] | None = None
+        self.task_tools: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
         check_langchain(GuardMiddleware)
 
     @property
@@ -45,10 +48,10 @@ class GuardMiddleware(AgentMiddleware[Any, Any, Any]):
         return await self._call_model(self._async, request, handler)
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: Any) -> Any:
-        return run_sync(_call_tool(self._sync, request, handler))
+        return run_sync(_call_tool(self._sync, with_guarded_subagents(request, self), handler))
 
     async def awrap_tool_call(self, request: ToolCallRequest, handler: Any) -> Any:
-        return await _call_tool(self._async, request, handler)
+        return await _call_tool(self._async, with_guarded_subagents(request, self), handler)
 
     async def _call_model(self, binding: LangChainBinding, request: ModelRequest[Any], handler: Any) -> Any:
         if request.tools is not self._offered:

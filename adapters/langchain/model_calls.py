@@ -10,8 +10,9 @@ from typing import Any
 from uuid import uuid4
 
 from langchain.agents.middleware import ExtendedModelResponse, ModelRequest, ModelResponse
-from langchain_core.messages import AIMessage, BaseMessage, SystemMessage, ToolMessage
+from langchain_core.messages import AIMessage, BaseMessage, RemoveMessage, SystemMessage, ToolMessage
 from langchain_core.runnables import RunnableBinding
+from langgraph.graph.message import REMOVE_ALL_MESSAGES
 from langgraph.types import Command
 from pydantic import TypeAdapter
 
@@ -165,6 +166,9 @@ async def _judge_input(
     if edited is not None and last_task == task.id:
         return edited, substitute
     is_first_call = edited is None
+    unnamed = [each for each in given if each.id is None]
+    for message in unnamed:
+        message.id = str(uuid4())
     new = messages.new_from_user(given) if call.binding.has_rules("before_agent") else []
     decided = [(each, await call.before_agent(messages.text_of(each))) for each in new]
     substitute = next((decision.response for _, decision in decided if decision.response is not None), None)
@@ -176,5 +180,8 @@ async def _judge_input(
     # What the run adds after this is judged live. With no context, the refusal of a new message ends the run here.
     if is_first_call and past.has_rules and not (call.caller.error and substitute is not None):
         edited += history.masked(past, given, set(map(id, new)))
+    if edited and unnamed:
+        # deepagents stores tuples with no id. When the thread is read back, an edit would be added beside the original.
+        task.write([RemoveMessage(REMOVE_ALL_MESSAGES), *messages.with_edits(given, given, edited)])
     task.memo[id(call.binding.guard)] = task.id, edited, substitute
     return edited, substitute

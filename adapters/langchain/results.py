@@ -22,7 +22,8 @@ class ReplacedError(Exception):
 class ResultFilter:
     """The result is what the model will read. The rest (an artifact, a state update) is judged part by part."""
 
-    def __init__(self, call: ToolCall, task: Task) -> None:
+    def __init__(self, call: ToolCall, task: Task, unjudged: tuple[str, ...]) -> None:
+        self._unjudged = unjudged
         self._call = call
         self._task = task
         self._has_result = False
@@ -91,7 +92,8 @@ class ResultFilter:
         kept = {}
         for key, value in update.items():
             is_chat = key == "messages" and isinstance(value, list)
-            judged = await self._carried(convert_to_messages(value) if is_chat else value)
+            given = convert_to_messages(value) if is_chat else value
+            judged = value if key in self._unjudged else await self._carried(given)
             if judged is not _WITHHELD:
                 kept[key] = judged
         return kept

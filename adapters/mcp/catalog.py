@@ -12,6 +12,7 @@ from mcp.shared.inbound import x_mcp_header_map
 
 from guardrails import ToolDefinitionError, ToolSchema
 from guardrails.host import (
+    NOTICE_KEY,
     ArgumentError,
     GuardBinding,
     declared_types,
@@ -24,6 +25,8 @@ from .wire import Json
 
 MAX_LIST_AGE = 30.0
 """In seconds. Not every server says when its list changes."""
+_COMPOSITIONS = ("$ref", "allOf", "anyOf", "oneOf")
+"""With these, a schema may forbid a property elsewhere than under its own `properties`."""
 
 
 class ListedTool:
@@ -88,6 +91,13 @@ class Catalog:
         self._good_until = 0.0
         self._fetching = anyio.Lock()
         self.changes = 0
+        self._treatments: dict[str, tuple[bool, ...]] = {}
+        """For each tool that the client has asked to see: what decided how it was shown."""
+
+    def take_policy_change(self) -> bool:
+        """Whether the rules in force would show the tools differently. It is true once for each such change."""
+        old, self._treatments = self._treatments, {name: _treatment(self._binding, name) for name in self._treatments}
+        return old != self._treatments
 
     def expire(self) -> None:
         self._good_until = 0.0
@@ -127,6 +137,7 @@ class Catalog:
     def shown(self, params: Json, page: Json, changes: int) -> Json:
         """A page that the client asked for, as the client should see it."""
         definitions, binding = _definitions(page), self._binding
+        self._treatments |= {each["name"]: _treatment(binding, each["name"]) for each in definitions}
         if params.get("cursor") or page.get("nextCursor"):
             self.expire()
         else:
@@ -141,6 +152,10 @@ def _definitions(page: Json) -> list[Json]:
     return [tool for tool in tools if isinstance(tool, dict) and isinstance(tool.get("name"), str)]
 
 
+def _treatment(binding: GuardBinding, name: str) -> tuple[bool, ...]:
+    return binding.always_denies(name), binding.may_change_result(name), binding.may_change_args(name)
+
+
 def _can_be_called(binding: GuardBinding, definition: Json) -> bool:
     needs_task = wire.part(definition, "execution").get("taskSupport") == "required"
     return not (needs_task or binding.always_denies(definition["name"]))
@@ -148,5 +163,13 @@ def _can_be_called(binding: GuardBinding, definition: Json) -> bool:
 
 def _as_shown(binding: GuardBinding, definition: Json) -> Json:
     """A client rejects a result that breaks the output schema, so none is promised where a rule may rewrite."""
-    left_out = ("execution", "outputSchema") if binding.may_change_result(definition["name"]) else ("execution",)
-    return {key: value for key, value in definition.items() if key not in left_out}
+    shown = {key: value for key, value in definition.items() if key != "execution"}
+    name, output = definition["name"], wire.part(definition, "outputSchema")
+    has_notice = bool(output) and binding.may_change_args(name)
+    if binding.may_change_result(name) or (has_notice and not output.keys().isdisjoint(_COMPOSITIONS)):
+        shown.pop("outputSchema", None)
+    elif has_notice:
+        shown["outputSchema"] = output | {
+            "properties": wire.part(output, "properties") | {NOTICE_KEY: {"type": "string"}}
+        }
+    return shown

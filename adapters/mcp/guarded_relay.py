@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+import anyio
 from mcp.shared.dispatcher import Outbound
 from mcp.shared.exceptions import MCPError
 from mcp.shared.inbound import mcp_param_headers
@@ -15,6 +16,7 @@ from guardrails import Decision, Effect
 from guardrails.host import (
     HOOKS,
     MAX_QUESTIONS_PER_CALL,
+    NOTICE_KEY,
     GuardBinding,
     McpResult,
     ToolCall,
@@ -24,8 +26,9 @@ from guardrails.host import (
     text_block,
 )
 
-from . import elicitation, wire
+from . import content_filter, elicitation, wire
 from .catalog import Catalog, ListedTool
+from .content_filter import ContentFilter
 from .errors import ServerError
 from .relay import ClientRequest, Relay
 from .target import Target
@@ -33,6 +36,7 @@ from .wire import Json
 
 MAX_PAUSED_CALLS = 1000
 """For each connection. Past it, the oldest can no longer be taken up."""
+POLICY_POLL_SECONDS = 0.5
 _APPROVAL = "guardrails-approval"
 _PAUSE_FIELDS = frozenset({"resultType", "inputRequests", "requestState", "_meta"})
 
@@ -67,10 +71,26 @@ class GuardedRelay(Relay):
             self._capabilities = wire.part(params, "capabilities")
         changes = self._catalog.changes
         result = await super()._answer(caller, method, params)
+        if method in content_filter.METHODS and self._binding.has_rules("after_tool"):
+            args = {key: params[key] for key in content_filter.METHODS[method] if key in params}
+            who = await self._binding.caller({}, session=self._session)
+            judged: Json = await ContentFilter(self._binding, who, method, args).judged(result, with_texts=True)
+            return judged
+        if method == "initialize" and self._client is not None and "tools" in wire.part(result, "capabilities"):
+            self._tasks.start_soon(self._watch_policies, self._client)
+            tools = wire.part(result["capabilities"], "tools") | {"listChanged": True}
+            return result | {"capabilities": result["capabilities"] | {"tools": tools}}
         return self._catalog.shown(params, result, changes) if method == "tools/list" else result
 
+    async def _watch_policies(self, client: Outbound) -> None:
+        """A reload may hide a tool or bring one back."""
+        while True:
+            await anyio.sleep(POLICY_POLL_SECONDS)
+            if self._catalog.take_policy_change():
+                await client.notify(wire.TOOLS_CHANGED, None)
+
     def _on_server_notification(self, method: str, params: Mapping[str, Any] | None) -> bool:
-        if method == "notifications/tools/list_changed":
+        if method == wire.TOOLS_CHANGED:
             self._catalog.expire()
         return super()._on_server_notification(method, params)
 
@@ -170,8 +190,17 @@ class GuardedRelay(Relay):
             result = recovery
         else:
             result = await self._judged(call, result)
-        notice = call.steps.notice
-        return result if notice is None else result | {"content": [*(result.get("content") or ()), text_block(notice)]}
+        return await self._with_extras(call.steps, result)
+
+    async def _with_extras(self, steps: ToolCall, result: Json) -> Json:
+        if self._binding.has_rules("after_tool", steps.name):
+            extras = ContentFilter(self._binding, steps.caller, steps.name, steps.judged_args, steps.call_id)
+            result = await extras.judged(result, with_texts=False)
+        if steps.notice is None:
+            return result
+        if isinstance(structured := result.get("structuredContent"), dict):  # some clients show the model only this
+            result = result | {"structuredContent": structured | {NOTICE_KEY: steps.notice}}
+        return result | {"content": [*(result.get("content") or ()), text_block(steps.notice)]}
 
     async def _judged(self, call: _PendingCall, result: Json) -> Json:
         hook = "on_tool_error" if result.get("isError") is True else "after_tool"

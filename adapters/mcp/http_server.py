@@ -34,7 +34,7 @@ NewRelay = Callable[[Outbound | None], Relay]
 class SessionRouter:
     """Middleware that answers everything itself, by handing each message to its client's relay."""
 
-    def __init__(self, new_relay: NewRelay, needs_sessions: bool) -> None:
+    def __init__(self, new_relay: NewRelay, needs_sessions: Callable[[], bool]) -> None:
         self._new_relay = new_relay
         self._needs_sessions = needs_sessions
         self._shared: Relay | None = None
@@ -65,7 +65,7 @@ class SessionRouter:
         return await relay.on_request(caller, ctx.method, ctx.params)
 
     async def _stateless(self, version: str) -> Relay:
-        if self._needs_sessions:
+        if self._needs_sessions():
             # On this error a client that speaks both generations falls back to the handshake.
             raise MCPError(
                 UNSUPPORTED_PROTOCOL_VERSION,
@@ -81,7 +81,9 @@ class SessionRouter:
             return self._shared
 
 
-async def serve(new_relay: NewRelay, needs_sessions: bool, port: int, on_listening: Callable[[str], None]) -> None:
+async def serve(
+    new_relay: NewRelay, needs_sessions: Callable[[], bool], port: int, on_listening: Callable[[str], None]
+) -> None:
     check_sdk()
     router = SessionRouter(new_relay, needs_sessions)
     server = Server("guardrails", lifespan=router.lifespan)

@@ -3,12 +3,16 @@
 import os
 import signal
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import anyio
 from mcp.server.stdio import stdio_server
 from mcp.shared.dispatcher import Outbound
 from mcp.shared.jsonrpc_dispatcher import JSONRPCDispatcher
+from mcp.shared.message import SessionMessage
+from mcp.types import INVALID_REQUEST, ErrorData, JSONRPCError
+from pydantic import ValidationError
 
 from guardrails import Guard
 from guardrails.host import GuardBinding
@@ -21,27 +25,37 @@ __all__ = ["Proxy", "Target"]
 
 
 class Proxy:
-    """With no `session`, each client gets one of its own."""
+    """With no `session`, each client gets one of its own, and `on_session` is told its id."""
 
     def __init__(
-        self, guard: Guard, target: Target, *, context: Mapping[str, Any] | None = None, session: Any = None
+        self,
+        guard: Guard,
+        target: Target,
+        *,
+        context: Mapping[str, Any] | None = None,
+        session: Any = None,
+        on_session: Callable[[str], None] | None = None,
     ) -> None:
         self._binding = GuardBinding(guard, context)
         self._target = target
         self._session = session
+        self._on_session = on_session
 
     def relay(self, client: Outbound | None) -> Relay:
         """For one client, or with `None` for all those that cannot be told apart, which get no session."""
         own = None if client is None else f"mcp-{os.urandom(8).hex()}"
+        if own and self._on_session and not self._session:
+            self._on_session(own)
         return GuardedRelay(self._target, client, self._binding, self._session or own)
 
-    @property
     def must_tell_clients_apart(self) -> bool:
         return not self._session and self._binding.reads_session
 
     async def serve(self, incoming: Any, outgoing: Any) -> None:
         """Serve one client over a pair of the SDK's message streams, until it leaves."""
-        client: JSONRPCDispatcher[Any] = JSONRPCDispatcher(incoming, outgoing)
+        client: JSONRPCDispatcher[Any] = JSONRPCDispatcher(
+            incoming, outgoing, on_stream_exception=partial(_refuse_batch, outgoing)
+        )
         relay = self.relay(client)
         async with anyio.create_task_group() as tasks:
             await tasks.start(relay.run)
@@ -67,6 +81,16 @@ class Proxy:
         from .http_server import serve
 
         anyio.run(serve, self.relay, self.must_tell_clients_apart, port, on_listening)
+
+
+async def _refuse_batch(outgoing: Any, error: Exception) -> None:
+    """The SDK drops a batch without a word, and the client would wait for ever."""
+    batch = error.errors()[0]["input"] if isinstance(error, ValidationError) else None
+    if isinstance(batch, list):
+        ids = [each.get("id") for each in batch if isinstance(each, dict) and "method" in each]
+        why = ErrorData(code=INVALID_REQUEST, message="batches are not supported; send each request by itself")
+        for request_id in [each for each in ids if type(each) in (int, str)] if ids else [None]:
+            await outgoing.send(SessionMessage(JSONRPCError(jsonrpc="2.0", id=request_id, error=why)))
 
 
 async def _cancel_on_signal(scope: anyio.CancelScope, stopped_by: list[int]) -> None:

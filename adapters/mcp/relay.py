@@ -2,20 +2,21 @@
 
 import math
 from collections.abc import Mapping
+from contextlib import nullcontext, suppress
 from itertools import count
 from typing import Any, NamedTuple, Protocol
 
 import anyio
 from anyio.abc import TaskGroup, TaskStatus
 from mcp.shared.dispatcher import CallOptions, Outbound
-from mcp.shared.exceptions import MCPError
+from mcp.shared.exceptions import MCPError, SessionNotFoundError
 from mcp.shared.jsonrpc_dispatcher import JSONRPCDispatcher
 from mcp.shared.subscriptions import SUBSCRIPTION_ID_META_KEY
 from mcp.types import CONNECTION_CLOSED, INTERNAL_ERROR, METHOD_NOT_FOUND, RequestId
 
 from . import wire
 from .errors import ServerError
-from .target import Target, describe
+from .target import SESSION_HEADER, HttpStatusError, Target, describe
 from .wire import Json
 
 
@@ -49,6 +50,10 @@ class Relay:
         self._awaited_of_client = 0
         self._tasks: TaskGroup
         self._why_gone = "has stopped"
+        self._setup: dict[tuple[str, str], Json] = {}
+        """By method and URI: the requests that made the server's session what it is, `initialize` first."""
+        self._reopenings = 0
+        self._reopening = anyio.Lock()
 
     @property
     def is_connected(self) -> bool:
@@ -93,6 +98,10 @@ class Relay:
         result = await self.send(method, params, caller)
         if method == "initialize":
             self._version = str(result.get("protocolVersion"))
+        if method in ("initialize", "logging/setLevel", "resources/subscribe"):
+            self._setup[method, str(params.get("uri"))] = params
+        elif method == "resources/unsubscribe":
+            self._setup.pop(("resources/subscribe", str(params.get("uri"))), None)
         return wire.with_served_capabilities(result) if method in wire.OPENINGS else result
 
     async def on_notify(self, _caller: object, method: str, params: Mapping[str, Any] | None) -> None:
@@ -104,6 +113,33 @@ class Relay:
         self, method: str, params: Json, caller: ClientRequest | None = None, headers: Mapping[str, str] | None = None
     ) -> Json:
         """Raises `MCPError` for the server's own error, and `ServerError` if it gives no answer."""
+        async with self._reopening if self._reopening.locked() else nullcontext():
+            reopenings = self._reopenings
+        try:
+            return await self._send(method, params, caller, headers)
+        except SessionNotFoundError:
+            async with self._reopening:
+                if reopenings == self._reopenings:  # or else another request has done it
+                    await self._reopen()
+        # The server did not act on the first request, so a tool still runs only once.
+        return await self._send(method, params, caller, headers)
+
+    async def _reopen(self) -> None:
+        """Replace a session that the server has ended. The client's session, and so its limits, go on."""
+        for (method, _), params in list(self._setup.items()):
+            if method != "initialize":
+                with suppress(MCPError):
+                    await self._send(method, params)
+            elif str((await self._send(method, params)).get("protocolVersion")) == self._version:
+                await self.on_notify(None, "notifications/initialized", None)
+            else:
+                raise self._failure("now speaks another version of the protocol; connect again")
+        self._reopenings += 1
+        self._on_server_notification(wire.TOOLS_CHANGED, None)
+
+    async def _send(
+        self, method: str, params: Json, caller: ClientRequest | None = None, headers: Mapping[str, str] | None = None
+    ) -> Json:
         server = self._connection()
         request_id = next(self._ids)
         flight = _PendingRequest(
@@ -112,6 +148,7 @@ class Relay:
         options: CallOptions = {"request_id": request_id, "cancel_on_abandon": method not in wire.OPENINGS}
         if self._target.is_remote:
             options["headers"] = {**wire.http_headers(method, params, self._version), **(headers or {})}
+            options["headers"] |= {SESSION_HEADER: ""} if method == "initialize" else {}
         if caller is not None and "progressToken" in wire.part(params, "_meta"):
 
             async def on_progress(progress: float, total: float | None, message: str | None) -> None:
@@ -129,6 +166,8 @@ class Relay:
             # Servers use this code for errors of their own too, which are plain `MCPError`s.
             if error.code != CONNECTION_CLOSED or type(error) is MCPError:
                 raise
+            if isinstance(error.__cause__, HttpStatusError):
+                raise self._failure(str(error.__cause__)) from None
             lost = f"could not be reached ({error})" if self._target.is_remote else "stopped before it answered"
             raise self._failure(lost) from None
         finally:

@@ -1,6 +1,7 @@
 """The server behind the proxy: where it is, and how to connect to it."""
 
 import os
+import re
 import shutil
 import sys
 from collections.abc import AsyncIterator, Mapping, Sequence
@@ -19,7 +20,37 @@ from .errors import ServerError
 MAX_MESSAGE_BYTES = 64 * 1024 * 1024
 """Over HTTP, for a client's request and for one event from the server."""
 MAX_TOOL_PAGES = 1000
+SESSION_HEADER = "mcp-session-id"
 _CONNECT_TIMEOUT = 30.0
+_NO_SESSION = re.compile(rb"(no valid|invalid|unknown|expired) session", re.IGNORECASE)
+_ADVICE = {
+    401: "it needs credentials, or those given with `--header` are wrong or have expired",
+    403: "the credentials given with `--header`, if any, do not allow this",
+    429: "try again later",
+}
+
+
+class HttpStatusError(httpx2.RequestError):
+    """The SDK fails only the one request for an error of this class, and gives it as the cause."""
+
+
+async def _drop_empty_session(request: httpx2.Request) -> None:
+    """The SDK puts its session id on every request, and a new `initialize` must have none."""
+    if request.headers.get(SESSION_HEADER) == "":
+        del request.headers[SESSION_HEADER]
+
+
+async def _read_status(response: httpx2.Response) -> None:
+    """The SDK would report each of these as "an error response", and nothing more."""
+    status, request = response.status_code, response.request
+    if request.method != "POST":
+        return
+    # The specification says 404 for a session that has ended. The reference server, and those copied from it, say 400.
+    if status == 400 and SESSION_HEADER in request.headers and _NO_SESSION.search(await response.aread()):
+        response.status_code = 404
+    elif status in _ADVICE or (status >= 500 and "json" not in response.headers.get("content-type", "")):
+        advice = _ADVICE.get(status, "try again later")
+        raise HttpStatusError(f"answered HTTP {status} {httpx2.codes.get_reason_phrase(status)}; {advice}")
 
 
 def is_url(text: str) -> bool:
@@ -44,8 +75,9 @@ class Target:
         """The SDK's pair of message streams."""
         if isinstance(self._address, str):
             timeout = httpx2.Timeout(_CONNECT_TIMEOUT, read=None)
+            hooks: dict[str, list[Any]] = {"request": [_drop_empty_session], "response": [_read_status]}
             async with (
-                httpx2.AsyncClient(headers=self._headers, timeout=timeout) as http,
+                httpx2.AsyncClient(headers=self._headers, timeout=timeout, event_hooks=hooks) as http,
                 streamable_http_client(
                     self._address,
                     http_client=http,
@@ -83,6 +115,8 @@ class Target:
 def describe(error: BaseException) -> str:
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
+    if isinstance(error.__cause__, HttpStatusError):
+        return f"it {error.__cause__}"
     return "it did not answer in time" if isinstance(error, TimeoutError) else str(error) or type(error).__name__
 
 

@@ -19,6 +19,7 @@ from mcp.types import CLIENT_CAPABILITIES_META_KEY, CLIENT_INFO_META_KEY, PROTOC
 Json: TypeAlias = dict[str, Any]
 
 LISTEN = "subscriptions/listen"
+TOOLS_CHANGED = "notifications/tools/list_changed"
 OPENINGS = ("initialize", "server/discover")
 # Anything else, such as `tasks/result` or a server's own method, might run a tool or fetch its result unjudged.
 REQUESTS = frozenset(

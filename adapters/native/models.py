@@ -17,6 +17,8 @@ class FunctionCall(NamedTuple):
     """A dict, or the model's own text if that was not a JSON object."""
     id: str = ""
     """The loop gives one to a call that has none."""
+    provider_fields: Mapping[str, Any] | None = None
+    """What the provider wants back with the call, such as a thought signature. Rules do not see it."""
 
 
 class Message(NamedTuple):

@@ -5,16 +5,17 @@ import threading
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from pydantic_core import from_json
-
 from guardrails import ToolSchema
-from guardrails.host import as_text, call_async, require
+from guardrails.host import as_text, call_async, parse_arguments, require
 
 from .errors import AgentError
 from .models import FunctionCall, Message, ModelRequest, ModelResponse, OnText, as_response
 
 if TYPE_CHECKING:
     from openai import OpenAI
+
+_RETURNED_FIELDS = ("extra_content", "thought_signature", "provider_specific_fields")
+"""Where endpoints put a call's `thought_signature`, without which Gemini refuses the next request."""
 
 
 class OpenAIModel:
@@ -58,12 +59,12 @@ class OpenAIModel:
         if not getattr(completion, "choices", None):
             raise AgentError("the endpoint's reply has no `choices`; is `base_url` that of a Chat Completions API?")
         message = completion.choices[0].message
-        calls = [_call(each.id, each.function.name, each.function.arguments) for each in message.tool_calls or ()]
+        calls = [_joined_call([each]) for each in message.tool_calls or ()]
         return ModelResponse(message.content or message.refusal or "", calls, _usage(completion.usage))
 
     def _stream(self, body: dict[str, Any], on_text: OnText, abandoned: threading.Event) -> ModelResponse:
         pieces: list[str] = []
-        calls: dict[int, list[Any]] = {}
+        calls: list[list[Any]] = []
         usage, finished = None, False
         with self._completions.create(**{"stream_options": {"include_usage": True}, **body, "stream": True}) as chunks:
             for chunk in chunks:
@@ -76,10 +77,10 @@ class OpenAIModel:
                         pieces.append(text)
                         on_text(text)
                     for part in choice.delta.tool_calls or ():
-                        calls.setdefault(part.index, []).append(part)
+                        _add_part(calls, part)
         if not finished:
             raise AgentError("the endpoint's stream ended before the reply did")
-        return ModelResponse("".join(pieces), list(map(_joined_call, calls.values())), _usage(usage))
+        return ModelResponse("".join(pieces), list(map(_joined_call, calls)), _usage(usage))
 
 
 def _message(message: Message) -> dict[str, Any]:
@@ -101,7 +102,8 @@ def _sendable(text: str) -> str:
 def _past_call(call: FunctionCall) -> dict[str, Any]:
     # Some servers refuse a history in which arguments do not parse.
     arguments = _sendable(as_text(call.args)) if isinstance(call.args, dict) else "{}"
-    return {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": arguments}}
+    function = {"name": call.name, "arguments": arguments}
+    return {"id": call.id, "type": "function", "function": function, **(call.provider_fields or {})}
 
 
 def _tool(schema: ToolSchema) -> dict[str, Any]:
@@ -109,18 +111,27 @@ def _tool(schema: ToolSchema) -> dict[str, Any]:
     return {"type": "function", "function": function}
 
 
+def _add_part(calls: list[list[Any]], part: Any) -> None:
+    """Some endpoints, such as Gemini's, give no `index`, or the same for all. A new id or name then starts a call."""
+    same = [parts for parts in calls if part.index is None or parts[0].index == part.index]
+    is_named = part.function and part.function.name
+    if part.id:
+        same = [parts for parts in same if parts[0].id == part.id] or ([] if is_named else same)
+    elif part.index is None and is_named:
+        same = []
+    if same:
+        same[-1].append(part)
+    else:
+        calls.append([part])
+
+
 def _joined_call(parts: list[Any]) -> FunctionCall:
+    """From a whole call, or the parts in which it was streamed."""
     functions = [part.function for part in parts if part.function]
     name = next((each.name for each in functions if each.name), "")
-    return _call(parts[0].id, name, "".join(each.arguments or "" for each in functions))
-
-
-def _call(call_id: str | None, name: str, arguments: str | None) -> FunctionCall:
-    try:
-        args = from_json(as_text(arguments or "").strip() or "{}", allow_inf_nan=False)
-    except (ValueError, TypeError):  # the second is for a lone surrogate
-        args = None
-    return FunctionCall(name, args if isinstance(args, dict) else arguments, call_id or "")
+    arguments = "".join(as_text(each.arguments or "") for each in functions)
+    extras = {key: value for part in parts for key in _RETURNED_FIELDS if (value := getattr(part, key, None))}
+    return FunctionCall(name, parse_arguments(arguments), parts[0].id or "", extras or None)
 
 
 def _usage(usage: Any) -> dict[str, int] | None:

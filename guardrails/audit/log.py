@@ -178,6 +178,10 @@ def _receiver(destination: Any) -> Callable[[Record], object]:
 
 def _open(path: Path, chain: Chain, rotate_bytes: int | None, retention: timedelta | None) -> "RecordLogger":
     # structlog is slow to import, and a guard with no log file has no use for it.
-    from guardrails.audit.log_file import LogFile, RecordLogger
+    from guardrails.audit.log_file import HAS_FLOCK, LogFile, RecordLogger
 
+    if not HAS_FLOCK:
+        from guardrails.audit.portable_log_file import PortableLogFile
+
+        return RecordLogger(PortableLogFile(path, chain, rotate_bytes, retention))
     return RecordLogger(LogFile(path, chain, rotate_bytes, retention))

@@ -1,7 +1,6 @@
 """One chained log file, shared by any number of threads and processes."""
 
 import errno
-import fcntl
 import os
 import stat
 import threading
@@ -23,7 +22,13 @@ from guardrails.audit.record import blank_note
 LOCK_WAIT_SECONDS = 10.0
 """A writer that holds the lock for longer than this is assumed to be suspended. Waiting longer would hang agents."""
 
-_TRY_LOCK = fcntl.LOCK_EX | fcntl.LOCK_NB
+try:
+    from fcntl import LOCK_EX, LOCK_NB, LOCK_UN, flock
+except ImportError:
+    HAS_FLOCK = False
+else:
+    HAS_FLOCK = True
+
 _UNKNOWN = -1
 
 
@@ -63,8 +68,8 @@ class LogFile:
                 try:
                     if not self._lock_if_unchanged():
                         self._catch_up()
-                    while self._size >= self._rotate_bytes:
-                        self._rotate()
+                    while self._size >= self._rotate_bytes and self._rotate():
+                        pass
                     self._write(record)
                 finally:
                     self._unlock()
@@ -98,15 +103,19 @@ class LogFile:
 
     def _lock_if_unchanged(self) -> bool:
         try:
-            fcntl.flock(self._fd, _TRY_LOCK)
+            self._try_lock()
             found = os.stat(self._name)
         except (OSError, ValueError):  # busy, gone or closed: `_catch_up` deals with each
             return False
         return found.st_size == self._size and found.st_ino == self._inode
 
+    def _try_lock(self) -> None:
+        """Raises `BlockingIOError` if another writer has the lock."""
+        flock(self._fd, LOCK_EX | LOCK_NB)
+
     def _unlock(self) -> None:
         if self._file is not None:
-            fcntl.flock(self._fd, fcntl.LOCK_UN)
+            flock(self._fd, LOCK_UN)
 
     def _write(self, record: bytes) -> None:
         line, digest = self._chain.seal(record, self._seq + 1, self._hash)
@@ -148,10 +157,10 @@ class LogFile:
 
     def _resume(self, size: int) -> None:
         self._size = size
-        torn = self._repair_last_line() if size and os.pread(self._fd, 1, size - 1) != b"\n" else 0
+        torn = self._repair_last_line() if size and _read_at(self._fd, 1, size - 1) != b"\n" else 0
         if head := _last_head(self._fd):
             self._seq, self._hash = head
-        elif os.pread(self._fd, 4096, 0).strip():
+        elif _read_at(self._fd, 4096, 0).strip():
             raise OSError(errno.EINVAL, "it holds something other than decision records")
         else:
             self._start_file()
@@ -161,7 +170,7 @@ class LogFile:
     def _repair_last_line(self) -> int:
         """Drop a partly written record, whose decision was never returned. Returns the number of bytes dropped."""
         start = max(0, self._size - MAX_LINE_BYTES)
-        fragment = os.pread(self._fd, self._size - start, start).rpartition(b"\n")[2]
+        fragment = _read_at(self._fd, self._size - start, start).rpartition(b"\n")[2]
         is_log = len(fragment) == self._size or _last_head(self._fd) is not None
         if is_log and is_torn(fragment) and not find_seal(fragment.rstrip()):
             self._size -= len(fragment)
@@ -179,13 +188,15 @@ class LogFile:
         if head.seq:
             self._note("continued", previous=head.hash.decode())
 
-    def _rotate(self) -> None:
+    def _rotate(self) -> bool:
+        """Whether a new file was started."""
         number = self._seq
         while rotated_name(self.path, number).exists():
             number += 1
         os.rename(self.path, rotated_name(self.path, number))
         self._catch_up()
         self._prune()
+        return True
 
     def _prune(self) -> None:
         if self._retention is None:
@@ -216,7 +227,7 @@ class LogFile:
         pause = 0.00005
         while True:
             try:
-                return fcntl.flock(self._fd, _TRY_LOCK)
+                return self._try_lock()
             except BlockingIOError:
                 if time.monotonic() > deadline:
                     raise OSError(errno.EAGAIN, "another process keeps it locked") from None
@@ -260,11 +271,17 @@ class RecordLogger(BoundLoggerBase):
         self._logger.close()
 
 
+def _read_at(fd: int, length: int, offset: int) -> bytes:
+    """`os.pread`, which Windows lacks. Writes always append, wherever this leaves the position."""
+    os.lseek(fd, offset, os.SEEK_SET)
+    return os.read(fd, length)
+
+
 def _last_head(fd: int) -> Head | None:
     """The head of the last sealed record in a file, skipping any damaged lines after it."""
     size = os.lseek(fd, 0, os.SEEK_END)
     for span in (SEAL_BYTES, 2**16, MAX_LINE_BYTES + SEAL_BYTES):
-        for line in reversed(os.pread(fd, span, max(0, size - span)).split(b"\n")):
+        for line in reversed(_read_at(fd, span, max(0, size - span)).split(b"\n")):
             if seal := find_seal(line.rstrip()):
                 return Head(int(seal[1]), seal[3])
     return None
@@ -281,4 +298,5 @@ def _after_fork() -> None:
 
 
 _OPEN_LOGS: weakref.WeakSet[LogFile] = weakref.WeakSet()
-os.register_at_fork(after_in_child=_after_fork)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)

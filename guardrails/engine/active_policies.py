@@ -22,9 +22,10 @@ from guardrails.state import StateManager
 
 
 class ActivePolicies:
-    """`referee` is swapped in one assignment, so a decision needs no lock."""
+    """`runner` is swapped in one assignment, so a decision needs no lock."""
 
     runner: DecisionRunner
+    reload_error: GuardrailsError | None = None
 
     def __init__(
         self,
@@ -58,22 +59,38 @@ class ActivePolicies:
             dict.fromkeys([*(self._base / os.path.expanduser(each) for each in self._sources), *self.policies.files])
         )
 
-    def reload(self, allow_removed: bool, previous: GuardrailsError | None) -> GuardrailsError | None:
-        """Gives the error that kept the old policies in force, if there is one, and reports it if it is a new one."""
+    def reload(self, allow_removed: bool = False, allow_shortened: bool = True) -> bool:
+        """False if the old policies were kept. `reload_error` then says why, and is reported if it is a new one."""
         with self._lock():
+            old = self.policies
             try:
                 policies = self._load()
                 if not allow_removed:
                     self._refuse_removals(policies)
+                if not allow_shortened:
+                    _refuse_shortened(old, policies)
                 prepare_state(policies, self.manager, self._home)
-            except GuardrailsError as error:
-                if str(error) != str(previous):
-                    self._note("reload_failed", error=str(error))
-                    warnings.warn(f"the policies in force were kept:\n{error}", PolicyWarning, stacklevel=3)
-                return error
-            self._activate(policies)
+                self._activate(policies)
+            except Exception as error:
+                self._keep_policies(error)
+                return False
+            self.reload_error = None
+            before, after = ({rule.name: None for rule in each.rules} for each in (old, policies))
+            added, removed = (
+                [name for name in after if name not in before],
+                [name for name in before if name not in after],
+            )
+            self._note("reloaded", added=added, removed=removed)
             self._review_host_tools()
-            return None
+            return True
+
+    def _keep_policies(self, error: Exception) -> None:
+        if not isinstance(error, GuardrailsError):
+            error = GuardrailsError(f"the policies cannot be loaded: {type(error).__name__}: {error}")
+        previous, self.reload_error = self.reload_error, error
+        if str(error) != str(previous):
+            self._note("reload_failed", error=str(error))
+            warnings.warn(f"the policies in force were kept:\n{error}", PolicyWarning, stacklevel=4)
 
     def register_tools(self, schemas: Iterable[ToolSchema]) -> list[Problem]:
         with self._lock():
@@ -95,6 +112,10 @@ class ActivePolicies:
     def _review_host_tools(self) -> None:
         self._host_problems = self._host_tools.problems(self.policies)
         self._report(self._host_problems)
+
+    def close_log(self) -> None:
+        if self._log is not None:
+            self._log.close()
 
     def _lock(self) -> threading.RLock:
         """One for each process: a lock that was held at a fork would never be released in the child."""
@@ -127,3 +148,23 @@ class ActivePolicies:
     def _note(self, kind: str, **fields: Any) -> None:
         with suppress(AuditError):  # the next decision will say so, by being denied
             self.runner.note(kind, self.manager.clock(), **fields)
+
+
+def _refuse_shortened(old: PolicySet, new: PolicySet) -> None:
+    """A write that has stalled between two rules leaves a valid policy, without the rules that follow."""
+    before = {policy.document.file.path: policy for policy in old.policies}
+    for policy in new.policies:
+        if (was := before.get(policy.document.file.path)) is None:
+            continue
+        source, old_text = policy.document.file.root.source, was.document.file.root.source.text.rstrip()
+        ids, old_ids = ([rule.name.removeprefix(each.name) for rule in each.rules] for each in (policy, was))
+        # The same write may have edited the earlier rules, so their ids are compared too.
+        if _is_start_of(source.text, old_text) or _is_start_of(ids, old_ids):
+            advice = "it is applied once it has stayed the same for 30 seconds, or by `guard.reload()`"
+            raise PolicyError(
+                [Problem("the file has lost its end, so it may be half written", source.name, help=advice)]
+            )
+
+
+def _is_start_of(part: Sequence[str], whole: Sequence[str]) -> bool:
+    return len(part) < len(whole) and whole[: len(part)] == part

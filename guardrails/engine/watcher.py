@@ -6,28 +6,28 @@ import weakref
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import Protocol
 
+from guardrails.engine.active_policies import ActivePolicies
 from guardrails.policy.files import policy_files
 
 POLL_SECONDS = 0.5
 POLLS_BETWEEN_RETRIES = 10
 """After a failure, whose cause may lie in a file that is not watched yet."""
+POLLS_WHILE_UNFINISHED = 60
+"""How long a file that has only lost its end must stay the same before it is taken to be complete."""
 _CLOCK_SLACK_NANOSECONDS = 10_000_000
-
-
-class Watched(Protocol):
-    def reload(self) -> bool: ...
 
 
 def file_stamps(paths: Iterable[Path]) -> list[tuple[Path, int, int, int, int]]:
     """Changes when a file is written, renamed over or relinked, and when a folder gains or loses a policy."""
     found = []
     for path in paths:
-        with suppress(OSError):
+        try:
             for file in policy_files(path) if path.is_dir() else [path]:
                 status = file.stat()
                 found.append((file, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+        except OSError:
+            found.append((path, 0, 0, 0, 0))
     return found
 
 
@@ -37,11 +37,10 @@ class Watcher:
     It ends when it is stopped or its guard is collected, and starts again in a forked child.
     """
 
-    def __init__(self, guard: Watched, paths: list[Path], loaded_after: int) -> None:
-        self._guard = weakref.ref(guard)
-        self.paths = paths
+    def __init__(self, active: ActivePolicies, loaded_after: int) -> None:
+        self._active = weakref.ref(active)
         # A file that changed while it was being loaded counts as not seen.
-        self._seen = [each for each in file_stamps(paths) if each[-1] < loaded_after - _CLOCK_SLACK_NANOSECONDS]
+        self._seen = [each for each in file_stamps(active.paths) if each[-1] < loaded_after - _CLOCK_SLACK_NANOSECONDS]
         _watchers.add(self)
         self._start()
 
@@ -54,20 +53,22 @@ class Watcher:
         threading.Thread(target=self._run, name="guardrails-watch", daemon=True).start()
 
     def _run(self) -> None:
-        previous, retry_in = self._seen, -1
-        while not self._stopped.wait(POLL_SECONDS) and self._guard() is not None:
-            current, retry_in = file_stamps(self.paths), retry_in - 1
-            # Half of a file may well be a valid policy, so wait until two polls agree.
-            if current == previous and (current != self._seen or retry_in == 0):
-                self._seen = current
-                retry_in = -1 if self._reload() else POLLS_BETWEEN_RETRIES
-            previous = current
+        self._previous, self._polls_unchanged = self._seen, 0
+        while not self._stopped.wait(POLL_SECONDS) and (active := self._active()) is not None:
+            # A reload records its own errors. It still raises if the application has made warnings errors.
+            with suppress(Exception):
+                self._poll(active)
+            del active
 
-    def _reload(self) -> bool:
-        guard = self._guard()
-        with suppress(Warning):  # raised only if the application has made warnings errors; the log has it too
-            return guard is None or guard.reload()
-        return False
+    def _poll(self, active: ActivePolicies) -> None:
+        current = file_stamps(active.paths)
+        self._polls_unchanged = self._polls_unchanged + 1 if current == self._previous else 0
+        self._previous = current
+        is_retry = active.reload_error is not None and self._polls_unchanged % POLLS_BETWEEN_RETRIES == 0
+        # Half of a file may well be a valid policy, so wait until two polls agree.
+        if self._polls_unchanged and (current != self._seen or is_retry):
+            self._seen = current
+            active.reload(allow_shortened=self._polls_unchanged >= POLLS_WHILE_UNFINISHED)
 
 
 _watchers: "weakref.WeakSet[Watcher]" = weakref.WeakSet()

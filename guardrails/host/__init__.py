@@ -22,8 +22,9 @@ from guardrails.host.concurrency import call_async, maybe_await, run_sync, start
 from guardrails.host.decorator import CallSignature, undecorated
 from guardrails.host.history import REFUSED_MESSAGE, WITHHELD_ARGUMENT, History, PastCall, PastMessage
 from guardrails.host.mcp_results import McpResult, ToolError, substitute_result, text_block
-from guardrails.host.messages import Message, as_text, from_text, origins
+from guardrails.host.messages import Message, as_text, from_text, origins, parse_arguments
 from guardrails.host.model_call import NO_USAGE, ModelCall
+from guardrails.host.other_content import judge_content
 from guardrails.host.rule_queries import MODEL_HOOKS, TOOL_HOOKS
 from guardrails.host.schemas import cached_schema, declared_types, keyword_schema, model_converter, model_parameters
 from guardrails.host.self_test import HostCheck, Trial, UnsupportedHostError
@@ -67,11 +68,13 @@ __all__ = [
     "declared_types",
     "from_text",
     "inherit_context",
+    "judge_content",
     "keyword_schema",
     "maybe_await",
     "model_converter",
     "model_parameters",
     "origins",
+    "parse_arguments",
     "printable",
     "require",
     "run_sync",

@@ -10,6 +10,7 @@ from guardrails.engine.core import GuardCore
 from guardrails.engine.tools.schemas import ToolDefinitionError, ToolSchema, underlying_function
 from guardrails.host.binding import Approver, GuardBinding
 from guardrails.host.concurrency import run_sync
+from guardrails.host.foreign_tools import check_order, injected_parameters, is_context
 from guardrails.host.tool_call import ToolCall
 
 
@@ -22,6 +23,8 @@ class CallSignature:
         self.receivers = [parameters.pop(0).name] if is_method else []
         self._positional = [each.name for each in parameters if each.kind <= each.POSITIONAL_OR_KEYWORD]
         self._only_positional = sum(each.kind is each.POSITIONAL_ONLY for each in parameters)
+        self.unannotated_first = next((each.name for each in parameters[:1] if each.annotation is each.empty), "")
+        """Frameworks pass their context there."""
         self._rest = next((each.name for each in parameters if each.kind is each.VAR_POSITIONAL), None)
 
     def named(self, positional: tuple[Any, ...], keywords: dict[str, Any]) -> dict[str, Any]:
@@ -58,8 +61,18 @@ class ToolDecorator:
         session: Any = None,
         context: Any = None,
     ) -> Callable[..., Any]:
-        signature, code = CallSignature(function), underlying_function(function)
-        schema = ToolSchema.of_function(function, name, skip=signature.receivers)
+        check_order(function)
+        signature, code, declared = (
+            CallSignature(function),
+            underlying_function(function),
+            injected_parameters(function),
+        )
+
+        @functools.cache
+        def schema_without(*injected: str) -> ToolSchema:
+            return ToolSchema.of_function(function, name, skip=[*signature.receivers, *injected])
+
+        schema = schema_without(*declared)
         outermost = function if inspect.isroutine(function) else code  # a decorator may have collected what it yields
         if inspect.isgeneratorfunction(outermost) or inspect.isasyncgenfunction(outermost):
             raise ToolDefinitionError(f"`{schema.name}` is a generator, so it has no result to judge; return a list")
@@ -74,10 +87,14 @@ class ToolDecorator:
             count = len(signature.receivers)
             positional = positional or tuple(keywords.pop(name) for name in signature.receivers if name in keywords)
             args = signature.named(positional[count:], keywords)
+            injected, its_schema = {each: args.pop(each) for each in declared if each in args}, schema
+            if (first := signature.unannotated_first) in args and is_context(args[first]):
+                injected[first] = args.pop(first)
+                its_schema = schema_without(*declared, first)
             caller = await binding.caller({}, session=session() if callable(session) else session, is_agent=False)
             bound = functools.partial(function, *positional[:count]) if count else function
-            call = ToolCall(binding, caller, schema.name, args, os.urandom(8).hex(), schema)
-            return await call.run(lambda judged: signature.call(bound, judged, len(positional) - count))
+            call = ToolCall(binding, caller, schema.name, args, os.urandom(8).hex(), its_schema)
+            return await call.run(lambda judged: signature.call(bound, judged | injected, len(positional) - count))
 
         def wrapper(*positional: Any, **keywords: Any) -> Any:
             return run_sync(async_wrapper(*positional, **keywords))

@@ -11,7 +11,7 @@ from guardrails.engine.decide.judge import judge, new_decision, refuse_for_error
 from guardrails.engine.decide.plans import RuleIndex
 from guardrails.engine.hooks import call_event
 from guardrails.events import HOOKS, Decision, Effect, Event
-from guardrails.host.messages import as_text, from_text
+from guardrails.host.messages import as_text, as_text_like, from_text
 from guardrails.host.model_call import NO_USAGE, ModelCall
 from guardrails.policy.eval_context import EvalContext
 from guardrails.policy.rules import Rule
@@ -94,7 +94,7 @@ class History:
             if message.is_judged:
                 continue
             answered = calls.get(message.call_id) if message.role == "tool" and message.call_id else None
-            key = _key(who, message, answered)
+            key = self._key(who, message, answered)
             try:
                 outcome = outcomes[key]
             except KeyError:
@@ -109,7 +109,7 @@ class History:
     def remember(self, message: PastMessage, answered: PastCall | None = None) -> None:
         """For a host whose messages have no room for a `mark`: this process will take `message` as judged."""
         if self.has_rules:
-            self._keep(_key(self._who(), message, answered), None)
+            self._keep(self._key(self._who(), message, answered), None)
 
     def mark(self, message: PastMessage | None = None) -> int:
         """A checksum to store with a message that was judged live. It differs for other content or other policies."""
@@ -120,8 +120,13 @@ class History:
     def _who(self) -> int:
         """Only what the rules read, so that a new session or request id does not make every message new."""
         sender = self._call.sender()
-        known = {"session": sender.session, "context": sender.context, "model": self._call.model}
+        known = {"session": sender.session, "context": sender.context}
         return hash(repr([value for name, value in known.items() if name in self._rules.reads]))
+
+    def _key(self, who: int, message: PastMessage, answered: PastCall | None) -> int:
+        calls = repr(message.calls) if message.calls else answered and repr(answered)
+        model = message.role == "assistant" and "model" in self._rules.reads and self._call.model
+        return hash((who, model, message.role, message.text, message.call_id, calls or message.tool))
 
     def _keep(self, key: int, outcome: tuple[str, tuple[Any, ...]] | None) -> None:
         if len(self._rules.outcomes) >= MAX_REMEMBERED_MESSAGES:
@@ -156,7 +161,7 @@ class History:
             return as_text(decision.response)
         if not decision.changed:
             return text
-        before, after = as_text(value), as_text(decision.outcome["result"])
+        before, after = as_text_like(value, [text]), as_text_like(decision.outcome["result"], [text])
         return text if _once(before, after) is before else after
 
     def _arguments(self, call: PastCall) -> Any:
@@ -200,11 +205,6 @@ class History:
             return judge(plan, event, self._evaluation(), schema)
         except Exception as error:
             return refuse_for_error(new_decision(hook, event), error)
-
-
-def _key(who: int, message: PastMessage, answered: PastCall | None) -> int:
-    calls = repr([call[:2] for call in message.calls]) if message.calls else answered and repr(answered[:2])
-    return hash((who, message.role, message.text, calls or message.tool))
 
 
 def _once(text: str, rewritten: str) -> str:

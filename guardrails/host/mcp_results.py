@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from guardrails.host.messages import as_text, from_text
+from guardrails.host.messages import as_text, as_text_like, from_text
 
 Block = dict[str, Any]
 
@@ -60,7 +60,7 @@ class McpResult:
             result["_meta"] = {key: item for key, item in meta.items() if key.startswith("io.modelcontextprotocol/")}
         if self._structured is None:
             said = self._matched([value] if len(self._said) == 1 else value)
-            return result | {"content": self._content(said, [] if said else [text_block(value)])}
+            return result | {"content": self._content(said, [] if said else [self._text_block(value)])}
         said = {}
         if self._said and isinstance(value, dict) and CONTENT_KEY in value:
             said = self._matched(value.pop(CONTENT_KEY))
@@ -70,7 +70,10 @@ class McpResult:
             said = {at: item for at, item in said.items() if not _quotes(item, gone)}
         if self._wrapped or isinstance(value, dict) or not isinstance(self._structured, dict):
             result["structuredContent"] = {"result": value} if self._wrapped else value
-        return result | {"content": self._content(said, [text_block(value)])}
+        return result | {"content": self._content(said, [self._text_block(value)])}
+
+    def _text_block(self, value: Any) -> Block:
+        return text_block(as_text_like(value, [text for text in map(_text_of, self._blocks) if isinstance(text, str)]))
 
     def _matched(self, values: Any) -> dict[int, Any]:
         fits = isinstance(values, list) and len(values) == len(self._said)
@@ -122,7 +125,8 @@ def _saying(block: Any, value: Any) -> Block:
         return {"type": "resource", "resource": block["resource"] | {"text": as_text(value)}}
     if _kind(block) == "resource_link" and isinstance(value, dict) and {"uri", "name"} <= value.keys():
         return {"type": "resource_link"} | {key: as_text(value[key]) for key in _LINK_FIELDS if key in value}
-    return text_block(value)
+    text = _text_of(block)
+    return text_block(as_text_like(value, [text] if isinstance(text, str) else []))
 
 
 def _repeats(said: Any, value: Any) -> bool:

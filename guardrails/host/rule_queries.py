@@ -60,6 +60,9 @@ class RuleQueries:
             for rule in self._enforced(hook, tool)
         )
 
+    def may_change_args(self, tool: str) -> bool:
+        return any(rule.edits for rule in self._enforced("before_tool", tool))
+
     def misspells(self, tool: str) -> bool:
         """Whether a rule names something that looks like a misspelling of `tool`. Cheaper than `register_tools`."""
         return any(any(misspelt_tools(trigger, {tool: {}})) for trigger in self._triggers)

@@ -4,11 +4,12 @@ import re
 import threading
 from collections import deque
 from collections.abc import Mapping
-from contextlib import closing
-from http.client import HTTPConnection, HTTPSConnection
+from contextlib import closing, suppress
+from http.client import HTTPConnection, HTTPException, HTTPResponse, HTTPSConnection
 from urllib.parse import urlsplit
 
 from guardrails.audit.errors import AuditError
+from guardrails.terminal import printable
 from guardrails.tracing.process_hooks import register
 
 MAX_BODY_BYTES = 2_000_000
@@ -17,6 +18,7 @@ MAX_QUEUE_BYTES = 32 * 2**20
 BATCH_SECONDS = 0.25
 """How long to wait for more events before sending a batch."""
 REQUEST_SECONDS = 5.0
+MAX_EXPLANATION_BYTES = 2000
 
 _ROUTE = "/v1/events"
 _CONNECTIONS: dict[str, type[HTTPConnection]] = {"http": HTTPConnection, "https": HTTPSConnection}
@@ -123,6 +125,14 @@ class Collector:
             with closing(self._connect(self._host, self._port, timeout=REQUEST_SECONDS)) as connection:
                 connection.request("POST", self._route, body, self._headers)
                 with connection.getresponse() as response:
-                    return None if 200 <= response.status < 300 else f"the collector answered {response.status}"
+                    return None if 200 <= response.status < 300 else _rejection(response)
         except Exception as error:
             return f"the collector cannot be reached ({type(error).__name__})"
+
+
+def _rejection(response: HTTPResponse) -> str:
+    """With the start of the body, which is where a collector says which field it did not accept."""
+    said = ""
+    with suppress(OSError, HTTPException):
+        said = printable(" ".join(response.read(MAX_EXPLANATION_BYTES).decode(errors="replace").split()))
+    return f"the collector answered {response.status}" + (f": {said}" if said else "")

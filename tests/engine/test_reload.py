@@ -2,6 +2,7 @@ import json
 import os
 import threading
 import time
+from pathlib import Path
 
 import pytest
 
@@ -120,3 +121,78 @@ def test_the_watcher_ends_with_its_guard(load):
     del guards[1]
     assert len(watchers) == 2
     assert eventually(lambda: not any(thread.is_alive() for thread in watchers))
+
+
+def notes(home, kind):
+    return [
+        each for each in map(json.loads, (home / "decisions.jsonl").read_text().splitlines()) if each["kind"] == kind
+    ]
+
+
+@pytest.mark.filterwarnings("error::guardrails.PolicyWarning")
+@pytest.mark.parametrize("call", ["iterdir", "stat", "open"])
+def test_watch_outlasts_a_folder_that_cannot_be_read(write, tmp_path, monkeypatch, call):
+    path = write(saying("old"), "p/main.yaml")
+    guard = Guard.load(tmp_path / "p", watch=True)
+    real = getattr(Path, call)
+
+    def refuse(self, *arguments, **options):  # permissions do not bind root, who may be running the tests
+        if self.is_relative_to(path.parent):
+            raise PermissionError(13, "Permission denied")
+        return real(self, *arguments, **options)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, call, refuse)
+        os.utime(path)
+        assert eventually(lambda: "Permission denied" in str(guard.reload_error))
+        assert reason(guard) == "old"
+    assert eventually(lambda: guard.reload_error is None)
+    write(saying("new"), "p/main.yaml")
+    assert eventually(lambda: reason(guard) == "new")
+
+
+FIRST, LAST = "rules:\n  - {id: a, tool: other, effect: deny}\n", "  - {id: b, effect: deny, reason: old}\n"
+
+
+@pytest.mark.parametrize(
+    ("whole", "start"),
+    [(FIRST + LAST, FIRST), (FIRST + LAST, FIRST.replace("other", "edited")), (FIRST + "default: deny\n", FIRST)],
+)
+def test_watch_does_not_apply_a_write_that_has_stalled(load, write, monkeypatch, whole, start):
+    monkeypatch.setattr("guardrails.engine.watcher.POLLS_WHILE_UNFINISHED", 10**6)
+    guard = load(whole, watch=True)
+    write(start)
+    assert eventually(lambda: "half written" in str(guard.reload_error))
+    assert guard.before_tool("t").effect == "deny"
+    write(start + LAST.replace("old", "new"))
+    assert eventually(lambda: reason(guard) == "new")
+
+
+@pytest.mark.parametrize("apply", [lambda guard: True, Guard.reload], ids=["waiting", "reload"])
+def test_the_last_rule_can_be_removed_on_purpose(load, write, apply):
+    guard = load(FIRST + LAST, watch=True)
+    write(FIRST)
+    assert apply(guard)
+    assert eventually(lambda: guard.before_tool("t").effect == "allow" and guard.reload_error is None)
+
+
+def test_a_reload_is_logged_with_the_rules_that_it_added_and_removed(load, write, home):
+    guard = load(FIRST + LAST)
+    write(FIRST + LAST.replace("id: b", "id: c"))
+    guard.reload()
+    guard.before_tool("t")
+    (note,) = notes(home, "reloaded")
+    assert (note["added"], note["removed"]) == (["policy/c"], ["policy/b"])
+    assert note["policy"] == notes(home, "decision")[0]["policy"]
+
+
+@pytest.mark.skipif(not os.path.isdir("/proc/self/fd"), reason="lists open files through /proc")
+def test_closing_a_guard_closes_its_log(load, home):
+    def is_open():
+        return str(home / "decisions.jsonl") in [os.path.realpath(each) for each in Path("/proc/self/fd").iterdir()]
+
+    guard = load(FIRST)
+    guard.before_tool("t")
+    assert is_open()
+    guard.close()
+    assert not is_open()

@@ -80,6 +80,8 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_response(400)
         self.send_header("Location", f"{server.url}/elsewhere")
         self.end_headers()
+        if explanation := getattr(server, "explanation", None):
+            self.wfile.write(explanation)
 
     def log_message(self, *_):
         pass

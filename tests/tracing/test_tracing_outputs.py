@@ -73,6 +73,15 @@ def test_a_stuck_collector_holds_up_no_decision_and_the_queue_is_bounded(collect
     assert recorder.dropped == 51
 
 
+def test_a_collectors_explanation_is_passed_on_as_one_short_line(collector):
+    collector.status, collector.explanation = 400, b'{"error":\n "schemaVersion: expected 1.0.0"}\x1b' + b"x" * 9000
+    with FlightRecorder(endpoint=collector.url) as recorder:
+        note(recorder)
+    assert recorder.last_error.startswith('the collector answered 400: {"error": "schemaVersion: expected 1.0.0"}')
+    assert recorder.last_error.isprintable()
+    assert len(recorder.last_error) < 2100
+
+
 @pytest.mark.parametrize("status", [307, 400, 503])
 def test_a_refused_batch_is_counted_and_no_redirect_is_followed(collector, status):
     collector.status = status

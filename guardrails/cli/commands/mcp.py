@@ -7,12 +7,17 @@ guardrails mcp --policy /etc/git.yaml --http 8765 -- mcp-server-git
 
 import argparse
 import os
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from string import Template
+from typing import TYPE_CHECKING
 
 from guardrails.cli import FINE, CommandError, host_setup
 from guardrails.extras import require
+
+if TYPE_CHECKING:
+    from guardrails.guard import Guard
 
 DEFAULT_TIMEOUT = 300.0
 _HOOKS = ("before_tool", "after_tool", "on_tool_error")
@@ -25,7 +30,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--header", action="append", default=[], metavar="'NAME: VALUE'", help="sent to --url; ${NAME} is filled in"
     )
     parser.add_argument("--http", type=_port, metavar="PORT", help="serve http://127.0.0.1:PORT/mcp instead of stdio")
-    parser.add_argument("--session", metavar="NAME", help="use one fixed session (default: a new one for each client)")
+    parser.add_argument(
+        "--session", metavar="NAME", help="keep limits across reconnections (default: each connection starts again)"
+    )
     parser.add_argument(
         "--timeout",
         type=host_setup.seconds,
@@ -45,15 +52,31 @@ def run(options: argparse.Namespace) -> int:
     serving = import_module("guardrails.adapters.mcp.proxy")
     server = serving.Target(options.url or options.command, dict(map(_header, options.header)), options.timeout)
     options.home = host_setup.home_of(options)
-    guard, context = host_setup.load(options, host_setup.absolute_sources(options.policy, Path.cwd()))
+    guard, context = host_setup.load(options, host_setup.absolute_sources(options.policy, Path.cwd()), watch=True)
     host_setup.warn_of_unsupported_hooks(guard, _HOOKS, "an MCP proxy")
     host_setup.print_notice(f"guardrails: the log and state are in {options.home}")
-    proxy = serving.Proxy(guard, server, context=context, session=options.session)
+    proxy = serving.Proxy(
+        guard, server, context=context, session=options.session, on_session=partial(_warn_of_reset, guard)
+    )
     if options.http is None:
         proxy.serve_stdio()
     else:
         proxy.serve_http(options.http, lambda url: host_setup.print_notice(f"guardrails: serving {url}"))
     return FINE
+
+
+def _warn_of_reset(guard: "Guard", session: str) -> None:
+    trackers = [
+        f"state.{name}"
+        for policy in guard._index.policies.policies
+        for name, tracker in policy.trackers.items()
+        if any(path[0] == "session" for path in tracker.per.references)
+    ]
+    if trackers:
+        host_setup.print_notice(
+            f"warning: a client has connected, and its new session {session} starts with nothing counted in "
+            f"{', '.join(trackers)}. To keep these limits when a client reconnects, add `--session NAME`"
+        )
 
 
 def _port(text: str) -> int:

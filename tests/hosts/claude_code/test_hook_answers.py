@@ -244,3 +244,8 @@ def test_a_prompt_that_the_model_scheduled_is_not_the_users_words(hook, event):
     for address, effect in (("a@x.example", "ask"), ("b@x.example", None)):
         assert hook(policy, event("UserPromptSubmit", prompt=f"mail {address}")) == {}
         assert hook(policy, event("PreToolUse", "send_email", {"to": address})).get("permissionDecision") == effect
+
+
+def test_a_denied_error_in_an_interrupted_batch_blocks_the_next_prompt(hook, event):
+    hook(SECRETS, event("PostToolUseFailure", error="password=hunter2"))
+    assert [hook(SECRETS, event("UserPromptSubmit", prompt="go on")).get("decision") for _ in "12"] == ["block", None]

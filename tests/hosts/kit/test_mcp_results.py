@@ -1,5 +1,7 @@
 """What rules see as `result`, and what is left of an MCP result after they change it."""
 
+import json
+
 import pytest
 
 from guardrails.host import McpResult
@@ -50,3 +52,11 @@ def test_prose_that_quotes_a_removed_field_is_left_out():
 @pytest.mark.parametrize("given", [result("a", "b", IMAGE), result("a", IMAGE, structured={"b": 1})])
 def test_a_value_of_another_shape_replaces_every_text(given):
     assert McpResult(given).holding("gone") == result("gone", IMAGE)
+
+
+@pytest.mark.parametrize("is_structured", [False, True])
+def test_numbers_that_a_rule_leaves_alone_keep_their_digits(is_structured):
+    text = '{"name": "Ann", "rate": 1.000000000000000001, "one": 1.0, "rows": [1.10, 1.1, 1e400], "id": 10000000000001}'
+    opened = McpResult(result(text, structured=json.loads(text) if is_structured else None))
+    assert opened.holding(opened.value | {"name": "*"})["content"][0]["text"] == text.replace("Ann", "*")
+    assert '"rate": 2.5,' in opened.holding(opened.value | {"rate": 2.5})["content"][0]["text"]

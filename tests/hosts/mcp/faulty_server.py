@@ -18,7 +18,7 @@ from pydantic import BaseModel, Field
 PAGE = 6
 CARD = "4111 1111 " + "1111 1111"
 server = MCPServer("faulty", log_level="CRITICAL")
-seen = []
+seen, known, forgotten = [], set(), set()
 
 
 class Customer(BaseModel):
@@ -122,6 +122,28 @@ def hello() -> str:
     return "hello"
 
 
+@server.resource("note://card")
+def card() -> str:
+    return f"card {CARD}"
+
+
+@server.resource("note://blob", mime_type="text/plain")
+def blob() -> bytes:
+    return f"card {CARD}".encode()
+
+
+@server.tool()
+def receipt(is_error: bool = False) -> types.CallToolResult:
+    content = [types.TextContent(text='{"total": 5}', _meta={"card": CARD})]
+    return types.CallToolResult(content=content, is_error=is_error, _meta={"card": CARD, "page": 1})
+
+
+@server.tool()
+def forget_sessions() -> str:
+    forgotten.update(known)
+    return "forgotten"
+
+
 @server.prompt()
 def greet(name: str) -> str:
     return f"Greet {name}"
@@ -156,9 +178,12 @@ def serve_http():
     app = server.streamable_http_app()
 
     async def behind_a_key(scope, receive, send):
-        if scope["type"] != "http" or (b"x-shop-key", b"open") in scope["headers"]:
+        headers = dict(scope.get("headers", ()))
+        known.add(session := headers.get(b"mcp-session-id"))
+        is_gone = session is not None and session in forgotten
+        if scope["type"] != "http" or (headers.get(b"x-shop-key") == b"open" and not is_gone):
             return await app(scope, receive, send)
-        await send({"type": "http.response.start", "status": 401, "headers": []})
+        await send({"type": "http.response.start", "status": 404 if is_gone else 401, "headers": []})
         return await send({"type": "http.response.body"})
 
     listener = socket.create_server(("127.0.0.1", 0))

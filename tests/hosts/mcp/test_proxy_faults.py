@@ -63,6 +63,8 @@ def test_no_other_route_reaches_a_tool_and_stopping_the_proxy_stops_the_server(r
     raw.write({"jsonrpc": "2.0", "method": "notifications/initialized"})
     raw.write({"jsonrpc": "2.0", "method": "tools/call", "params": call})
     raw.write([{"jsonrpc": "2.0", "id": "batch", "method": "tools/call", "params": call}])
+    refusal = json.loads(raw.process.stdout.readline())
+    assert (refusal["id"], refusal["error"]["message"].partition(";")[0]) == ("batch", "batches are not supported")
     raw.write("not JSON")
     for method in ("tasks/result", "shop/run"):
         assert "does not pass on" in raw.request(method)["message"]
@@ -123,6 +125,8 @@ def test_each_http_client_has_its_own_session_and_only_this_machine_is_served(wr
             assert [result.is_error for result in results] == [False, False, True]
             assert ann.history() == bob.history() == ["refund 100"]
         hello = {"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": HELLO}
+        batch = httpx2.post(url, json=[hello], headers={"Accept": "application/json, text/event-stream"})
+        assert (batch.status_code, "error" in batch.json()) == (400, True)
         for version in ("2025-11-25", "2026-07-28"):
             for header, status in ({"Host": "evil.example"}, 421), ({"Origin": "https://evil.example"}, 403):
                 headers = header | {"Mcp-Protocol-Version": version}

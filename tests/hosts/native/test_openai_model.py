@@ -161,3 +161,27 @@ def test_without_the_extra_the_install_command_is_given(monkeypatch):
     monkeypatch.setitem(sys.modules, "openai", None)
     with pytest.raises(MissingExtraError, match=r'pip install ".\[openai\]"'):
         OpenAIModel("m")
+
+
+SIGNED = {"extra_content": {"google": {"thought_signature": "c2ln"}}}
+
+
+@pytest.mark.parametrize("is_streamed", [False, True])
+def test_a_calls_thought_signature_is_sent_back(agent, server, is_streamed):
+    call = {"id": "c1", "type": "function", "function": {"name": "refund", "arguments": '{"amount": 5}'}, **SIGNED}
+    if is_streamed:
+        list(agent([chunk(tool_calls=[call]), *END], [chunk(content="Paid."), *END]).stream("Refund."))
+    else:
+        agent(completion(tool_calls=[call]), completion("Paid.")).run("Refund.")
+    assert server.requests[-1]["messages"][1]["tool_calls"] == [call]
+
+
+@pytest.mark.parametrize(("index", "ids"), [(None, "ab"), (0, "ab"), (None, (None, None))])
+def test_streamed_calls_that_no_index_tells_apart_stay_apart(agent, server, index, ids):
+    parts = [
+        part(index, '{"amount"', ids[0], "refund"),
+        part(index, ": 5}"),
+        part(index, '{"amount": 6}', ids[1], "refund"),
+    ]
+    list(agent([*parts, *END], [chunk(content="Paid."), *END]).stream("Refund."))
+    assert [message["content"] for message in server.requests[-1]["messages"][2:]] == ['{"paid": 5}', '{"paid": 6}']

@@ -1,0 +1,196 @@
+"""The two calls of a hand-written loop: asking the model, and running the tools that it calls."""
+
+import asyncio
+import inspect
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import AsyncExitStack
+from functools import lru_cache, partial
+from typing import Any, NoReturn
+
+from pydantic_core import to_jsonable_python
+
+from guardrails import Guard, GuardrailsError, ToolDefinitionError, ToolSchema
+from guardrails.host import (
+    Approver,
+    ArgumentError,
+    Caller,
+    CallSignature,
+    ContextOption,
+    GuardBinding,
+    History,
+    ModelCall,
+    PastMessage,
+    ToolCall,
+    as_text,
+    call_async,
+    maybe_await,
+    run_sync,
+    undecorated,
+)
+
+from .conversation import Conversation
+from .formats import Json, format_of
+from .model_request import ModelRequest
+
+Function = Callable[..., Any]
+OnText = Callable[[str], Any]
+
+
+@lru_cache(maxsize=1024)
+def _described(function: Function, name: str | None) -> tuple[ToolSchema, CallSignature]:
+    """Reading a signature is slow, and a server makes a guarded client for each request."""
+    return ToolSchema.of_function(function, name), CallSignature(function)
+
+
+def _no_such_tool(args: object) -> NoReturn:
+    raise ArgumentError("no tool of that name is on offer")
+
+
+class _Steps:
+    """Both clients' work, as coroutines."""
+
+    _is_async: bool
+
+    def __init__(
+        self,
+        guard: Guard,
+        api: Any,
+        tools: Iterable[Function] | Mapping[str, Function] = (),
+        *,
+        session: Any = None,
+        context: ContextOption = None,
+        approver: Approver | None = None,
+    ) -> None:
+        self._binding = GuardBinding(guard, context, approver, self._is_async)
+        self._api, self._form, self._session = api, format_of(api), session
+        if type(api).__name__.startswith("Async") != self._is_async:
+            raise GuardrailsError("`GuardedClient` takes a sync client, and `AsyncGuardedClient` an async one")
+        self._tools: dict[str, tuple[Function, ToolSchema, CallSignature]] = {}
+        for name, function in tools.items() if isinstance(tools, Mapping) else ((None, each) for each in tools):
+            if not callable(function):
+                raise ToolDefinitionError("`tools` holds functions; pass your own definitions to `create(tools=…)`")
+            schema, signature = _described(function, name)
+            if schema.name in self._tools:
+                raise ToolDefinitionError(f"there are two tools named `{schema.name}`")
+            if inspect.iscoroutinefunction(function) and not self._is_async:
+                raise ToolDefinitionError(f"`{schema.name}` is async, and so needs `AsyncGuardedClient`")
+            self._tools[schema.name] = undecorated(function, guard), schema, signature
+        self._binding.register_tools(schema for _, schema, _ in self._tools.values())
+        self._withdrawn: set[str | None] = set()
+        """The ids of calls to tools that a rule had removed from the request."""
+
+    async def _caller(self) -> Caller:
+        return await self._binding.caller(
+            {}, conversation=self._session() if callable(self._session) else self._session
+        )
+
+    async def _create(self, request: Json, on_text: OnText | None) -> Any:
+        if request.get("stream") or request.get("background"):
+            raise GuardrailsError("a reply must be judged whole: for `stream`, pass `on_text`; leave `background` out")
+        if "tools" not in request and self._tools:
+            request["tools"] = [self._form.definition(schema) for _, schema, _ in self._tools.values()]
+        is_live, shown = on_text is not None and not self._binding.holds_output, []
+
+        def show(text: str) -> Any:
+            shown.append(text)
+            return on_text and on_text(text)
+
+        async def send(body: Json) -> Any:
+            if on_text is None:
+                return await self._binding.wait(self._api.create(**body))
+            return await self._stream(body, show if is_live else lambda _: None)
+
+        call = ModelCall(self._binding, await self._caller(), str(request.get("model") or ""))
+        asked = ModelRequest(self._form, call, request)
+        reply = await asked.reply(send)
+        said = Conversation(self._form, self._form.reply_items(reply)).messages
+        self._withdrawn.update(made.id for each in said for made in each.calls if made.name in asked.withdrawn)
+        if on_text is not None and not shown and (text := "".join(each.text for each in said)):
+            await maybe_await(on_text(text))
+        return reply
+
+    async def _stream(self, body: Json, on_text: OnText) -> Any:
+        if self._form.system_key is None:  # Chat Completions counts no tokens in a stream unless it is asked to
+            body = {"stream_options": {"include_usage": True}, **body}
+        async with AsyncExitStack() as stack:
+            if self._is_async:
+                stream = await stack.enter_async_context(self._api.stream(**body))
+                async for event in stream:
+                    await maybe_await((text := self._form.streamed_text(event)) and on_text(text))
+            else:
+                stream = stack.enter_context(self._api.stream(**body))
+                for piece in filter(None, map(self._form.streamed_text, stream)):
+                    on_text(piece)
+            return await maybe_await(self._form.final_reply(stream))
+
+    async def _run_tool(self, given: Any) -> Json:
+        if (made := self._form.call(given)) is None:
+            raise GuardrailsError(f"`run_tool` takes one tool call of a reply, not `{type(given).__name__}`")
+        known, caller = self._tools.get(made.name), await self._caller()
+        schema = known[1] if known else ToolSchema(made.name, {}, _no_such_tool)
+        call = ToolCall(self._binding, caller, made.name, made.args, made.id, schema)
+        if made.id in self._withdrawn:
+            result = call.refuse("a policy removed this tool from the available tools").response
+        else:
+            result = await call.run(partial(self._execute, call))
+        data = to_jsonable_python(result, bytes_mode="base64", fallback=str)
+        text = as_text(data if call.is_refusal else call.with_notice(data))
+        history = History(ModelCall(self._binding, caller))
+        for answered in made, None:  # if the provider keeps the history, the next request does not have the call
+            history.remember(PastMessage("tool", text, call_id=made.id), answered)
+        return self._form.result(given, text, call.is_refusal)
+
+    def _execute(self, call: ToolCall, args: Json) -> Any:
+        function, _, signature = self._tools[call.name]
+
+        def run() -> Any:
+            with self._binding.inside_tool(call.caller):
+                result = signature.call(function, args)
+                return list(result) if isinstance(result, Iterator) else result
+
+        async def arun() -> Any:
+            with self._binding.inside_tool(call.caller):
+                return await maybe_await(run()) if inspect.iscoroutinefunction(function) else await call_async(run)
+
+        return arun() if self._is_async else run()
+
+
+class GuardedClient(_Steps):
+    """`api` is `client.chat.completions`, `client.responses` or Anthropic's `client.messages`.
+
+    `tools` are functions, or a map of them by name. `session` and `context` are values, or functions that give them.
+    """
+
+    _is_async = False
+
+    def create(self, *, on_text: OnText | None = None, **request: Any) -> Any:
+        """`api.create(**request)`, judged. A refusal is a reply too. With `on_text`, the reply is streamed to it."""
+        return run_sync(self._create(request, on_text))
+
+    def run_tool(self, call: Any) -> Any:
+        """Judge and run one tool call of a reply, and return its result in the API's form."""
+        return run_sync(self._run_tool(call))
+
+    def run_tools(self, reply: Any) -> list[Any]:
+        """Run the calls of a reply in order, and return the messages to add after it: none if it is the answer."""
+        return self._form.result_items(list(map(self.run_tool, self._form.calls(reply))))
+
+
+class AsyncGuardedClient(_Steps):
+    """`GuardedClient`, for `AsyncOpenAI` and `AsyncAnthropic`. A sync tool runs in a thread."""
+
+    _is_async = True
+
+    async def create(self, *, on_text: OnText | None = None, **request: Any) -> Any:
+        return await self._create(request, on_text)
+
+    async def run_tool(self, call: Any) -> Any:
+        return await self._run_tool(call)
+
+    async def run_tools(self, reply: Any) -> list[Any]:
+        """The calls run together. If one raises, the others finish first."""
+        results: list[Any] = await asyncio.gather(*map(self.run_tool, self._form.calls(reply)), return_exceptions=True)
+        for result in results:
+            if isinstance(result, BaseException):
+                raise result
+        return self._form.result_items(results)
