@@ -126,7 +126,7 @@ class GuardedRelay(Relay):
         tool = await self._catalog.tool(params["name"], params)
         caller = await self._binding.caller({}, session=self._session)
         steps = ToolCall(self._binding, caller, params["name"], _arguments(params), os.urandom(8).hex(), tool.schema)
-        return _PendingCall(steps, tool, await steps.before())
+        return _PendingCall(steps, tool, await (steps.admit() if self._binding.approver else steps.before()))
 
     def _pause(self, call: _PendingCall, result: Json) -> Json:
         """A stateless client repeats the call with its answers. Our token lets it go on once, and be counted once."""

@@ -15,7 +15,7 @@ from mcp.types import INVALID_REQUEST, ErrorData, JSONRPCError
 from pydantic import ValidationError
 
 from guardrails import Guard
-from guardrails.host import GuardBinding
+from guardrails.host import Approver, GuardBinding
 
 from .guarded_relay import GuardedRelay
 from .relay import Relay
@@ -35,8 +35,9 @@ class Proxy:
         context: Mapping[str, Any] | None = None,
         session: Any = None,
         on_session: Callable[[str], None] | None = None,
+        approver: Approver | None = None,
     ) -> None:
-        self._binding = GuardBinding(guard, context)
+        self._binding = GuardBinding(guard, context, approver)
         self._target = target
         self._session = session
         self._on_session = on_session

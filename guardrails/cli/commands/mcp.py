@@ -40,6 +40,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="SECONDS",
         help=f"how long the server may go without an answer or progress (default: {DEFAULT_TIMEOUT:g})",
     )
+    parser.add_argument(
+        "--wait-for-answer",
+        metavar="TIME",
+        help="do not ask at the client; wait this long, such as 10m, for `guardrails state approve` or the console",
+    )
     parser.add_argument("command", nargs="*", metavar="COMMAND", help="the server's command, after `--`")
 
 
@@ -55,8 +60,14 @@ def run(options: argparse.Namespace) -> int:
     guard, context = host_setup.load(options, host_setup.absolute_sources(options.policy, Path.cwd()), watch=True)
     host_setup.warn_of_unsupported_hooks(guard, _HOOKS, "an MCP proxy")
     host_setup.print_notice(f"guardrails: the log and state are in {options.home}")
+    approver = None if options.wait_for_answer is None else guard.wait_for_answer(options.wait_for_answer)
     proxy = serving.Proxy(
-        guard, server, context=context, session=options.session, on_session=partial(_warn_of_reset, guard)
+        guard,
+        server,
+        context=context,
+        session=options.session,
+        on_session=partial(_warn_of_reset, guard),
+        approver=approver,
     )
     if options.http is None:
         proxy.serve_stdio()

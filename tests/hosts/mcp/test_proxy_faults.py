@@ -5,6 +5,8 @@ import os
 import socket
 import subprocess
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import httpx2
 import pytest
@@ -162,3 +164,21 @@ def test_a_mistake_stops_the_proxy_before_it_serves(write, capsys, arguments, me
     output = capsys.readouterr()
     assert message in output.err
     assert output.out == ""
+
+
+def test_a_call_can_wait_for_a_manager_who_answers_from_elsewhere(write, load, home):
+    policy = "rules: [{id: r, tool: refund, effect: ask, approvers: {when: approver.id == 'ann'}}]"
+    guard, command = (
+        load(policy),
+        [*PROXY, "--policy", write(policy), "--home", home, "--wait-for-answer", "1m", "--", *FAULTY],
+    )
+    with (
+        subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process,
+        ThreadPoolExecutor() as pool,
+    ):
+        result = pool.submit(RawClient(process).call, "refund", arguments={"amount": 60}, _meta=STATELESS)
+        while not (result.done() or (questions := guard.questions())):
+            time.sleep(0.02)
+        guard.answer(questions[0].id, approved=True, by="ann")
+        assert result.result()["structuredContent"] == {"paid": 60}
+        process.stdin.close()
