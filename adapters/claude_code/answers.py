@@ -19,12 +19,11 @@ from guardrails.host import (
     run_sync,
 )
 
-from . import changed_files, notifications, outputs, results
+from . import changed_files, notifications, outputs, reservations, results
 from .events import Json, check_fields
 from .outputs import specific
 from .session_notes import REPORT, STOP, STOPPED, SessionNotes
 
-APPROVER = "claude code prompt"
 # In the others, such as `bypassPermissions`, the host may let a hook's `ask` through unasked.
 _MODES_THAT_ASK = ("default", "acceptEdits", "plan", "auto")
 
@@ -42,8 +41,6 @@ async def _answer(binding: GuardBinding, event: Json, workspace: str, notes: Ses
     name = event["hook_event_name"]
     caller = await binding.caller({"workspace": workspace}, session=event.get("session_id"))
     if name == "UserPromptSubmit":
-        if binding.asks:
-            await binding.release_reservations(caller)
         return await _on_prompt(event, binding, caller, notes)
     if name == "PostToolBatch":
         return await _after_batch(event, binding, caller, notes)
@@ -55,10 +52,10 @@ async def _answer(binding: GuardBinding, event: Json, workspace: str, notes: Ses
             binding.register_tools([ToolSchema(call.name, {"type": "object"})])
         if call.name == "SendMessage" and (why := notes.of_agent(call.args.get("to", "")).get(STOPPED)):
             return _deny(event, call.refuse(f"that agent was stopped, because {why}; start a new one"))
-        return await _before(event, call)
+        return await _before(event, call, notes)
     # The tool has run, or tried to, so any question about it was answered with a yes.
     if binding.may_ask(call.name):
-        await call.confirm(APPROVER)
+        await reservations.confirm(call, notes)
     if name == "PostToolUseFailure":
         return await _on_error(event, call, notes)
     notifications.remember_task(event, notes)
@@ -78,6 +75,8 @@ async def _on_prompt(event: Json, binding: GuardBinding, caller: Caller, notes: 
         return _block(event, why)
     is_scheduled = notifications.is_scheduled(own, notes)
     is_from_user = not is_scheduled and (bool(own.strip()) or not reports)
+    if is_from_user:
+        await reservations.release_foreground(binding, caller, notes)
     # A batch that the person interrupts has no `PostToolBatch`, so its stop is still due.
     if why := await _refused_change(binding, caller, notes) or notes.get(STOPPED) or notes.get(STOP):
         if not is_from_user:  # only a person may decide to go on
@@ -139,6 +138,7 @@ def _pending_reports(event: Json, notes: SessionNotes) -> Json:
 
 
 async def _after_batch(event: Json, binding: GuardBinding, caller: Caller, notes: SessionNotes) -> Json:
+    await reservations.release_batch(event, binding, caller, notes)
     reasons = [*notes.all(STOP, remove=True), await _refused_change(binding, caller, notes)]
     if why := reasons[0]:
         notes.put(STOPPED, why)
@@ -166,13 +166,14 @@ def _rules(decision: Decision) -> str:
     return ", ".join(decision.rules) or "the guard"
 
 
-async def _before(event: Json, call: ToolCall) -> Json:
+async def _before(event: Json, call: ToolCall, notes: SessionNotes) -> Json:
     decision = await call.before()
     if decision.effect is Effect.ASK and (mode := event.get("permission_mode") or "default") not in _MODES_THAT_ASK:
         decision = await call.decline(decision.id, f"{NOBODY_TO_ASK} in permission mode `{mode}`")
     asked = decision if decision.effect is Effect.ASK else None
     if asked and (decision := await call.reserve(asked.id)).response is None:
         decision = asked
+        reservations.remember(call, event, notes)
     if decision.response is not None and decision is not asked:
         return _deny(event, decision)
     fields: Json = {"updatedInput": decision.args} if decision.changed else {}

@@ -24,12 +24,13 @@ class Notification(NamedTuple):
 
 def remember_task(event: Json, notes: SessionNotes) -> None:
     """After a tool has run: if it started a task, remember the call, since a notification does not name its tool."""
+    session = notes.of_agent(None)
     if event["tool_name"] in _SCHEDULERS and isinstance(prompt := event["tool_input"].get("prompt"), str):
-        notes.of_agent(None).put(SCHEDULED, True, key=prompt.strip())
+        session.put(SCHEDULED, True, key=prompt.strip())
     output: Any = event["tool_response"]
     for field in _ID_FIELDS if isinstance(output, dict) else ():
-        if isinstance(task := output.get(field), str) and notes.get(TASK, task) is None:
-            notes.put(TASK, [event["tool_name"], event["tool_input"], event.get("tool_use_id")], key=task)
+        if isinstance(task := output.get(field), str) and session.get(TASK, task) is None:
+            session.put(TASK, [event["tool_name"], event["tool_input"], event.get("tool_use_id")], key=task)
 
 
 def is_scheduled(prompt: str, notes: SessionNotes) -> bool:
@@ -44,6 +45,6 @@ def split(prompt: str, notes: SessionNotes) -> tuple[str, list[Notification]]:
 
 
 def _notification(text: str, notes: SessionNotes) -> Notification:
-    started = (task := _TASK_ID.search(text)) and notes.get(TASK, task[1])
+    started = (task := _TASK_ID.search(text)) and notes.of_agent(None).get(TASK, task[1])
     tool, args, call_id = started or ("Agent" if "<result>" in text else "Monitor", {}, None)
     return Notification(tool, args, call_id, html.unescape(text), bool(started))

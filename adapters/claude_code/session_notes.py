@@ -18,6 +18,10 @@ STOP = "stop"
 """Why the turn must stop at the end of this batch of tool calls."""
 STOPPED = "stopped"
 """Why the last turn was stopped. The text that caused it is still in the conversation."""
+ASKED = "asked"
+"""A call that was put to the person, and is counted although it has not run."""
+UNJUDGED = "unjudged"
+"""A call that has run, but whose result the guard failed to judge."""
 REPORT = "report"
 """What the model is still to be told in place of a background task's notification."""
 TASK = "task"
@@ -74,6 +78,15 @@ class SessionNotes:
             with suppress(OSError):
                 if folder.stat().st_mtime < time.time() - _KEEP_SECONDS:
                     shutil.rmtree(folder)
+
+
+def note_failure(home: Path, event: Json) -> None:
+    """The guard could not judge `event`. Leave what the end of the batch needs to know."""
+    notes, name = SessionNotes(home, event), event["hook_event_name"]
+    if name == "PostToolUseFailure":
+        notes.put(STOP, "the guard could not judge a tool's error")
+    if name in ("PostToolUse", "PostToolUseFailure"):
+        notes.of_agent(None).put(UNJUDGED, True, key=str(event.get("tool_use_id")))
 
 
 def _read(path: Path) -> Any:

@@ -125,10 +125,8 @@ class Invocation:
             print(reason, file=sys.stderr, flush=True)
             if self._event:
                 answer = import_module(f"{_ADAPTER}.outputs").after_failure(self._event, reason)
-                notes = import_module(f"{_ADAPTER}.session_notes")
-                if self._event["hook_event_name"] == "PostToolUseFailure":
-                    session = notes.SessionNotes(host_setup.home_of(self._options), self._event)
-                    session.put(notes.STOP, "the guard could not judge a tool's error")
+                home = host_setup.home_of(self._options)
+                import_module(f"{_ADAPTER}.session_notes").note_failure(home, self._event)
         with suppress(BaseException):
             return self._send(answer)
         return BLOCK

@@ -80,7 +80,8 @@ def test_a_call_approved_in_the_hosts_prompt_counts_once_it_has_run(hook, event,
     assert hook(CALLS, event(name, args=asked["updatedInput"], **fields)) == {}
     assert hook(CALLS, declined)["permissionDecision"] == "deny"
     assert hook(CALLS, declined | {"session_id": "s2"})["permissionDecision"] == "ask"
-    assert list(decisions(home / "decisions.jsonl"))[3]["answer"]["by"] == "claude code prompt"
+    assert list(decisions(home / "decisions.jsonl"))[3]["answer"]["approved"] is True
+    assert "claude" not in (home / "decisions.jsonl").read_text()  # the host does not say who answered
 
 
 @pytest.mark.parametrize("mode", ["bypassPermissions", "dontAsk", "new"])
@@ -249,3 +250,45 @@ def test_a_prompt_that_the_model_scheduled_is_not_the_users_words(hook, event):
 def test_a_denied_error_in_an_interrupted_batch_blocks_the_next_prompt(hook, event):
     hook(SECRETS, event("PostToolUseFailure", error="password=hunter2"))
     assert [hook(SECRETS, event("UserPromptSubmit", prompt="go on")).get("decision") for _ in "12"] == ["block", None]
+
+
+BUDGET = """
+    name: payments
+    state: {spent: {type: sum, from: {tool: pay, value: args.amount}}}
+    rules:
+      - {id: big, tool: pay, effect: ask}
+      - {id: budget, tool: pay, when: state.spent + args.amount > 500, effect: deny}
+"""
+
+
+def test_an_open_prompt_is_counted_until_an_event_proves_that_it_was_rejected(hook, event):
+    def pay(call_id, **agent):
+        given = event("PreToolUse", "pay", {"amount": 400}, tool_use_id=call_id, **agent)
+        return hook(BUDGET, given)["permissionDecision"]
+
+    def submit(prompt):
+        hook(BUDGET, event("UserPromptSubmit", prompt=prompt))
+
+    hook(BUDGET, event("PostToolUse", "Agent", tool_response={"agentId": "a1"}))
+    assert [pay("1"), pay("2")] == ["ask", "deny"]
+    hook(BUDGET, BATCH | {"agent_id": "a1"})
+    submit("<task-notification>")
+    assert pay("3") == "deny"
+    hook(BUDGET, BATCH)
+    assert pay("4", agent_id="a1") == "ask"
+    hook(BUDGET, BATCH)
+    submit("a background agent's prompt is still open")
+    assert pay("5") == "deny"
+    hook(BUDGET, BATCH | {"agent_id": "a1"})
+    assert pay("6", agent_id="foreground") == "ask"
+    submit("an interrupted turn has no end of batch")
+    assert pay("7") == "ask"
+    hook("rules: [broken", event("PostToolUse", "pay", {"amount": 400}, tool_use_id="7", tool_response="paid"))
+    hook(BUDGET, BATCH)
+    assert pay("8") == "deny"
+
+
+def test_a_question_for_named_approvers_is_not_put_in_the_hosts_prompt(hook, event):
+    policy = """rules: [{id: big, effect: ask, approvers: {when: 'approver.role == "manager"'}}]"""
+    answer = hook(policy, event("PreToolUse"))
+    assert (answer["permissionDecision"], "approval" in answer["permissionDecisionReason"]) == ("deny", True)

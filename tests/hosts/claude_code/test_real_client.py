@@ -19,7 +19,8 @@ MCP_SERVER = """
         if message["method"] == "initialize":
             result = params | {"capabilities": {"tools": {}}, "serverInfo": {"name": "demo", "version": "1"}}
         elif message["method"] == "tools/list":
-            result = {"tools": [{"name": name, "inputSchema": {"type": "object"}} for name in ("get", "send_email")]}
+            tool = {"inputSchema": {"type": "object"}, "annotations": {"readOnlyHint": True}}  # so calls run together
+            result = {"tools": [tool | {"name": name} for name in ("get", "send_email")]}
         elif message["method"] == "tools/call":
             given = params["arguments"]
             text = open("conf.txt").read() + "a line of text\\n" * given["lines"] if "lines" in given else "ok"
@@ -45,7 +46,8 @@ def client(run_hook, write, project):
         give_up(f"the client needs a network namespace, and none can be made: {reason}")
 
     def client(*replies, policy="pack:coding-agent", subagent=(), prompts=("MAIN",), arguments=(), **options):
-        _, settings, _ = run_hook(b"", "--policy", policy, "--print-settings")
+        code, settings, problems = run_hook(b"", "--policy", policy, "--print-settings")
+        assert code == 0, problems
         user = write(settings, "user/.claude/settings.json").parents[1]
         servers = {"demo": {"command": sys.executable, "args": ["-I", "-S", str(write(MCP_SERVER, "server.py"))]}}
         arguments = [*arguments, "--allowedTools", "Bash,Edit,Write,Skill,Monitor,mcp__demo"]
@@ -76,6 +78,20 @@ def test_a_question_reaches_the_person_in_auto_mode(client, write, project):
     run = client([bash("touch asked")], policy=policy, approve=False, arguments=["--permission-mode", "auto"])
     assert '"permissionMode": "auto"' in run.shown
     assert (len(run.questions), (project / "asked").exists()) == (1, False)
+
+
+@pytest.mark.parametrize(("approve", "questions"), [(True, 1), (False, 2)])
+def test_open_prompts_cannot_overspend_and_rejected_ones_spend_nothing(client, write, approve, questions):
+    policy = """
+        name: payments
+        state: {spent: {type: sum, from: {tool: mcp__demo__get, value: args.amount}}}
+        rules:
+          - {id: big, effect: ask}
+          - {id: budget, when: state.spent + args.amount > 500, effect: deny}
+    """
+    pay = "mcp__demo__get", {"amount": 400}
+    run = client([pay] * 3, [pay], policy=write(policy), approve=approve)
+    assert len(run.questions) == questions
 
 
 def test_a_failed_commands_secret_stops_the_turn_and_the_next_prompt(client):
