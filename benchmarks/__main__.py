@@ -6,6 +6,6 @@ import sys
 from benchmarks.harness import ROOT
 
 PARTS = ("decisions", "expressions", "state", "audit", "adk", "langchain", "mcp", "hook", "commands", "authoring")
-PARTS += ("sensitive", "functions", "agentdojo", "wide", "scaling", "approvals", "event_loop", "soak")
+PARTS += ("diff", "sensitive", "functions", "agentdojo", "wide", "scaling", "approvals", "event_loop", "soak")
 
 sys.exit(max(subprocess.run([sys.executable, "-m", f"benchmarks.{part}"], cwd=ROOT).returncode for part in PARTS))

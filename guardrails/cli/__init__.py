@@ -22,6 +22,7 @@ COMMANDS = {
     "demo": "watch a guard refuse, rewrite and log an agent's calls",
     "init": "write a starter policy and its test",
     "check": "load policies and report every problem",
+    "diff": "prove that a policy change loosens nothing, or show what gets through",
     "eval": "judge one call, or a file of calls",
     "test": "run the policies' test files",
     "audit": "read, verify and report on the decision log",

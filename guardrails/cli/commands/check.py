@@ -5,16 +5,18 @@
   guardrails check policy.yaml --tools myapp.agent:TOOLS
 
 With --tools, rules are also checked against the tools' names and schemas.
+With --deep, a solver looks for rules that can never match, or that other rules make redundant.
 """
 
 import argparse
 import json
 
 from guardrails.cli import FINE, FOUND_PROBLEM
+from guardrails.cli.commands.diff import add_timeout
 from guardrails.cli.options import add_application, add_json, application, require_sources
 from guardrails.events import HOOKS
 from guardrails.policy.loader import PolicySet, load_policies
-from guardrails.policy.problems import PolicyError, Problem
+from guardrails.policy.problems import PolicyError, Problem, in_order
 from guardrails.terminal import counted, printable
 
 
@@ -22,6 +24,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("sources", nargs="+", metavar="POLICY", help="a file, a folder or pack:NAME")
     add_application(parser)
     parser.add_argument("--strict", action="store_true", help="exit 1 on warnings too")
+    parser.add_argument("--deep", action="store_true", help="also find rules that never match or are redundant")
+    add_timeout(parser)
     add_json(parser)
 
 
@@ -35,6 +39,11 @@ def run(options: argparse.Namespace) -> int:
         problems = loaded.warnings
     except PolicyError as error:
         problems = error.problems
+    if loaded and options.deep:
+        from guardrails.authoring.diff.redundancy import deep_problems
+
+        schemas = None if tools is None else {tool.name: tool for tool in given["tools"]}
+        problems = in_order([*problems, *deep_problems(loaded, schemas, options.timeout)])
     uncovered = _uncovered(loaded, list(tools)) if loaded and tools else []
     passed = loaded is not None and not (options.strict and problems)
     if options.json:

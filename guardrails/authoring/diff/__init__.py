@@ -1,0 +1,1 @@
+"""Comparing policies for all events: `guardrails diff` and `guardrails check --deep`."""
