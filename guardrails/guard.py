@@ -18,7 +18,7 @@ from guardrails.engine.approvals.workflow import Approvals
 from guardrails.engine.core import GuardCore, answer_to, statuses
 from guardrails.engine.decide.runner import QuestionSettings
 from guardrails.engine.hooks import Context
-from guardrails.engine.storage import STATE_FILE, AuditOption, Default, StateOption, StateView, open_log
+from guardrails.engine.storage import AuditOption, Default, StateOption, StateView, open_log, open_state
 from guardrails.engine.tools.schemas import schemas_by_name
 from guardrails.engine.watcher import Watcher
 from guardrails.errors import GuardrailsError
@@ -27,7 +27,7 @@ from guardrails.home import home_path
 from guardrails.host.binding import Approver
 from guardrails.host.caller import session_scope
 from guardrails.host.decorator import ToolDecorator
-from guardrails.state import DEFAULT_IDLE, Question, StateManager, open_store
+from guardrails.state import Question, StateManager
 from guardrails.state.question import Status
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -55,7 +55,7 @@ class Guard(GuardCore):
         state: StateOption = Default.IN_HOME,
         watch: bool = False,
         clock: Callable[[], float] = time.time,
-        state_idle: _Length = DEFAULT_IDLE,
+        state_idle: _Length | None = None,
         question_ttl: _Length = DEFAULT_QUESTION_TTL,
         on_question: Callable[[Question], object] | None = None,
     ) -> "Guard":
@@ -63,17 +63,15 @@ class Guard(GuardCore):
 
         `tools` are functions or `{name, parameters}` definitions: arguments are converted to fit them, and rules are
         checked against them. `functions` can be called from rules. `audit` is a path, a structlog logger, a list of
-        these, an `AuditLog` or `None`. `state` is a path, a `redis://` URL or `"memory"`. With `watch`, the policies
+        these, an `AuditLog` or `None`. `state` is a path, a URL, `"memory"` or a `Store`. With `watch`, the policies
         are reloaded when their files change. `clock` gives seconds since 1970. `on_question` is called, in the
         background, with each new question.
         """
         started = time.time_ns()
         active = ActivePolicies(sources, None if tools is None else schemas_by_name(tools), functions)
-        if state is None:
-            raise GuardrailsError('`state` is a path, a `redis://` URL or "memory"')
         home = home_path() if state is Default.IN_HOME else None
-        store = open_store(home_path() / STATE_FILE if isinstance(state, Default) else state)
-        manager = StateManager(store, clock, _seconds("state_idle", state_idle))
+        idle = None if state_idle is None else _seconds("state_idle", state_idle)
+        manager = StateManager(open_state(state), clock, idle)
         log = open_log(audit)
         notify = None if on_question is None else _notifications(on_question, active, log)
         active.start(manager, home, log, QuestionSettings(_seconds("question_ttl", question_ttl), notify))

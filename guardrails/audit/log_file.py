@@ -18,6 +18,7 @@ from guardrails.audit.chain import ORIGIN, SEAL_BYTES, Chain, Head, find_seal
 from guardrails.audit.errors import AuditError, LogBusyError
 from guardrails.audit.layout import MAX_LINE_BYTES, is_torn, rotated_files, rotated_name
 from guardrails.audit.record import blank_note
+from guardrails.home import make_folder
 
 LOCK_WAIT_SECONDS = 10.0
 """A writer that holds the lock for longer than this is assumed to be suspended. Waiting longer would hang agents."""
@@ -214,7 +215,7 @@ class LogFile:
                 path.unlink()
 
     def _open(self) -> None:
-        self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        make_folder(self.path.parent)
         file = FileIO(self.path, "a+", opener=lambda name, flags: os.open(name, flags, 0o600))
         found = os.fstat(file.fileno())
         if not stat.S_ISREG(found.st_mode):

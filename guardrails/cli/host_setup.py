@@ -87,7 +87,7 @@ def load(options: argparse.Namespace, sources: Sequence[str], **settings: Any) -
     from guardrails.guard import Guard
 
     if options.state is not None and "://" not in options.state:
-        raise CommandError("`--state` takes a `redis://` URL; use `--home` to move the state file")
+        raise CommandError("`--state` takes a `redis://` or `postgresql://` URL; use `--home` to move the state file")
     home = home_folder(home_of(options))
     guard = Guard.load(*sources, audit=home / DEFAULT_NAME, state=options.state or home / STATE_FILE, **settings)
     # Policy folders are protected too, since a file added to one would be loaded.

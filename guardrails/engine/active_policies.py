@@ -48,7 +48,7 @@ class ActivePolicies:
     ) -> None:
         """Separate from loading, so that a policy with a mistake leaves no files behind."""
         self.manager, self._home, self._log, self._questions = manager, home, log, questions
-        prepare_state(self.policies, manager, home)
+        prepare_state(self.policies, manager, home, log)
         self._activate(self.policies)
         self._report([problem for problem in self.policies.warnings if not problem.line])
 
@@ -69,7 +69,7 @@ class ActivePolicies:
                     self._refuse_removals(policies)
                 if not allow_shortened:
                     _refuse_shortened(old, policies)
-                prepare_state(policies, self.manager, self._home)
+                prepare_state(policies, self.manager, self._home, self._log)
                 self._activate(policies)
             except Exception as error:
                 self._keep_policies(error)

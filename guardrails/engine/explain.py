@@ -22,7 +22,7 @@ from guardrails.events import HOOKS, Decision, Effect, Event
 from guardrails.policy.compile.expressions import Expression
 from guardrails.policy.eval_context import EvalContext
 from guardrails.policy.rules import Rule
-from guardrails.state import StateManager, Transaction
+from guardrails.state import StateManager
 from guardrails.terminal import printable
 
 _MAX_SHOWN = 160
@@ -102,7 +102,7 @@ class Explainer(Hooks[Explanation]):
         evaluation.clock = manager.clock
         try:
             plan = runner.plan(hook, tool)
-            evaluation.begin(Transaction(manager.store, manager.clock(), manager.idle, ()))
+            evaluation.begin(manager.begin())
             rules = [each for each in runner.index.triggers(hook, plan.tool) if isinstance(each, Rule)]
             return explain(plan, sorted(rules, key=lambda rule: rule.order), event, evaluation, schema or plan.schema)
         except Exception as error:

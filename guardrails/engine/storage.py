@@ -2,17 +2,19 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from enum import Enum
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from guardrails.audit import AuditLog, Destination
+from guardrails.audit import AuditError, AuditLog, Destination
 from guardrails.engine.decide.runner import DecisionRunner
 from guardrails.events import Effect
-from guardrails.home import home_folder
+from guardrails.home import home_folder, home_path
+from guardrails.policy.compile.trackers import origin_of
 from guardrails.policy.loader import PolicySet
 from guardrails.policy.problems import PolicyError
-from guardrails.state import Entry, StateError, StateManager, Tracker, TrackerChangedError
+from guardrails.state import Entry, StateError, StateManager, Store, Tracker, TrackerChangedError, open_store
 
 STATE_FILE = "state.db"
 _ALL: Any = object()
@@ -23,7 +25,7 @@ class Default(Enum):
 
 
 AuditOption: TypeAlias = AuditLog | Destination | Sequence[Destination] | Default | None
-StateOption: TypeAlias = str | os.PathLike[str] | Default
+StateOption: TypeAlias = str | os.PathLike[str] | Store | Default
 
 
 def open_log(audit: AuditOption) -> AuditLog | None:
@@ -35,16 +37,37 @@ def open_log(audit: AuditOption) -> AuditLog | None:
     return AuditLog(*destinations) if destinations else None
 
 
-def prepare_state(policies: PolicySet, manager: StateManager, home: Path | None) -> None:
-    """Make `home` if the policies will need the store in it, and refuse trackers that no longer mean what is stored."""
+def open_state(state: StateOption) -> Store:
+    if isinstance(state, Store):
+        return state
+    if not isinstance(state, str | os.PathLike | Default):
+        raise StateError('`state` is a path, a Redis or PostgreSQL URL, "memory" or a `Store`')
+    return open_store(home_path() / STATE_FILE if isinstance(state, Default) else state)
+
+
+def prepare_state(policies: PolicySet, manager: StateManager, home: Path | None, log: AuditLog | None) -> None:
+    """Make `home` if the policies will need the store in it, and refuse trackers that would strand stored values."""
+    digest, place, clock = policies.digest, manager.store.place, manager.clock
+
+    def note_new_store() -> None:
+        with suppress(AuditError):  # the next decision will say so, by being denied
+            if log is not None:
+                log.note("state_created", digest, clock(), store=place)
+
+    manager.identity.on_created = note_new_store
     asks = policies.default() is Effect.ASK or any(rule.effect is Effect.ASK for rule in policies.rules)
     if home is not None and (policies.trackers or asks):
         home_folder(home)
     try:
-        manager.verify([tracker.stored for tracker in policies.trackers])
+        origins = {
+            tracker.stored.name: origin_of(tracker, policy, policies.policies)
+            for policy in policies.policies
+            for tracker in policy.trackers.values()
+        }
+        manager.verify([tracker.stored for tracker in policies.trackers], origins)
     except TrackerChangedError as error:
-        place = next(tracker.place for tracker in policies.trackers if tracker.stored.name == error.tracker)
-        raise PolicyError([place.key_problem(str(error))]) from None
+        tracker = next(tracker for tracker in policies.trackers if tracker.stored.name == error.tracker)
+        raise PolicyError([tracker.place.key_problem(str(error))]) from None
 
 
 class StateView:

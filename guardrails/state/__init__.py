@@ -2,18 +2,20 @@
 
 from guardrails.state.errors import StateError, TrackerChangedError
 from guardrails.state.format.encoding import fingerprint
-from guardrails.state.manager import DEFAULT_IDLE, Entry, StateManager
+from guardrails.state.listing import Entry
+from guardrails.state.manager import StateManager
 from guardrails.state.question import Question
 from guardrails.state.stores.base import Store
 from guardrails.state.stores.locations import open_store
 from guardrails.state.trackers.sets import SetView
 from guardrails.state.trackers.texts import TextView
 from guardrails.state.trackers.tracker import Tracker, TrackerType
+from guardrails.state.trackers.usage import Origin
 from guardrails.state.transaction import Receipt, Transaction
 
 __all__ = [
-    "DEFAULT_IDLE",
     "Entry",
+    "Origin",
     "Question",
     "Receipt",
     "SetView",

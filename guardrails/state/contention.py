@@ -46,7 +46,7 @@ def retry(
 
 
 def _conflict_keys(transaction: Transaction) -> list[str]:
-    return [key for key in transaction.seen if not key.startswith(records.SIGNATURES)]
+    return [key for key in transaction.seen if not key.startswith((records.SIGNATURES, records.RESETS))]
 
 
 def _empty_queues() -> None:

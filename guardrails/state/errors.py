@@ -13,6 +13,17 @@ class UnavailableError(StateError):
     """The store is down, locked or unreadable. This may be temporary."""
 
 
+class StoreReplacedError(UnavailableError):
+    """The store is not the one that this guard has been using."""
+
+    def __str__(self) -> str:
+        place = self.args[0]
+        return (
+            f"the state store `{place}` was emptied or replaced while the guard was running; restore it, or accept the "
+            f"loss of its budgets and history with `guardrails state accept --state {shlex.quote(place)}`"
+        )
+
+
 class TrackerChangedError(StateError):
     """A tracker's `type` or `per` has changed since its values were stored."""
 
@@ -26,6 +37,13 @@ class TrackerChangedError(StateError):
             f"tracker `{self.tracker}` {self.change}; "
             f"undo the change, or forget its values with `guardrails state reset {shlex.quote(self.tracker)} --all`"
         )
+
+
+class TrackerRenamedError(TrackerChangedError):
+    """A tracker's values are stored under another name."""
+
+    def __str__(self) -> str:
+        return f"tracker `{self.tracker}` {self.change}"
 
 
 def damaged(what: str) -> StateError:

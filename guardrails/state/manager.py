@@ -2,50 +2,51 @@
 
 import os
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
-from guardrails.state import contention
-from guardrails.state.errors import StateError, TrackerChangedError, UnavailableError, damaged
+from guardrails.state import bulk, contention, listing, pruning
+from guardrails.state.definitions import Definitions
+from guardrails.state.errors import StateError, UnavailableError, damaged
 from guardrails.state.format import records
+from guardrails.state.identity import StoreIdentity
+from guardrails.state.listing import Entry
 from guardrails.state.question import Question, open_question
 from guardrails.state.stores.base import Store
-from guardrails.state.trackers import backlog, signatures
-from guardrails.state.trackers.tracker import KINDS, Tracker
-from guardrails.state.transaction import PARSE_ERRORS, Receipt, Transaction, fresh_header, retention
+from guardrails.state.trackers import backlog, concealment
+from guardrails.state.trackers.tracker import Tracker
+from guardrails.state.trackers.usage import Origin
+from guardrails.state.transaction import Receipt, Transaction
 
 T = TypeVar("T")
 
-DEFAULT_IDLE = 30 * 24 * 3600.0
-PRUNE_EVERY_SECONDS = 3600.0
-REWRITE_BATCH = 200
-RESET_NOTE_SECONDS = 24 * 3600.0
+NOTE_LIFETIME = 30 * records.DAY
+RESET_NOTE_SECONDS = records.DAY
 
 _ALL: Any = object()
 
 
-class Entry(NamedTuple):
-    """One key of one tracker."""
-
-    tracker: str
-    key: Any
-    """The value of `per`, or `sha256:...` for a long one. `StateManager.reset` takes either."""
-    value: Any
-    """A number, a bool, or a list of a set's items or a text's passages."""
-    type: str
-
-
 class StateManager:
-    """Trackers and questions in one store. A value expires once unused for both `idle` seconds and its window."""
+    """Trackers and questions in one store.
 
-    def __init__(self, store: Store, clock: Callable[[], float] = time.time, idle: float = DEFAULT_IDLE) -> None:
-        if not idle > 0:
+    A value is kept for as long as it counts. If `idle` is given, it expires once unused for both that many seconds and
+    its window.
+    """
+
+    def __init__(self, store: Store, clock: Callable[[], float] = time.time, idle: float | None = None) -> None:
+        if idle is not None and not idle > 0:
             raise StateError("the idle time after which state expires must be positive")
-        self.store = store
+        self.identity = StoreIdentity(store, clock)
+        self.store = self.identity.checked_store
         self.clock = clock
-        self.idle = min(idle, records.FOREVER)
-        self._prune_at = 0.0
+        self.idle = min(idle or NOTE_LIFETIME, records.FOREVER)
+        """How long a host's note about a call is kept."""
+        self._expire_after = idle
+        self._digest = self.identity.digest
+        self._definitions: Definitions | None = None
+        self._unregistered: Definitions | None = None
+        self._maintained = -pruning.EVERY_SECONDS
         self._backlog_cache = backlog.BacklogCache()
         # Caching our own last writes saves a read when they are still current. That only pays on a local disk: memory
         # reads are free, and over a network a stale entry costs an extra round trip.
@@ -56,14 +57,23 @@ class StateManager:
 
         `keys` are fetched together at the first read.
         """
-        prefetch = tuple(keys)
-        transaction = Transaction(self.store, self.clock(), self.idle, prefetch, self._backlog_cache, self._recent)
+        failure = self._unregistered and self._register(self._unregistered)
+        prefetch, now = tuple(keys), self.clock()
+        transaction = Transaction(
+            self.store, now, self._expire_after, prefetch, self._backlog_cache, self._digest, self._recent
+        )
+        if failure:
+            transaction.failure = failure
         result = work(transaction)
         if not transaction.commit():
-            return self._retry(work, prefetch, transaction)
-        if transaction.now >= self._prune_at and transaction.wrote:
-            self._prune(transaction.now)
+            result = contention.retry(self.store, lambda more: self.begin({*prefetch, *more}), work, transaction)
+        if abs(now - self._maintained) >= pruning.EVERY_SECONDS and transaction.seen:
+            self._maintain(now)
         return result
+
+    def begin(self, keys: Iterable[str] = ()) -> Transaction:
+        """A single attempt at a transaction. It changes nothing unless it is committed."""
+        return Transaction(self.store, self.clock(), self._expire_after, tuple(keys), self._backlog_cache, self._digest)
 
     def give_back(self, receipt: Receipt | None) -> None:
         """Undo a committed transaction's adds in one step, keeping all that others have added since.
@@ -94,39 +104,33 @@ class StateManager:
         except ValueError:
             raise damaged(f"the secret `{name}`") from None
 
-    def verify(self, trackers: Iterable[Tracker]) -> None:
-        """Raise `TrackerChangedError` if a tracker's values were stored with another `type` or `per`.
+    def verify(self, trackers: Iterable[Tracker], origins: Mapping[str, Origin] | None = None) -> None:
+        """Raise `TrackerChangedError` if stored values would be stranded by a new name, `type` or `per`.
 
-        If the store is unavailable this returns, and each tracker is checked when it is used.
+        If the store is unavailable this returns, and the check is made before the next transaction.
         """
-        by_key = {records.SIGNATURES + tracker.name: tracker for tracker in trackers}
-        with suppress(UnavailableError):
-            for key, record in (self.store.read(list(by_key)) if by_key else {}).items():
-                if record is not None:
-                    self._reconcile(by_key[key], key, record)
+        definitions = Definitions(self.store, list(trackers), origins or {}, self._expire_after)
+        self._unregistered = definitions if self._register(definitions) else None
+        self._definitions = definitions
 
     def value(self, tracker: Tracker, per_value: Any) -> Any:
         """The value that a rule would read now. This does not extend the value's lifetime."""
-        return Transaction(self.store, self.clock(), self.idle, (), self._backlog_cache).read(
-            tracker, tracker.key(per_value)
-        )
+        return self.begin().read(tracker, tracker.key(per_value))
 
     def entries(self, tracker_name: str | None = None) -> list[Entry]:
         """Every unexpired key of one tracker, or of all trackers, in sorted order."""
-        now = self.clock()
-        stored = self.store.scan(records.VALUES if tracker_name is None else records.values_prefix(tracker_name))
-        kept = [(key, record) for key, record in sorted(stored.items()) if records.kept_until(record) > now]
-        return [self._entry(key, record, now) for key, record in kept]
+        return list(listing.entries(self.store, tracker_name, self.clock(), self._expire_after is not None))
 
     def reset(self, tracker_name: str, per_value: Any = _ALL) -> int:
         """Delete one key, or the whole tracker with its stored `type` and `per`. Returns the number of keys deleted."""
-        prefix = records.values_prefix(tracker_name)
+        prefix, now = records.values_prefix(tracker_name), self.clock()
         self._note_reset(tracker_name)
         if per_value is not _ALL:
-            return self._rewrite([prefix + records.label(per_value)], lambda record: None)
+            key = prefix + records.label(per_value)
+            return bulk.delete(self.store, [key, concealment.digest_key(key, self._digest)], now)
         # Delete the signature first, so that a key created concurrently writes a new signature.
-        self._rewrite([records.SIGNATURES + tracker_name], lambda record: None)
-        return self._rewrite(list(self.store.scan(prefix)), lambda record: None)
+        bulk.delete(self.store, [records.SIGNATURES + tracker_name], now)
+        return bulk.delete(self.store, self.store.scan(prefix), now)
 
     def questions(self) -> list[Question]:
         """The open questions, oldest first."""
@@ -140,72 +144,19 @@ class StateManager:
         record = records.header(now + RESET_NOTE_SECONDS) + str(round(now * records.MICROSECONDS))
         self.store.commit(self.store.read([key]), {key: record}, now)  # a conflict is another reset, at the same time
 
-    def _retry(self, work: Callable[[Transaction], T], prefetch: tuple[str, ...], failed: Transaction) -> T:
-        def begin(conflict_keys: list[str]) -> Transaction:
-            return Transaction(
-                self.store, self.clock(), self.idle, tuple({*prefetch, *conflict_keys}), self._backlog_cache
-            )
+    def _register(self, definitions: Definitions) -> UnavailableError | None:
+        try:
+            definitions.register(self.clock())
+        except UnavailableError as error:
+            return error
+        if self._unregistered is definitions:
+            self._unregistered = None
+        return None
 
-        return contention.retry(self.store, begin, work, failed)
-
-    def _prune(self, now: float) -> None:
-        self._prune_at = now + PRUNE_EVERY_SECONDS
+    def _maintain(self, now: float) -> None:
+        before, self._maintained = self._maintained, now
         with suppress(StateError):  # the transaction is committed, so its result must reach the caller
-            if not self.store.prune(now):
-                self._prune_at = now
-
-    def _reconcile(self, tracker: Tracker, key: str, record: str) -> None:
-        """Update what is stored for `tracker` to match its definition, if that loses no data."""
-        now = self.clock()
-        signature = signatures.parse(record, tracker)
-        needed = retention(tracker, self.idle)
-        try:
-            signature.check(tracker)
-        except TrackerChangedError:
-            if any(records.kept_until(value) > now for value in self.store.scan(tracker.prefix).values()):
-                raise
-            self.store.commit({key: record}, {key: None}, now)
-            return
-        if needed > signature.retention:
-            # Otherwise an idle key would be pruned while still inside its lengthened window.
-            header = fresh_header(tracker, now, self.idle)
-            self._rewrite(
-                list(self.store.scan(tracker.prefix)),
-                lambda value: max(value, header + value[len(header) :]) if records.kept_until(value) > now else None,
-            )
-        if needed != signature.retention:
-            self.store.commit({key: record}, {key: signatures.sign(tracker, needed)}, now)
-
-    def _rewrite(self, keys: list[str], change: Callable[[str], str | None]) -> int:
-        """Apply `change` to each record at `keys` and to its backlog. Returns the number of keys changed."""
-        count = 0
-        for start in range(0, len(keys), REWRITE_BATCH):
-            batch = keys[start : start + REWRITE_BATCH]
-            with self.store.lock_keys(batch):
-                stored = self.store.read([*batch, *(records.BACKLOGS + key for key in batch)])
-                writes = {key: change(record) for key, record in stored.items() if record is not None}
-                if not self.store.commit(stored, writes, self.clock()):
-                    raise UnavailableError("the state store is too busy; try again")
-            count += len(writes.keys() & batch)
-        return count
-
-    def _entry(self, key: str, record: str, now: float) -> Entry:
-        name, per_value = records.split_key(key)
-        try:
-            stamp, body = record[records.HEADER_SIZE :].split("|", 1)
-            kind, _, span = stamp.split(" ")
-            if backlog.pointer_in(body):
-                body = self._with_backlog(key)
-            value = KINDS[kind].read(body, round(now * records.MICROSECONDS), int(span))
-            return Entry(name, per_value, value if isinstance(value, int | float) else list(value), kind)
-        except (*PARSE_ERRORS, KeyError):
-            raise damaged(f"tracker `{name}`") from None
-
-    def _with_backlog(self, key: str) -> str:
-        """All of a key's lines, including its backlog, from one consistent read."""
-        found = self.store.read([key, records.BACKLOGS + key])
-        body = (found[key] or "").partition("|")[2]
-        if (pointer := backlog.pointer_in(body)) is None:
-            return body
-        _, older = (found[records.BACKLOGS + key] or "").split("|", 1)
-        return older + pointer.newer
+            if self._definitions:
+                self._definitions.renew(now)
+            if not pruning.prune(self.store, now):
+                self._maintained = before

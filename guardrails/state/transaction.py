@@ -10,32 +10,17 @@ from guardrails.state.format import records
 from guardrails.state.format.records import HEADER_SIZE, MAX_RECORD_CHARACTERS
 from guardrails.state.question import Question, open_question, question_key, to_record
 from guardrails.state.stores.base import Store
-from guardrails.state.trackers import backlog, signatures, timed_lines
-from guardrails.state.trackers.tracker import Tracker
-
-RETENTION_MARGIN = 1 / 30
-"""Extra lifetime, as a fraction of the retention, so that few reads need a write to extend a record's expiry."""
+from guardrails.state.trackers import backlog, concealment, signatures, timed_lines, usage
+from guardrails.state.trackers.tracker import PARSE_ERRORS, Tracker, fresh_header, retention
 
 MAX_RECENT_RECORDS = 1024
 MAX_RECENT_CHARACTERS = 4096
-
-PARSE_ERRORS = (ValueError, IndexError, ArithmeticError)
-"""The exceptions raised by parsing a malformed body."""
 
 Add: TypeAlias = tuple[Tracker, str, Any, int, str]
 """The tracker, the key, the accepted value, the time in microseconds, and the body that the value was added to."""
 Receipt: TypeAlias = list[Add]
 """What a transaction added. Its only use is to be passed to `StateManager.give_back`."""
 Checkpoint: TypeAlias = tuple[dict[str, str | None], Receipt | None]
-
-
-def retention(tracker: Tracker, idle: float) -> float:
-    """The seconds for which an unused value of `tracker` must be kept."""
-    return max(idle, tracker.window or 0)
-
-
-def fresh_header(tracker: Tracker, now: float, idle: float) -> str:
-    return records.header(now + retention(tracker, idle) * (1 + RETENTION_MARGIN))
 
 
 @lru_cache(maxsize=1024)
@@ -49,7 +34,7 @@ class Transaction:
     __slots__ = (
         "_adds",
         "_backlog_cache",
-        "_failure",
+        "_digest",
         "_fetched",
         "_fetches",
         "_idle",
@@ -60,6 +45,7 @@ class Transaction:
         "_time",
         "_used_recent",
         "_writes",
+        "failure",
         "now",
         "receipt",
         "seen",
@@ -69,9 +55,10 @@ class Transaction:
         self,
         store: Store,
         now: float,
-        idle: float,
+        idle: float | None,
         keys: Sequence[str],
-        backlog_cache: backlog.BacklogCache | None = None,
+        backlog_cache: backlog.BacklogCache,
+        digest: concealment.Digest,
         recent: dict[str, str] | None = None,
     ) -> None:
         """`recent` caches this process's latest writes. They are used in place of reads, and checked at commit."""
@@ -84,30 +71,35 @@ class Transaction:
         self._time = floor(now * 1e6 + 0.5)  # microseconds; `round` is slower
         self._idle = idle
         self._prefetch = keys
-        self._backlog_cache = backlog_cache or backlog.BacklogCache()
+        self._backlog_cache = backlog_cache
+        self._digest = digest
         self._recent = recent
         self._used_recent = False
         self._fetched: dict[str, str | None] = {}
         self._fetches = 0
-        self._failure: StateError | None = None
-        self._opened: dict[str, tuple[str, str]] = {}
+        self.failure: StateError | None = None
+        """If this is set, any further use of the store raises it."""
+        self._opened: dict[str, tuple[str, str, str]] = {}
         self._adds: dict[str, str | None] = {}
         self._writes: dict[str, str | None] = {}
 
     def read(self, tracker: Tracker, key: str) -> Any:
         """The value at `key` before this transaction's adds: a number, a bool, a `SetView` or a `TextView`."""
-        body = (self._opened.get(key) or self._open(tracker, key))[1]
+        key, _, body = self._opened.get(key) or self._open(tracker, key)
         try:
-            if "\t" in body:
-                body = self._with_backlog(key, body)
-            return tracker.kind.read(body, self._time, tracker.span)
+            if tracker.kind.conceal is None:
+                return tracker.kind.read(body, self._time, tracker.span)
+            view = tracker.kind.read(self._with_backlog(key, body), self._time, tracker.span)
+            view.digest = self._digest
+            return view
         except PARSE_ERRORS:
             raise damaged(f"tracker `{tracker.name}`") from None
 
     def add(self, tracker: Tracker, key: str, value: Any = None) -> None:
         """Add one event. Raises `ValueError` if the value does not suit the tracker, or the tracker is full."""
-        accepted = tracker.kind.accept(value)
-        head, body = self._opened.get(key) or self._open(tracker, key)
+        kind = tracker.kind
+        key, head, body = self._opened.get(key) or self._open(tracker, key)
+        accepted = kind.conceal(value, self._digest, tracker.secret_values) if kind.conceal else kind.accept(value)
         is_new = not body
         if key in self._adds:
             body = (self._adds[key] or "").partition("|")[2]
@@ -115,7 +107,9 @@ class Transaction:
                 ours = {item for add in self.receipt or () if add[1] == key for item in add[2]}
                 accepted = [item for item in accepted if item not in ours]
         try:
-            changed = tracker.kind.add(body, accepted, self._time, tracker.span)
+            changed = kind.add(body, accepted, self._time, tracker.span, None)
+            if changed is None:
+                changed = kind.add(body, accepted, self._time, tracker.span, self._longest_span(tracker)) or ""
             if changed == body:
                 return
             merged = self._merged(tracker, key, changed) if "\t" in changed else None
@@ -127,7 +121,7 @@ class Transaction:
             changed = self._write_backlog(key, head, merged)
         self._adds[key] = f"{head}|{changed}" if changed else None
         if is_new and self._fetch(signed := records.SIGNATURES + tracker.name) is None:
-            self._adds[signed] = signatures.sign(tracker, retention(tracker, self._idle))
+            self._adds[signed] = signatures.sign(tracker, retention(tracker.span, self._idle))
         if self.receipt is None:
             self.receipt = [(tracker, key, accepted, self._time, body)]
         else:
@@ -136,7 +130,7 @@ class Transaction:
     def undo(self, add: Add) -> None:
         """Take back one add of a committed transaction."""
         tracker, key, accepted, added, before = add
-        head, body = self._opened.get(key) or self._open(tracker, key)
+        _, head, body = self._opened.get(key) or self._open(tracker, key, is_stored_key=True)
         if key in self._adds:
             body = (self._adds[key] or "").partition("|")[2]
         reset = self._fetch(records.RESETS + tracker.name)
@@ -198,10 +192,10 @@ class Transaction:
     def commit(self) -> bool:
         """False if something that was read has changed since; nothing is written then."""
         writes = self._writes | self._adds if self._writes else self._adds
-        if not writes and not self._used_recent and (self._fetches < 2 or self._failure):
+        if not writes and not self._used_recent and (self._fetches < 2 or self.failure):
             return True  # a single fetch is already a consistent snapshot
-        if self._failure:
-            raise self._failure
+        if self.failure:
+            raise self.failure
         if not self._store.commit(self.seen, writes, self.now):
             return False
         if (recent := self._recent) is not None:
@@ -212,34 +206,50 @@ class Transaction:
                     recent[key] = record
         return True
 
-    def _open(self, tracker: Tracker, key: str) -> tuple[str, str]:
-        """The head (header and stamp) to write the key's record with, and its current body."""
+    def _open(self, tracker: Tracker, asked: str, is_stored_key: bool = False) -> tuple[str, str, str]:
+        """The key that the value is stored at, the head (header and stamp) to write it with, and its current body."""
+        key = asked
         record = self._recent.pop(key, None) if self._recent else None
         if record and record.startswith(tracker.stamp, HEADER_SIZE):
             self.seen[key], self._used_recent = record, True  # the commit fails if the cached record is stale
+        elif tracker.screen_keys and not is_stored_key:
+            key, record = self._fetch_either_form(tracker, key)
         else:
             record = self._fetch(key)
         if record is not None:
             head, _, body = record.partition("|")
             stamp, until = _parse_head(head)
-            if stamp == tracker.stamp and until - self.now > self._idle and until - self.now > (tracker.window or 0):
-                opened = self._opened[key] = head, body
+            needed = tracker.retention if self._idle is None else retention(tracker.span, self._idle)
+            if stamp == tracker.stamp and until - self.now > needed:
+                opened = self._opened[asked] = key, head, body
                 return opened
-        head, body = fresh_header(tracker, self.now, self._idle) + tracker.stamp, ""
-        if record is None or records.kept_until(record) <= self.now:
+            if until <= self.now and self._idle is not None:
+                record = None
+        if record is None or not record.startswith(tracker.identity, HEADER_SIZE):
             self._check_signature(tracker)
-        elif record.startswith(tracker.identity, HEADER_SIZE):
+        header, body = fresh_header(self.now, retention(self._longest_span(tracker), self._idle)), ""
+        if record is not None:
+            if not record.startswith(tracker.identity, HEADER_SIZE):
+                raise TrackerChangedError(tracker.name, "holds values that were stored with another `type` or `per`")
             # Any use extends a record's expiry, even a read.
-            head = max(head[:HEADER_SIZE], record[:HEADER_SIZE]) + tracker.stamp
-            body = record.partition("|")[2]
-            self._writes[key] = f"{head}|{body}"
+            header, body = max(header, record[:HEADER_SIZE]), record.partition("|")[2]
+            self._writes[key] = f"{header}{tracker.stamp}|{body}"
             if "\t" in body and (older := self._fetch(records.BACKLOGS + key)):
-                self._writes[records.BACKLOGS + key] = head[:HEADER_SIZE] + older[HEADER_SIZE:]
-        else:
-            self._check_signature(tracker)
-            raise TrackerChangedError(tracker.name, "holds values that were stored with another `type` or `per`")
-        self._opened[key] = head, body
-        return head, body
+                self._writes[records.BACKLOGS + key] = header + older[HEADER_SIZE:]
+        opened = self._opened[asked] = key, header + tracker.stamp, body
+        return opened
+
+    def _fetch_either_form(self, tracker: Tracker, key: str) -> tuple[str, str | None]:
+        """The key or its digest, whichever has a record, and that record. A new secret gets the digest."""
+        if (record := self._fetch(key, concealment.digest_key(key, self._digest))) is not None:
+            return key, record
+        hidden = concealment.digest_key(key, self._digest)  # the read may have found a new store, with a new salt
+        if (record := self._fetch(hidden)) is not None or tracker.secret_keys or concealment.is_sensitive_key(key):
+            return hidden, record
+        return key, None
+
+    def _longest_span(self, tracker: Tracker) -> int:
+        return tracker.span and usage.longest_span(self._peek(records.USAGE + tracker.name), tracker, self.now)
 
     def _merged(self, tracker: Tracker, key: str, body: str) -> str | None:
         """All of the key's lines, if it is time to make a new backlog of them."""
@@ -247,7 +257,8 @@ class Transaction:
         older = pointer.size if pointer else 0
         if older + len(body) <= MAX_RECORD_CHARACTERS and not backlog.should_merge(body, older):
             return None
-        return timed_lines.without_repeats(timed_lines.live(self._with_backlog(key, body), self._time, tracker.span))
+        lines = self._with_backlog(key, body)
+        return timed_lines.without_repeats(timed_lines.live(lines, self._time, self._longest_span(tracker)))
 
     def _write_backlog(self, key: str, head: str, lines: str) -> str:
         """Make `lines` the key's backlog, and return the body that points to it."""
@@ -276,26 +287,38 @@ class Transaction:
 
     def _check_signature(self, tracker: Tracker) -> None:
         fetches = self._fetches
-        record = self._fetch(records.SIGNATURES + tracker.name)
+        record = self._fetch(records.SIGNATURES + tracker.name, records.USAGE + tracker.name)
         self._fetches = fetches  # a signature need not come from the same snapshot as the values
         if record is not None and not signatures.matches(record, tracker):
-            signatures.parse(record, tracker).check(tracker)
+            signatures.parse(record, tracker.name).check(tracker)
 
-    def _fetch(self, key: str) -> str | None:
+    def _peek(self, key: str) -> str | None:
+        """A record that the commit does not depend on."""
         if key not in self._fetched:
-            if self._failure:  # wait for an unavailable store only once per transaction
-                raise self._failure
+            fetches = self._fetches
+            self._fetch(key)
+            self._fetches = fetches
+            del self.seen[key]
+        return self._fetched[key]
+
+    def _fetch(self, key: str, likely_next: str | None = None) -> str | None:
+        if key not in self._fetched:
+            if self.failure:  # wait for an unavailable store only once per transaction
+                raise self.failure
             keys = self._prefetch
             if key not in keys:
                 keys = (key, *keys)
+            if likely_next:
+                keys = (*keys, likely_next)
             if self._store.remote:
-                keys = (*keys, *{records.signature_key(each) for each in keys if each.startswith(records.VALUES)})
+                values = [each for each in keys if each.startswith(records.VALUES)]
+                keys = list(dict.fromkeys([*keys, *(other for each in values for other in records.tracker_keys(each))]))
             try:
                 found = self._store.read(keys)
             except StateError as error:
-                self._failure = error
+                self.failure = error
                 raise
-            self._fetched = found | self._fetched if self._fetches else found
+            self._fetched = found | self._fetched if self._fetched else found
             self._fetches += 1
             self._prefetch = ()
         record = self.seen[key] = self._fetched[key]

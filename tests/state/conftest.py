@@ -1,6 +1,7 @@
 import pytest
 
 from guardrails.state import StateManager, open_store
+from support.postgres_server import PostgresServer, require_postgres
 from support.redis_server import RedisServer, require_redis
 
 
@@ -31,18 +32,36 @@ def redis_server(shared_redis):
     return shared_redis
 
 
+@pytest.fixture(scope="session")
+def shared_postgres():
+    require_postgres()
+    with PostgresServer("fsync=off", "max_connections=300") as server:
+        yield server
+
+
+@pytest.fixture
+def postgres_server(shared_postgres):
+    """A server with no tables and no connections."""
+    others = "pid <> pg_backend_pid() AND backend_type = 'client backend'"
+    shared_postgres.sql(
+        f"SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE {others};"
+        "DROP SCHEMA public CASCADE; CREATE SCHEMA public"
+    )
+    return shared_postgres
+
+
 def _location(request, tmp_path):
-    if request.param == "redis":
-        return request.getfixturevalue("redis_server").url
+    if request.param in ("redis", "postgres"):
+        return request.getfixturevalue(f"{request.param}_server").url
     return str(tmp_path / "state.db") if request.param == "sqlite" else "memory"
 
 
-@pytest.fixture(params=["memory", "sqlite", "redis"])
+@pytest.fixture(params=["memory", "sqlite", "redis", "postgres"])
 def location(request, tmp_path):
     return _location(request, tmp_path)
 
 
-@pytest.fixture(params=["sqlite", "redis"])
+@pytest.fixture(params=["sqlite", "redis", "postgres"])
 def shared_location(request, tmp_path):
     """A store that several processes can use."""
     return _location(request, tmp_path)

@@ -5,10 +5,12 @@ import signal
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from threading import current_thread
 
 import pytest
 
 import guardrails
+from guardrails.state.stores.redis import RedisStore
 from support.redis_server import RedisServer, require_redis
 
 pytestmark = pytest.mark.usefixtures("impatient")
@@ -74,6 +76,20 @@ def test_redis_frozen(load, server):
     assert_one_call_is_left(guard)
 
 
+def test_calls_fail_at_once_while_a_store_is_known_to_be_down(load, server, monkeypatch):
+    guard = load(POLICY, state=server.url)
+    assert call(guard).effect == "allow"
+    server.process.send_signal(signal.SIGSTOP)
+    assert "did not answer in time" in call(guard).reason
+    callers, send = set(), RedisStore._send
+    monkeypatch.setattr(RedisStore, "_send", lambda *given: callers.add(current_thread().name) or send(*given))
+    with ThreadPoolExecutor(4) as pool:
+        assert all("did not answer in time" in decision.reason for decision in pool.map(call, [guard] * 60))
+    assert callers <= {"guardrails-store-probe"}
+    server.process.send_signal(signal.SIGCONT)
+    assert_one_call_is_left(guard)
+
+
 def test_redis_out_of_memory(load, server):
     guard = load(POLICY, state=server.url)
     assert call(guard).effect == "allow"
@@ -91,9 +107,18 @@ def test_a_change_that_the_load_could_not_check_is_caught_at_first_use(load, ser
     assert "`guardrails state reset p/calls --all`" in call(changed).reason
 
 
+def test_a_rename_that_the_load_could_not_check_is_caught_at_first_use(load, server):
+    assert call(load(POLICY, state=server.url)).effect == "allow"
+    server.stop()
+    renamed = load(POLICY.replace("calls", "payments"), state=server.url)
+    server.start()
+    assert "`renamed_from: p/calls`" in call(renamed).reason
+
+
 def test_a_decision_takes_two_round_trips(load, redis_server):
     guard = load(POLICY, state=redis_server.url)
     client = redis_server.client()
+    guard.before_tool("pay", {}, session="the first call also prunes")
     trips = []
     for tool in ("pay", "pay", "pay", "delete", "search"):
         client.config_resetstat()

@@ -68,7 +68,6 @@ def test_a_closed_store_opens_again(store):
     assert store.read(["k"]) == {"k": A}
 
 
-@pytest.mark.parametrize("location", ["memory", "sqlite"], indirect=True)
 def test_pruning_deletes_only_what_has_expired(store):
     put(store, "old", A)
     put(store, "new", header(5001))
@@ -76,9 +75,34 @@ def test_pruning_deletes_only_what_has_expired(store):
     assert list(store.scan("")) == ["new"]
 
 
-def test_redis_is_told_when_to_drop_a_record(redis_server):
-    open_store(redis_server.url).commit({"k": None}, {"k": A}, 1000)
-    assert 3900 < redis_server.client().ttl("guardrails:k") <= 4000
+def test_an_extended_record_is_not_pruned(store):
+    put(store, "k", A)
+    assert store.commit({"k": A}, {"k": header(9000)}, 0)
+    assert store.prune(6000)
+    assert list(store.scan("")) == ["k"]
+
+
+def test_many_records_and_a_large_one(store):
+    many = {f"k{number}": A for number in range(5100)} | {"k": A + "x" * 5_000_000}
+    assert store.commit(dict.fromkeys(many), many, 0)
+    assert store.scan("k") == many
+    while not store.prune(6000):
+        pass
+    assert store.scan("") == {}
+
+
+def test_works_without_fcntl_and_fork(tmp_path):
+    code = f"""
+import os, sys
+sys.modules["fcntl"] = None
+del os.fork, os.register_at_fork
+from guardrails.state import StateManager, Tracker, open_store
+manager, tracker = StateManager(open_store({str(tmp_path / "state.db")!r})), Tracker("p/t", "set")
+manager.verify([tracker])
+manager.transact(lambda transaction: transaction.add(tracker, tracker.key("k"), "a"))
+print(list(manager.value(tracker, "k")))
+"""
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "['a']"
 
 
 def test_only_memory_never_blocks(store, location):
@@ -93,7 +117,7 @@ def test_a_file_is_made_at_first_use_and_is_private(tmp_path):
     assert {stat.S_IMODE(file.stat().st_mode) for file in folder.iterdir()} == {0o600}
 
 
-@pytest.mark.parametrize("text", ["postgres://u:hunter2@127.0.0.1/db", "sqlite:///state.db", "", " ", ":memory:"])
+@pytest.mark.parametrize("text", ["mysql://u:hunter2@127.0.0.1/db", "sqlite:///state.db", "", " ", ":memory:"])
 def test_an_unknown_location_is_not_taken_for_a_file(text):
     with pytest.raises(StateError, match="give a file's path") as caught:
         open_store(text)
@@ -152,5 +176,6 @@ def test_a_deleted_file_does_not_leave_workers_with_separate_state(tmp_path, mon
 
 
 def test_drivers_are_imported_only_when_needed():
-    code = "import sys, guardrails.state as s; s.open_store('memory'); print({'sqlite3', 'redis'} & set(sys.modules))"
+    code = "import sys, guardrails.state as s; s.open_store('memory')\n"
+    code += "print({'sqlite3', 'redis', 'psycopg'} & {*sys.modules})"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

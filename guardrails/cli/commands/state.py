@@ -4,6 +4,7 @@ examples:
   guardrails state show
   guardrails state reset support/refunded u1
   guardrails state reset support/refunded --all --state redis://localhost:6379/0
+  guardrails state accept
   guardrails state questions --json
   guardrails state approve 5f0c... --policy policies/ --by ann
 
@@ -12,6 +13,7 @@ run makes the call when it is resumed. Otherwise they print the final decision.
 """
 
 import argparse
+import json
 from collections.abc import Sequence
 from contextlib import closing, suppress
 from typing import Any
@@ -21,6 +23,7 @@ from guardrails.cli import FINE, FOUND_PROBLEM, CommandError
 from guardrails.cli.commands.state_questions import add_actions, json_text, shown_key
 from guardrails.engine.storage import STATE_FILE
 from guardrails.home import home_path
+from guardrails.sensitive import redact
 from guardrails.state import Entry, StateManager, open_store
 from guardrails.state.format.encoding import decode, encode
 from guardrails.state.stores.sqlite import SqliteStore
@@ -34,7 +37,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
     def action(name: str, summary: str, logs: bool = False, **defaults: Any) -> argparse.ArgumentParser:
         command = actions.add_parser(name, help=summary, description=summary)
-        command.add_argument("--state", metavar="LOCATION", help="a file or Redis URL (default: .guardrails/state.db)")
+        command.add_argument("--state", metavar="LOCATION", help="a file or a URL (default: .guardrails/state.db)")
         if logs:
             command.add_argument("--audit", metavar="FILE", help="the log (default: .guardrails/decisions.jsonl)")
         command.add_argument("--json", action="store_true", help="print JSON")
@@ -46,22 +49,24 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
     reset = action("reset", "forget one key of a tracker, or all of them", logs=True, act=_reset)
     reset.add_argument("tracker", metavar="TRACKER", help="as POLICY/NAME")
-    reset.add_argument("key", nargs="?", metavar="KEY", help="as `show` prints it")
+    reset.add_argument("key", nargs="?", metavar="KEY", help="as `show` prints it, or the real key if that is masked")
     reset.add_argument("--all", action="store_true", help="every key; the tracker's `type` and `per` may then change")
+
+    action("accept", "let running guards go on with a store that was emptied or replaced", logs=True, act=_accept)
 
     add_actions(action)
 
 
 def run(options: argparse.Namespace) -> int:
     store = open_store(home_path() / STATE_FILE if options.state is None else options.state)
-    if isinstance(store, SqliteStore) and not store.path.exists():
+    if isinstance(store, SqliteStore) and not store.path.exists() and options.act is not _accept:
         raise CommandError(f"there is no state at `{store.path}`; run this where the agent runs, or pass --state")
     with closing(store):
         return int(options.act(StateManager(store), options))
 
 
 def _show(manager: StateManager, options: argparse.Namespace) -> int:
-    entries = manager.entries(options.tracker)
+    entries = [_masked(entry) for entry in manager.entries(options.tracker)]
     if options.json:
         print(encode([entry._asdict() for entry in entries]))
     elif entries:
@@ -72,12 +77,29 @@ def _show(manager: StateManager, options: argparse.Namespace) -> int:
     return FINE
 
 
+def _masked(entry: Entry) -> Entry:
+    """Mask each part as the log would. JSON comes first, since the detectors do not take dates and decimals."""
+    key, value = (decode(json.dumps(redact(json.loads(encode(part))))) for part in (entry.key, entry.value))
+    return entry._replace(key=key, value=value if isinstance(entry.value, list) else entry.value)
+
+
+def _note(manager: StateManager, options: argparse.Namespace, kind: str, **fields: Any) -> None:
+    with closing(AuditLog() if options.audit is None else AuditLog(options.audit)) as log:
+        log.note(kind, "", manager.clock(), **fields)
+
+
+def _accept(manager: StateManager, options: argparse.Namespace) -> int:
+    place = manager.store.place
+    _note(manager, options, "state_accepted", store=place)
+    manager.identity.accept()
+    print(encode({"accepted": place}) if options.json else printable(f"running guards now accept `{place}`"))
+    return FINE
+
+
 def _reset(manager: StateManager, options: argparse.Namespace) -> int:
     if options.all == (options.key is not None):
         raise CommandError("give either a KEY or --all")
-    with closing(AuditLog() if options.audit is None else AuditLog(options.audit)) as log:
-        fields = {} if options.all else {"key": options.key}
-        log.note("state_reset", "", manager.clock(), tracker=options.tracker, **fields)
+    _note(manager, options, "state_reset", tracker=options.tracker, **({} if options.all else {"key": options.key}))
     count = manager.reset(options.tracker) if options.all else manager.reset(options.tracker, options.key)
     if not count and not options.all:
         with suppress(ValueError, TypeError, ArithmeticError):  # keys that are not strings are shown as JSON

@@ -14,13 +14,13 @@ from guardrails.policy.compile.edits import Edit
 from guardrails.policy.compile.expressions import Expression
 from guardrails.policy.compile.interpolation import TextTemplate, ValueTemplate
 from guardrails.policy.compile.selectors import read_patterns
+from guardrails.policy.compile.trackers import stored_tracker
 from guardrails.policy.eval_context import now
 from guardrails.policy.problems import PolicyError, Problem
 from guardrails.policy.rules import Approvers, Policy, PolicyTracker, Rule, TrackerSource, Trigger
 from guardrails.policy.source import models
 from guardrails.policy.source.includes import VAR_REFERENCE, Document
 from guardrails.policy.source.located import Located
-from guardrails.state import Tracker
 
 MAX_DEF_DEPTH = 150
 """The maximum nesting depth of a def plus the defs that it reads. Each reference adds a few levels for the call."""
@@ -209,11 +209,12 @@ class PolicyBuilder:
             self._problems.append(place.at("window").problem(str(error)))
             window = None
         per = self._expression(place, "per") or Expression("session", place, self._scope)
-        stored = Tracker(f"{policy.name}/{name}", model.type, " ".join(per.text.split()), window)
+        values = [self._expression(site, "value") for site in place.at("from").items()]
+        stored = stored_tracker(policy.document, name, window, per, values)
         tracker = policy.trackers[name] = PolicyTracker(stored, per, place)
         policy.named["state", name] = per
         self._computed["state", name] = tracker.read
-        for source, site in zip(model.sources, place.at("from").items(), strict=True):
+        for source, site, value in zip(model.sources, place.at("from").items(), values, strict=True):
             if model.type in ("sum", "set", "text") and "value" not in site.children:
                 self._problems.append(site.problem(f"a `{model.type}` needs a `value` to add"))
             elif model.type == "count" and "value" in site.children:
@@ -221,7 +222,6 @@ class PolicyBuilder:
             elif model.type == "flag" and "value" in site.children:
                 self._refuse(site, "value", "a `flag` has no value", "use `when` to say which events set it")
             trigger = self._trigger(f"state.{name}", source, site)
-            value = self._expression(site, "value")
             policy.sources.append(TrackerSource(**trigger, tracker=tracker, value=value, outcome=source.outcome))
 
     def _refuse_cycles(self) -> None:

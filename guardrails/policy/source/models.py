@@ -53,6 +53,9 @@ class TrackerModel(Model):
     per: ExpressionText = Field("session", description="CEL for what is tracked apart, such as `context.user.id`.")
     window: Text = Field(_OMITTED, description="How long an event counts, such as `24h`. Omitted: for good.")
     sources: OneOrMore[SourceModel] = Field(alias="from", description="The events that are counted.")
+    secret: bool = Field(False, description="Store keys and values as digests, not only detected secrets.")
+    renamed_from: OneOrMore[str] = Field(_OMITTED, description="Its earlier `name` or `policy/name`.")
+    start_empty: bool = Field(False, description="It is not a new name for a tracker that has stored values.")
 
 
 class IncludeModel(Model):
@@ -73,6 +76,7 @@ class PolicyModel(Model):
 
     version: Literal[1] = 1
     name: Name = Field(_OMITTED, description="Rules are reported as `name/id`. Omitted: the file's stem.")
+    renamed_from: OneOrMore[Name] = Field(_OMITTED, description="Its earlier `name`, to keep its state.")
     default: Literal["allow", "ask", "deny"] = Field("allow", description="For a call that no `allow` rule matches.")
     mode: Mode = Field(_OMITTED, description="`shadow` logs what this file would do, and changes nothing.")
     include: list[Include] = Field([], description="Other files and packs.")

@@ -4,9 +4,12 @@
 | `v TRACKER<tab>LABEL`   | `TYPE PER_DIGEST WINDOW|BODY`, one key's value |
 | `b v TRACKER<tab>LABEL` | `TOKEN|LINES`, that key's backlog, if any      |
 | `s TRACKER`             | JSON: what the tracker's values mean           |
+| `u TRACKER`             | JSON: its longest window in use, and its file  |
 | `r TRACKER`             | the time of the tracker's latest reset         |
 | `k NAME`                | a shared secret, in hexadecimal                |
 | `c ID`                  | JSON: a question without its arguments         |
+| `identity`              | `SALT ACCEPTED KEY_CHECK`                      |
+| `clock`                 | `TRUSTED JUMPED`, the times that guide pruning |
 | `q LABEL`               | JSON: an open question                         |
 """
 
@@ -22,8 +25,10 @@ FOREVER = 10**12 - 1
 MAX_RECORD_CHARACTERS = 16_000_000
 MAX_READABLE_KEY_CHARACTERS = 200
 MICROSECONDS = 1_000_000
+DAY = 86_400.0
 
-VALUES, BACKLOGS, SIGNATURES, RESETS, SECRETS, QUESTIONS = "v ", "b ", "s ", "r ", "k ", "q "
+VALUES, BACKLOGS, SIGNATURES, USAGE, RESETS, SECRETS, QUESTIONS = "v ", "b ", "s ", "u ", "r ", "k ", "q "
+IDENTITY, CLOCK = "identity", "clock"
 SUMMARIES = "c "
 _VERSION = f"{FORMAT} "
 
@@ -33,7 +38,7 @@ def header(keep_until: float) -> str:
 
 
 def kept_until(record: str) -> int:
-    """The time, in seconds, from which the record counts as absent and may be deleted."""
+    """The time, in seconds, from which the record may be deleted."""
     if record[:2] == _VERSION and (seconds := record[2:14]).isdecimal():
         return int(seconds)
     version = record[:HEADER_SIZE].partition(" ")[0]
@@ -64,5 +69,7 @@ def split_key(key: str) -> tuple[str, Any]:
     return name, text[1:] if text.startswith("'") else decode(text)
 
 
-def signature_key(value_key: str) -> str:
-    return SIGNATURES + value_key.removeprefix(VALUES).rpartition("\t")[0]
+def tracker_keys(value_key: str) -> tuple[str, str]:
+    """The keys of the signature and the usage of a value's tracker."""
+    name = value_key.removeprefix(VALUES).rpartition("\t")[0]
+    return SIGNATURES + name, USAGE + name

@@ -23,6 +23,8 @@ class Store(ABC):
     """Whether a call may wait for a disk or a network."""
     remote = False
     """Whether each call is a network round trip, which makes prefetching worthwhile."""
+    place = "(the application's own)"
+    """Where the store is, for messages and the log. It must hold no password."""
 
     @abstractmethod
     def read(self, keys: Sequence[str]) -> dict[str, str | None]:
@@ -48,7 +50,7 @@ class Store(ABC):
 
     @abstractmethod
     def prune(self, now: float) -> bool:
-        """Delete expired records. Returns false if some are left for another call."""
+        """Delete the records that expired by `now`, which never go by themselves. False if some are left to delete."""
 
     @abstractmethod
     def close(self) -> None:
@@ -66,6 +68,12 @@ class LocalStore(Store):
         self.lock = threading.RLock()
         with _forking:
             _local_stores.add(self)
+
+
+def without_credentials(url: str) -> str:
+    """The URL less its user, password and options."""
+    scheme, _, rest = url.partition("://")
+    return f"{scheme}://{rest.partition('?')[0].rpartition('@')[2]}" if "@" not in rest.partition("?")[2] else scheme
 
 
 def sleep_with_jitter() -> None:

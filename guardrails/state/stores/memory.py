@@ -9,6 +9,7 @@ from guardrails.state.stores.base import LocalStore, Records
 
 class MemoryStore(LocalStore):
     blocks = False
+    place = "memory"
 
     def __init__(self) -> None:
         super().__init__()

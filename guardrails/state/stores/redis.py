@@ -1,6 +1,8 @@
-"""State in Redis, shared by several machines."""
+"""State in Redis, shared by several machines.
 
-import math
+Records have no time to live, since the `volatile-*` policies evict such keys. A sorted set lists when each expires.
+"""
+
 import os
 import re
 import threading
@@ -13,31 +15,42 @@ from guardrails.extras import require
 from guardrails.state.errors import StateError, UnavailableError, damaged
 from guardrails.state.format import records
 from guardrails.state.stores import base as store
-from guardrails.state.stores.base import Records, Store
+from guardrails.state.stores.base import Records, Store, without_credentials
+from guardrails.state.stores.redis_clients import make_client
 
 TIMEOUT_SECONDS = 2.0
 LOCK_MILLISECONDS = 2000
 """A lock expires after this long, in case its holder dies."""
+RECHECK_SERVER_SECONDS = 5.0
 SCAN_BATCH = 1000
+PRUNE_BATCH = 500
 NAMESPACE = "guardrails:"
 
-_MAX_CONNECTIONS = 2**31  # one for each calling thread; the client's default would refuse a busy process's calls
+_EXPIRY = NAMESPACE + "expiry"
 
-# ARGV: the caller's lock token, then for each key the expected record ("" for none), a verb and a record. The verb is
-# "" to leave the key, "delete", or the seconds to keep the record for.
-_COMMIT = """
+# KEYS: the records' keys, then the sorted set. ARGV: the caller's lock token, then for each record the expected one (""
+# for none) and the new one ("" to leave it, "delete" to delete it).
+# Deletions come last: a server that is out of memory checks only a script's first write, and allows a deletion.
+_COMMIT = f"""
+local expiry = table.remove(KEYS)
 for i, key in ipairs(KEYS) do
-  if (redis.call('GET', key) or '') ~= ARGV[3 * i - 1] then return 0 end
-  if ARGV[3 * i] ~= '' and (redis.call('GET', key .. '\\nturn') or ARGV[1]) ~= ARGV[1] then return 0 end
+  if (redis.call('GET', key) or '') ~= ARGV[2 * i] then return 0 end
+  if ARGV[2 * i + 1] ~= '' and (redis.call('GET', key .. '\\nturn') or ARGV[1]) ~= ARGV[1] then return 0 end
 end
 for i, key in ipairs(KEYS) do
-  if ARGV[3 * i] ~= '' and ARGV[3 * i] ~= 'delete' then redis.call('SET', key, ARGV[3 * i + 1], 'EX', ARGV[3 * i]) end
+  local old, new = ARGV[2 * i], ARGV[2 * i + 1]
+  if new ~= '' and new ~= 'delete' then
+    redis.call('SET', key, new)
+    local time = new:sub(3, 14)
+    if time == '{records.FOREVER}' then redis.call('ZREM', expiry, key)
+    elseif old == new or time ~= old:sub(3, 14) then redis.call('ZADD', expiry, time, key) end
+  end
 end
 for i, key in ipairs(KEYS) do
-  if ARGV[3 * i] == 'delete' then redis.call('DEL', key) end
+  if ARGV[2 * i + 1] == 'delete' then redis.call('DEL', key); redis.call('ZREM', expiry, key) end
 end
 return 1
-"""  # Deletions come last: a server that is out of memory checks only a script's first write, and allows a deletion.
+"""
 _ACQUIRE_LOCK = """
 if redis.call('EXISTS', unpack(KEYS)) > 0 then return 0 end
 for _, key in ipairs(KEYS) do redis.call('SET', key, ARGV[1], 'PX', ARGV[2]) end
@@ -56,36 +69,21 @@ class RedisStore(Store):
 
     def __init__(self, url: str) -> None:
         self._redis = require("redis", extra="redis")
+        self.place = without_credentials(url)
         self._thread_local = threading.local()
-        try:
-            pool = self._redis.ConnectionPool.from_url(
-                url,
-                decode_responses=True,
-                socket_timeout=TIMEOUT_SECONDS,
-                socket_connect_timeout=TIMEOUT_SECONDS,
-                max_connections=_MAX_CONNECTIONS,
-                # A commit that timed out may still have been applied, so it must not be sent again.
-                retry=self._redis.retry.Retry(self._redis.backoff.NoBackoff(), 0),
-            )
-            pool.connection_class(**pool.connection_kwargs)  # checks the URL's options, without connecting
-        except (ValueError, TypeError, self._redis.RedisError):
-            raise StateError(
-                "the Redis URL is not valid: check its port and options, and percent-encode its password"
-            ) from None
-        self._client = self._redis.Redis.from_pool(pool)
+        self._client = make_client(self._redis, url, TIMEOUT_SECONDS)
+        self._recheck_at = 0.0
 
     def read(self, keys: Sequence[str]) -> dict[str, str | None]:
         return dict(zip(keys, self._call("MGET", *[NAMESPACE + key for key in keys]), strict=True))
 
     def commit(self, expected: Records, writes: Records, now: float) -> bool:
-        arguments: list[str | int] = [getattr(self._thread_local, "lock_token", "")]
+        arguments = [getattr(self._thread_local, "lock_token", "")]
         for key, old in expected.items():
-            if (new := writes.get(key)) is not None:
-                arguments += old or "", max(1, math.ceil(records.kept_until(new) - now)), new
-            else:
-                arguments += old or "", "delete" if key in writes else "", ""
+            arguments += old or "", writes[key] or "delete" if key in writes else ""
+        keys = [NAMESPACE + key for key in expected]
         # EVAL, not EVALSHA, which costs two more round trips whenever the server has forgotten the script.
-        return bool(self._call("EVAL", _COMMIT, len(expected), *[NAMESPACE + key for key in expected], *arguments))
+        return bool(self._call("EVAL", _COMMIT, len(keys) + 1, *keys, _EXPIRY, *arguments))
 
     @contextmanager
     def lock_keys(self, keys: Collection[str]) -> Iterator[None]:
@@ -109,14 +107,20 @@ class RedisStore(Store):
         cursor = 0
         while True:
             cursor, names = self._call("SCAN", cursor, "MATCH", pattern, "COUNT", SCAN_BATCH)
-            if keys := [name.removeprefix(NAMESPACE) for name in names if not name.endswith(_LOCK_SUFFIX)]:
+            if keys := [name.removeprefix(NAMESPACE) for name in names if _is_record(name)]:
                 found.update((key, record) for key, record in self.read(keys).items() if record is not None)
             if not cursor:
                 return found
 
     def prune(self, now: float) -> bool:
-        """Nothing to do: records have a time to live, so the server deletes them."""
-        return True
+        names = self._call("ZRANGEBYSCORE", _EXPIRY, "-inf", now, "LIMIT", 0, PRUNE_BATCH)
+        if not names:
+            return True
+        # Release 0.1.0 extends a record without updating the sorted set. Writing it again corrects that.
+        low, high = records.expired_range(now)
+        stored = self.read([name.removeprefix(NAMESPACE) for name in names])
+        writes = {key: None if record and low <= record < high else record for key, record in stored.items()}
+        return self.commit(stored, writes, now) and len(names) < PRUNE_BATCH
 
     def close(self) -> None:
         self._client.connection_pool.disconnect()
@@ -124,13 +128,22 @@ class RedisStore(Store):
     def _call(self, *command: Any) -> Any:
         # The client's messages about connections quote parts of the URL, so they are not passed on.
         try:
-            return self._client.execute_command(*command)
+            try:
+                return self._send(command)
+            except _ReplicaError:
+                # Nothing was written. After a failover, a new connection reaches the new primary.
+                self._client.connection_pool.disconnect(inuse_connections=False)
+                return self._send(command)
+        except _ReplicaError:
+            cause = "is a read-only replica"
         except self._redis.AuthenticationError:
             cause = "did not accept the user name and password"
         except self._redis.BusyLoadingError:
             cause = "is still starting"
         except self._redis.TimeoutError:
             cause = "did not answer in time"
+        except self._redis.sentinel.MasterNotFoundError:
+            cause = "has no primary that its Sentinels know of"
         except self._redis.ResponseError as error:
             cause = f"refused a command: {str(error).partition(', with args')[0]}"
         except (self._redis.RedisError, OSError) as error:
@@ -138,4 +151,42 @@ class RedisStore(Store):
             cause = f"cannot be reached: {detail}" if detail else "cannot be reached"
         except UnicodeDecodeError:
             raise damaged("unknown form") from None
+        self._recheck_at = 0.0
         raise UnavailableError(f"the Redis state store {cause}")
+
+    def _send(self, command: tuple[Any, ...]) -> Any:
+        if time.monotonic() >= self._recheck_at:
+            self._check_server()
+        try:
+            return self._client.execute_command(*command)
+        except (self._redis.ResponseError, self._redis.ConnectionError) as error:
+            # Sentinel's connections turn READONLY into a `ConnectionError`, and Redis 6 wraps it in a script error.
+            if self._redis.ReadOnlyError in (type(error), type(error.__context__)) or "READONLY" in str(error):
+                self._recheck_at = 0.0
+                raise _ReplicaError from None
+            raise
+
+    def _check_server(self) -> None:
+        """`INFO`, not `CONFIG GET`, which managed services disable."""
+        try:
+            info = self._client.info()
+        except self._redis.ResponseError as error:
+            if not isinstance(error, self._redis.exceptions.NoPermissionError) and "unknown command" not in str(error):
+                raise
+            info = {}
+        if info.get("role") == "slave":  # its records may be out of date
+            raise _ReplicaError
+        if (policy := info.get("maxmemory_policy", "")).startswith("allkeys"):
+            raise StateError(
+                f"the Redis state store may evict any key (`maxmemory-policy {policy}`), which would refill budgets; "
+                "set `noeviction` or a `volatile-` policy"
+            )
+        self._recheck_at = time.monotonic() + RECHECK_SERVER_SECONDS
+
+
+class _ReplicaError(Exception):
+    """The server is not, or is no longer, the primary."""
+
+
+def _is_record(name: str) -> bool:
+    return name != _EXPIRY and not name.endswith(_LOCK_SUFFIX)

@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
+from guardrails.home import make_folder
 from guardrails.state.errors import StateError, UnavailableError, newer_format
 from guardrails.state.format import records
 from guardrails.state.stores import base as store
@@ -16,10 +17,14 @@ from guardrails.state.stores.base import LocalStore, Records
 T = TypeVar("T")
 
 PRUNE_BATCH = 500
-RECHECK_FILE_SECONDS = 1.0
+RECHECK_FILE_SECONDS = 0.0002
+"""A busy process checks that the file is still in its place only this often."""
 
 _APPLICATION_ID = int.from_bytes(b"CELG")
 _BUSY = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_PROTOCOL)
+_READ_FEW = ["SELECT " + ",".join(["(SELECT record FROM state WHERE key = ?)"] * count) for count in range(1, 9)]
+# `secure_delete` overwrites what is deleted, such as the arguments of a question that was answered.
+_SETTINGS = "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON;"
 _SCHEMA = f"""
     BEGIN IMMEDIATE;
     CREATE TABLE IF NOT EXISTS state (key TEXT PRIMARY KEY, keep_until INTEGER NOT NULL, record TEXT NOT NULL);
@@ -33,8 +38,9 @@ _SCHEMA = f"""
 class SqliteStore(LocalStore):
     def __init__(self, path: Path) -> None:
         self.path = path
+        self.place = str(path)
         self._cursor: sqlite3.Cursor | None = None
-        self._inode = 0
+        self._inode: int | None = None
         self._recheck_at = 0.0
         super().__init__()
 
@@ -98,17 +104,24 @@ class SqliteStore(LocalStore):
 
     def _current_cursor(self) -> sqlite3.Cursor:
         """A cursor on the file now at the path. A deleted or replaced file is reopened, to stay shared with others."""
-        if self._cursor is not None and not (self.path.exists() and self.path.stat().st_ino == self._inode):
+        if self._cursor is not None and _inode(self.place) != self._inode:
             self.close()
         if self._cursor is None:
             self._cursor = _connect(self.path)
-            self._inode = self.path.stat().st_ino
+            self._inode = _inode(self.place)
         self._recheck_at = time.monotonic() + RECHECK_FILE_SECONDS
         return self._cursor
 
 
+def _inode(path: str) -> int | None:
+    try:
+        return os.stat(path).st_ino
+    except FileNotFoundError:
+        return None
+
+
 def _connect(path: Path) -> sqlite3.Cursor:
-    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    make_folder(path.parent)
     # Only open the file if it is new: closing an existing one would drop the locks of this process's other connections.
     with suppress(FileExistsError):
         os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
@@ -122,7 +135,7 @@ def _connect(path: Path) -> sqlite3.Cursor:
             raise StateError(f"`{path}` is another program's database; give the state a file of its own")
         if version > records.FORMAT:
             raise newer_format()
-        cursor.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;" + ("" if tables else _SCHEMA))
+        cursor.executescript(_SETTINGS + ("" if tables else _SCHEMA))
     except BaseException:
         connection.close()
         raise
@@ -130,9 +143,8 @@ def _connect(path: Path) -> sqlite3.Cursor:
 
 
 def _read(cursor: sqlite3.Cursor, keys: Sequence[str]) -> dict[str, str | None]:
-    if len(keys) == 1:
-        rows = cursor.execute("SELECT record FROM state WHERE key = ?", keys).fetchall()
-        return {keys[0]: rows[0][0] if rows else None}
+    if 0 < len(keys) <= len(_READ_FEW):  # twice as fast as `IN`, which builds a temporary table
+        return dict(zip(keys, cursor.execute(_READ_FEW[len(keys) - 1], keys).fetchall()[0], strict=True))
     found: dict[str, str | None] = dict.fromkeys(keys)
     found.update(cursor.execute(f"SELECT key, record FROM state WHERE key IN ({','.join('?' * len(keys))})", keys))
     return found

@@ -6,6 +6,7 @@ may therefore be counted for up to one slot too long, but never too short. Wheth
 """
 
 from decimal import Context, Decimal
+from functools import reduce
 from typing import Any
 
 EXACT_ENTRIES = 16
@@ -55,14 +56,16 @@ def read(body: str, now: int, window: int) -> int | float:
     return int(whole) if point and not fraction.strip("0") else float(total)
 
 
-def add(body: str, amount: Amount, now: int, window: int) -> str:
+def add(body: str, amount: Amount, now: int, window: int, keep: int | None) -> str | None:
     if not amount:
         return body
     if not body:
         return f"{amount} {now} {now} {amount} 1 "
     total, oldest, latest_time, latest_amount, size, earlier = body.split(" ", 5)
     if window and int(oldest) <= now - window:
-        return add(_without_expired(body, now - window), amount, now, window)
+        if keep is None:
+            return None
+        total, oldest, latest_time, latest_amount, size, earlier = _trimmed(body, now, window, keep).split(" ", 5)
     whole = _plus(total, amount)
     latest = int(latest_time)
     if now < latest:  # the clock stepped back, or another machine's clock is ahead
@@ -81,15 +84,43 @@ def undo(body: str, before: str, amount: Amount, added: int, cutoff: int) -> str
         added = max(added, int(before.split(" ", 3)[2]))
     if not body or added <= cutoff:
         return body
-    _, _, latest_time, latest_amount, _, *earlier = body.split()
-    owed, total, kept = Decimal(amount), Decimal(0), []
-    for time, stored in zip([*earlier[::2], latest_time], [*earlier[1::2], latest_amount], strict=True):
-        taken = min(owed, Decimal(stored)) if int(time) >= added else 0
+    owed, kept = Decimal(amount), []
+    for time, stored in _entries(body):
+        taken = min(owed, stored) if time >= added else 0
         owed = _EXACT.subtract(owed, taken)
-        if left := _EXACT.subtract(Decimal(stored), taken):
-            total = _EXACT.add(total, left)
-            kept.append(f"{time} {left:f} ")
-    return f"{total:f} {kept[0].split()[0]} {kept[-1]}{len(kept)} {''.join(kept[:-1])}" if kept else ""
+        if left := _EXACT.subtract(stored, taken):
+            kept.append((time, left))
+    return _body(kept) if kept else ""
+
+
+def _trimmed(body: str, now: int, window: int, keep: int) -> str:
+    """Drop the entries that no guard needs, and group those that only a guard with the longer window `keep` needs."""
+    _, _, latest, _, size, _ = body.split(" ", 5)
+    if now - int(latest) > window // SLOTS:  # the clock may have jumped, so wait for a second event to confirm it
+        now = int(latest)
+    if keep:
+        body = _without_expired(body, now - keep)
+    if int(size) < 2 * (SLOTS + EXACT_ENTRIES):
+        return body
+    grouped: list[tuple[int, Decimal]] = []
+    slot = keep // SLOTS
+    for time, amount in _entries(body):
+        if grouped and time <= now - window and (not slot or time // slot == grouped[-1][0] // slot):
+            amount = _EXACT.add(amount, grouped.pop()[1])
+        grouped.append((time, amount))
+    return _body(grouped)
+
+
+def _entries(body: str) -> list[tuple[int, Decimal]]:
+    _, _, latest_time, latest_amount, _, *earlier = body.split()
+    times, amounts = [*earlier[::2], latest_time], [*earlier[1::2], latest_amount]
+    return list(zip(map(int, times), map(Decimal, amounts), strict=True))
+
+
+def _body(entries: list[tuple[int, Decimal]]) -> str:
+    *earlier, latest = [f"{time} {amount:f} " for time, amount in entries]
+    total = reduce(_EXACT.add, [amount for _, amount in entries])
+    return f"{total:f} {entries[0][0]} {latest}{len(entries)} {''.join(earlier)}"
 
 
 def _plus(stored: str, amount: Amount) -> Amount:

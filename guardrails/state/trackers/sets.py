@@ -7,6 +7,7 @@ from typing import Any
 
 from guardrails.state.format.encoding import canonical, decode
 from guardrails.state.trackers import timed_lines
+from guardrails.state.trackers.concealment import PREFIX, Digest, without_secrets
 
 _NULL = "0"
 _KINDS: tuple[tuple[Any, str], ...] = (
@@ -24,10 +25,12 @@ _KINDS: tuple[tuple[Any, str], ...] = (
 class SetView:
     """The items of a `set` tracker."""
 
-    __slots__ = ("_body", "_index", "_kinds", "_searches")
+    __slots__ = ("_body", "_index", "_kinds", "_searches", "digest")
 
     def __init__(self, body: str) -> None:
         self._body = body
+        self.digest: Digest | None = None
+        """Set by the reader, to find the items that are stored as digests."""
         self._searches = 0
         self._index: frozenset[str] | None = None
         self._kinds: set[str] = set()
@@ -35,7 +38,7 @@ class SetView:
     def __contains__(self, value: object) -> bool:
         """Raises `ValueError` if no item has the value's type, since returning false could silently disable a rule."""
         item = _item(value)
-        if self._holds(item):
+        if self._holds(item) or (self.digest and self._holds(_concealed(item, self.digest))):
             return True
         kind = item[0]
         if kind == _NULL or kind in self._kinds or f"\t{kind}" in self._body:
@@ -68,8 +71,23 @@ def accept(value: Any) -> list[str]:
     return [_item(item) for item in (value if isinstance(value, list | tuple) else [value])]
 
 
+def conceal(value: Any, digest: Digest, everything: bool) -> list[str]:
+    items = accept(value)
+    if not everything and without_secrets(value) is value:
+        return items
+    values = value if isinstance(value, list | tuple) else [value]
+    return [
+        _concealed(item, digest) if everything or without_secrets(each) is not each else item
+        for each, item in zip(values, items, strict=True)
+    ]
+
+
 def read(body: str, now: int, window: int) -> SetView:
     return SetView(timed_lines.live(body, now, window))
+
+
+def _concealed(item: str, digest: Digest) -> str:
+    return f'{item[0]}"{PREFIX}{digest(item)}"'
 
 
 def _item(value: Any) -> str:

@@ -1,15 +1,21 @@
-"""Text trackers. Text is stored as space-separated lowercase tokens, so `mentions` is one substring search."""
+"""Text trackers. Text is stored as space-separated lowercase tokens, so `mentions` is one substring search.
+
+Each token of a secret is stored as a digest.
+"""
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterator
 from decimal import Decimal
 from functools import cache
 from typing import Any
 
 from guardrails.state.trackers import timed_lines
+from guardrails.state.trackers.concealment import PREFIX, Digest, without_secrets
 
 _LONGEST_NUMBER_DIGITS = 400
+_MARKER = "[ redacted : secret ]"
 
 # Each of these is a token by itself. Every other non-space character, even a mark or an invisible one, is part of a
 # word.
@@ -34,20 +40,40 @@ _RESPACEABLE = re.compile(rf"\+?\w{{1,{MAX_RESPACED_CHARACTERS}}}")
 class TextView:
     """The passages of a `text` tracker."""
 
-    __slots__ = ("_body", "_squeezed")
+    __slots__ = ("_body", "_squeezed", "digest")
 
     def __init__(self, body: str) -> None:
         self._body = body
+        self.digest: Digest | None = None
+        """Set by the reader, to find the tokens that are stored as digests."""
         self._squeezed: bytes | None = None
 
     def mentions(self, value: Any) -> bool:
         """Whether one passage holds the string or number as whole tokens, whatever the case and spacing."""
         if isinstance(value, str):
             phrase = _normalise(value)
-            return bool(phrase) and (phrase in self._body or self._holds_respaced(phrase.replace(" ", "")))
+            return bool(phrase) and (self._holds(phrase) or self._holds_respaced(phrase.replace(" ", "")))
         if isinstance(value, bool) or not isinstance(value, int | float | Decimal):
             raise ValueError("`mentions` takes a string or a number")
-        return any(f" {spelling} " in self._body for spelling in _spellings(value))
+        return any(self._holds(f" {spelling} ") for spelling in _spellings(value))
+
+    def _holds(self, phrase: str) -> bool:
+        if phrase in self._body:
+            return True
+        if self.digest is None or f" {PREFIX}" not in self._body:
+            return False
+        tokens, forms = phrase.split(), {}
+        if f" {PREFIX}{self.digest(''.join(tokens))} " in self._body:
+            return True
+        for token in dict.fromkeys(tokens):
+            forms[token] = [form for form in (token, PREFIX + self.digest(token)) if f" {form} " in self._body]
+            if not forms[token]:
+                return False
+        body = self._body
+        for token, found in forms.items():
+            if found != [token]:
+                body = body.replace(found[-1], token)
+        return phrase in body
 
     def _holds_respaced(self, squeezed: str) -> bool:
         if not _RESPACEABLE.fullmatch(squeezed):
@@ -70,6 +96,16 @@ def accept(value: Any) -> list[str]:
     if not all(isinstance(passage, str) for passage in passages):
         raise ValueError("a text tracker can only add a string or a list of strings")
     return list(filter(None, map(_normalise, passages)))
+
+
+def conceal(value: Any, digest: Digest, everything: bool) -> list[str]:
+    passages = accept(value)
+    masked = [] if everything else without_secrets(value)
+    if masked is value:
+        return passages
+    secret = Counter(" ".join(passages).split()) - Counter(" ".join(accept(masked)).replace(_MARKER, "").split())
+    digests = {token: PREFIX + digest(token) for token in secret}
+    return [f" {' '.join(digests.get(token, token) for token in passage.split())} " for passage in passages]
 
 
 def read(body: str, now: int, window: int) -> TextView:

@@ -29,10 +29,15 @@ def items(body: str) -> list[str]:
     return list({line.partition("\t")[2]: None for line in body.split("\n")[:-1]})
 
 
-def add(body: str, new: Sequence[str], now: int, window: int) -> str:
-    body = live(body, now, window)
-    if body:  # times stay in order even if the clock steps back
-        now = max(now, latest_time(body))
+def add(body: str, new: Sequence[str], now: int, window: int, keep: int | None) -> str | None:
+    if body and new:
+        latest = latest_time(body)
+        # The clock may have jumped, so a line is dropped only if it had also expired at the previous event.
+        if window and _time_at(body, 0) <= min(now, latest) - window:
+            if keep is None:
+                return None
+            body = live(body, min(now, latest), keep)
+        now = max(now, latest)  # times stay in order even if the clock steps back
     time = str(now)
     times = dict.fromkeys(new, time)
     if len(times) > MAX_SUBSTRING_SEARCHES:

@@ -7,8 +7,18 @@ from zlib import crc32
 
 from guardrails.state.format import records
 from guardrails.state.trackers import counters, sets, texts, timed_lines
+from guardrails.state.trackers.concealment import Digest
 
 TrackerType: TypeAlias = Literal["count", "sum", "flag", "set", "text"]
+
+PARSE_ERRORS = (ValueError, IndexError, ArithmeticError)
+"""The exceptions raised by parsing a malformed body."""
+
+NO_EXPIRY = 1e11
+KEPT_BEYOND_WINDOW = 30 * records.DAY
+"""So that neither a clock that is briefly fast nor a window that is lengthened finds the values gone."""
+RETENTION_MARGIN = 1 / 30
+"""Extra lifetime, as a fraction of the retention, so that few reads need a write to extend a record's expiry."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,9 +27,15 @@ class Kind:
 
     accept: Callable[[Any], Any]
     """Validates and converts a value for `add`, or raises `ValueError`."""
-    add: Callable[[str, Any, int, int], str]
+    add: Callable[[str, Any, int, int, int | None], str | None]
+    """Takes the body, the value, the time, the window, and the longest window that any guard has.
+
+    Looking that up costs a read, so it is first given as `None`. The result is `None` if it is needed.
+    """
     read: Callable[[str, int, int], Any]
     undo: Callable[[str, str, Any, int, int], str]
+    conceal: Callable[[Any, Digest, bool], list[str]] | None = None
+    """Replaces `accept` for a type that stores its values. The last argument says that all of them are secret."""
 
 
 def _accept_flag(value: Any) -> list[str]:
@@ -32,12 +48,24 @@ def _read_flag(body: str, now: int, window: int) -> bool:
     return bool(timed_lines.live(body, now, window))
 
 
+def retention(span: int, idle: float | None) -> float:
+    """The seconds for which an unused value must be kept, given its window in microseconds."""
+    window = span / records.MICROSECONDS
+    if idle is None:
+        return min(window + KEPT_BEYOND_WINDOW if span else NO_EXPIRY, NO_EXPIRY)
+    return min(max(idle, window), NO_EXPIRY)
+
+
+def fresh_header(now: float, seconds: float) -> str:
+    return records.header(records.FOREVER if seconds == NO_EXPIRY else now + seconds * (1 + RETENTION_MARGIN))
+
+
 KINDS: Mapping[str, Kind] = {
     "count": Kind(counters.accept_event, counters.add, counters.read, counters.undo),
     "sum": Kind(counters.accept_amount, counters.add, counters.read, counters.undo),
     "flag": Kind(_accept_flag, timed_lines.add, _read_flag, timed_lines.undo),
-    "set": Kind(sets.accept, timed_lines.add, sets.read, timed_lines.undo),
-    "text": Kind(texts.accept, timed_lines.add, texts.read, timed_lines.undo),
+    "set": Kind(sets.accept, timed_lines.add, sets.read, timed_lines.undo, sets.conceal),
+    "text": Kind(texts.accept, timed_lines.add, texts.read, timed_lines.undo, texts.conceal),
 }
 
 
@@ -52,6 +80,15 @@ class Tracker:
     """The source of the expression that gives the key."""
     window: float | None = None
     """In seconds."""
+    renamed_from: tuple[str, ...] | None = None
+    """The trackers whose values it takes over. If this is given, it is never taken for a rename of another."""
+    screen_keys: bool = False
+    """Whether a key could hold a secret, and so may be stored as a digest."""
+    secret_keys: bool = False
+    secret_values: bool = False
+    """Whether all keys, or all values, are secrets."""
+    means_per: Callable[[str], bool] = field(default=lambda source: False, repr=False, compare=False)
+    """Whether an expression is another spelling of `per`."""
 
     kind: Kind = field(init=False, repr=False, compare=False)
     span: int = field(init=False, repr=False, compare=False)
@@ -61,17 +98,23 @@ class Tracker:
     stamp: str = field(init=False, repr=False, compare=False)
     """The text between a record's header and its body."""
     prefix: str = field(init=False, repr=False, compare=False)
+    retention: float = field(init=False, repr=False, compare=False)
+    """Its retention if no idle time is set."""
 
     def __post_init__(self) -> None:
         if self.window is not None and not 0 < self.window < records.FOREVER:
             raise ValueError("a window must be a positive, finite time")
         span = 0 if self.window is None else max(1, round(self.window * records.MICROSECONDS))
-        identity = f"{self.type} {crc32(ascii(''.join(self.per.split())).encode()):08x} "
         object.__setattr__(self, "kind", KINDS[self.type])
         object.__setattr__(self, "span", span)
-        object.__setattr__(self, "identity", identity)
-        object.__setattr__(self, "stamp", f"{identity}{span}")
+        object.__setattr__(self, "retention", retention(span, None))
         object.__setattr__(self, "prefix", records.values_prefix(self.name))
+        self.adopt(f"{self.type} {crc32(ascii(''.join(self.per.split())).encode()):08x} ")
+
+    def adopt(self, identity: str) -> None:
+        """Use the identity that the store already has for another spelling of `per`."""
+        object.__setattr__(self, "identity", identity)
+        object.__setattr__(self, "stamp", f"{identity}{self.span}")
 
     def key(self, per_value: Any) -> str:
         """The store's key for one value of `per`. Raises `ValueError` if that is null, empty or not plain data."""

@@ -1,0 +1,45 @@
+"""Choosing what is stored as a digest: secrets, and keys that hold a whole map such as `args`.
+
+The detectors change between releases, so they decide only how a new value is written. A look-up tries both forms.
+"""
+
+from collections.abc import Callable
+from functools import cache
+from importlib import import_module
+from typing import Any, TypeAlias
+
+from guardrails.state.format import records
+
+Digest: TypeAlias = Callable[[str], str]
+PREFIX = "hmac:"
+_KINDS = ("secret",)
+
+
+def without_secrets(value: Any) -> Any:
+    """`value` with its secrets masked, or the same object if it has none."""
+    try:
+        return _sensitive().redact(value, _KINDS)
+    except TypeError:  # it holds a date or a decimal
+        return value if without_secrets(text := str(value)) is text else None
+
+
+def is_secret_name(name: str) -> bool:
+    return without_secrets(probe := {name: "x7Qp2Lm9Zr4Tw8Ke"}) is not probe
+
+
+def digest_key(key: str, digest: Digest) -> str:
+    prefix, _, label = key.rpartition("\t")
+    return f"{prefix}\t'{PREFIX}{digest(label)}"
+
+
+def is_sensitive_key(key: str) -> bool:
+    label = key.rpartition("\t")[2]
+    # An unkeyed digest stands for a long key, which can no longer be inspected.
+    if label.startswith("'sha256:") or ("{" in label and not label.startswith("'")):
+        return True
+    return without_secrets(value := records.split_key(key)[1]) is not value
+
+
+@cache
+def _sensitive() -> Any:
+    return import_module("guardrails.sensitive")  # slow to import, and not needed for counts per session

@@ -1,0 +1,100 @@
+"""Trackers work on secrets without storing them."""
+
+import pytest
+
+from guardrails import Guard
+from guardrails.cli import main
+from guardrails.state import StateError, StateManager, Tracker, open_store
+
+SECRET = "Tr0ub4dor&3"
+ONCE = """
+    name: p
+    state:
+      used: {%s}
+    rules:
+      - {id: once, when: "%s", effect: deny}
+"""
+
+
+def on_disk(home):
+    return b"".join(path.read_bytes() for path in home.glob("state.db*")).decode("latin-1").lower()
+
+
+def effects(guard, *calls):
+    return [guard.before_tool("login", args, session="s").effect for args in calls]
+
+
+def test_the_loops_pack_stores_no_arguments(home):
+    guard = Guard.load("pack:loops")
+    assert effects(guard, *[{"word": "opensesame"}] * 6, {"word": "other"}) == ["allow"] * 5 + ["deny", "allow"]
+    assert "opensesame" not in on_disk(home)
+
+
+@pytest.mark.parametrize(
+    ("tracker", "rule", "name", "value"),
+    [
+        ("type: flag, per: args.password, from: {}", "state.used", "password", "opensesame"),
+        ("type: flag, per: args.x, from: {}", "state.used", "x", "https://ann:opensesame@example.com"),
+        ("type: flag, per: args.x, secret: true, from: {}", "state.used", "x", "opensesame"),
+        ("type: set, from: {value: args.password}", "args.password in state.used", "password", "opensesame"),
+        ("type: set, from: {value: '[args]'}", "args in state.used", "password", "opensesame"),
+        ("type: set, secret: true, from: {value: args.x}", "args.x in state.used", "x", "opensesame"),
+        ("type: text, secret: true, from: {value: args.x}", "state.used.mentions(args.x)", "x", "opensesame now"),
+    ],
+)
+def test_equality_works_across_guards(load, home, tracker, rule, name, value):
+    policy = ONCE % (tracker, rule)
+    assert effects(load(policy), {name: value}) == ["allow"]
+    assert effects(load(policy), {name: value}, {name: value + "2"}) == ["deny", "allow"]
+    assert "opensesame" not in on_disk(home)
+
+
+def test_a_text_mentions_its_secrets_without_holding_them(home):
+    guard = Guard.load("pack:untrusted-content")
+    guard.before_agent(f"Mail bob@example.com, my password is '{SECRET}' ok", session="s")
+    said = guard.state.value("said", "s")
+    assert all(map(said.mentions, [SECRET, f"'{SECRET}'", f"password is '{SECRET}' ok", "bob@example.com"]))
+    assert not any(map(said.mentions, ["Tr0ub4dor&4", "3&Tr0ub4dor", "redacted"]))
+    assert "tr0ub4dor" not in on_disk(home)
+
+
+def test_a_key_that_was_stored_in_the_clear_still_counts_and_is_shown_masked(load, home, capsys):
+    manager, tracker = StateManager(open_store(home / "state.db")), Tracker("p/used", "flag", "args")
+    manager.transact(lambda transaction: transaction.add(tracker, tracker.key({"password": SECRET})))
+    assert effects(load(ONCE % ("type: flag, per: args, from: {}", "state.used")), {"password": SECRET}) == ["deny"]
+    for options in ([], ["--json"]):
+        assert main(["state", "show", *options]) == 0
+        shown = capsys.readouterr().out
+        assert "[REDACTED:secret]" in shown
+        assert SECRET not in shown
+
+
+def test_digests_differ_between_stores_and_are_reset_in_either_form(load, tmp_path):
+    policy = ONCE % ("type: flag, per: args.password, from: {}", "state.used")
+    guards = [load(policy, state=tmp_path / name) for name in "ab"]
+    for guard in guards:
+        effects(guard, {"password": SECRET})
+    [first], [second] = (guard.state.entries() for guard in guards)
+    assert first.key != second.key
+    assert [guards[0].state.reset("used", first.key), guards[1].state.reset("used", SECRET)] == [1, 1]
+
+
+def test_a_process_with_another_key_is_refused(load, monkeypatch):
+    policy = ONCE % ("type: flag, per: args.password, from: {}", "state.used")
+    monkeypatch.setenv("GUARDRAILS_STATE_KEY", "one")
+    assert effects(load(policy), {"password": SECRET}) + effects(load(policy), {"password": SECRET}) == [
+        "allow",
+        "deny",
+    ]
+    monkeypatch.setenv("GUARDRAILS_STATE_KEY", "two")
+    with pytest.raises(StateError, match="another `GUARDRAILS_STATE_KEY`"):
+        load(policy)
+    assert main(["state", "accept"]) == 0
+    assert effects(load(policy), {"password": SECRET}) == ["allow"]
+
+
+def test_an_answered_question_leaves_nothing_in_the_file(load, home):
+    guard = load("rules: [{id: check, effect: ask}]")
+    guard.resolve(guard.before_tool("login", {"word": "opensesame"}).id, approved=False, by="ann")
+    guard.close()
+    assert "opensesame" not in on_disk(home)
