@@ -1,6 +1,8 @@
-"""A windowed budget: against its own history, cedarpy and a bare SQLite transaction; and memory for each key."""
+"""A windowed budget: against its history, cedarpy and bare transactions; its throughput; and memory for each key."""
 
 import itertools
+import multiprocessing
+import random
 import sqlite3
 import sys
 import tempfile
@@ -15,11 +17,13 @@ from guardrails import Guard
 from guardrails.state import StateManager, Tracker, Transaction, open_store
 
 sys.path.insert(0, str(ROOT / "tests"))
-from support.redis_server import RedisServer, missing
+from support import postgres_server, redis_server
 
 EVENTS = SESSIONS = 100_000
+SERVER_EVENTS = 5_000
 DAY = 86_400
 FRESH_USES = 10
+THROUGHPUT_SECONDS = 1.5
 ARGS = {"amount": 5}
 POLICY = """
 name: bench
@@ -36,16 +40,19 @@ def decider(guard, sessions):
 
 def contenders(policy, location):
     """Time decisions on a key whose window is full of events, and on new keys that each get only a few."""
-    history = itertools.count(time.time() - DAY, DAY / EVENTS)
+    events = SERVER_EVENTS if "://" in str(location) else EVENTS
+    history = itertools.count(time.time() - DAY, DAY / events)
+    clock = history.__next__
     with closing(Guard.load(policy, state=location, audit=None, clock=lambda: clock())) as guard:
-        clock = history.__next__
         aged = decider(guard, itertools.repeat("aged"))
-        assert all(aged().effect == "allow" for _ in range(EVENTS))
+        assert all(aged().effect == "allow" for _ in range(events))
         clock = time.time
         fresh = decider(guard, (f"s{call // FRESH_USES}" for call in itertools.count()))
         baselines = {"cedarpy": peers.cedar()} if location == "memory" else {}
         if isinstance(location, Path):
             baselines = {"bare": bare_transaction(location.with_name("bare.db"))}
+        elif location.startswith("postgres"):
+            baselines = {"bare": bare_postgres_transaction(location)}
         return race({"fresh": fresh, "aged": aged, **baselines})
 
 
@@ -64,6 +71,49 @@ def bare_transaction(path):
         execute("COMMIT")
 
     return transact
+
+
+def bare_postgres_transaction(url):
+    import psycopg
+
+    connection = psycopg.connect(url)
+    connection.execute("CREATE TABLE budget (key text PRIMARY KEY, spent bigint); INSERT INTO budget VALUES ('k', 0)")
+    connection.commit()
+
+    def transact():
+        [(spent,)] = connection.execute("SELECT spent FROM budget WHERE key = %s FOR UPDATE", ("k",))
+        connection.execute("UPDATE budget SET spent = %s WHERE key = %s", (spent + 5, "k"))
+        connection.commit()
+
+    return transact
+
+
+def decide_for_a_while(policy, location, sessions, start, counts):
+    with closing(Guard.load(policy, state=location, audit=None)) as guard:
+        decide, count = decider(guard, itertools.cycle(sessions)), 0
+        start.wait()
+        deadline = time.monotonic() + THROUGHPUT_SECONDS
+        while time.monotonic() < deadline:
+            count += decide().effect == "allow"
+    counts.put(count)
+
+
+def throughput(policy, location, processes, keys):
+    """Allowed decisions a second, from processes that all use the same `keys` keys, each in its own order."""
+    start, counts = multiprocessing.Barrier(processes), multiprocessing.Queue()
+    sessions = [f"t{processes}-{keys}-{number}" for number in range(keys)]
+    workers = [
+        multiprocessing.Process(
+            target=decide_for_a_while, args=(policy, location, random.sample(sessions, keys), start, counts)
+        )
+        for _ in range(processes)
+    ]
+    for worker in workers:
+        worker.start()
+    total = sum(counts.get(timeout=60) for _ in workers)
+    for worker in workers:
+        worker.join()
+    return f"{total / THROUGHPUT_SECONDS:,.0f}"
 
 
 def round_trips(policy, server, decisions=200):
@@ -114,15 +164,25 @@ def main():
         policy = folder / "bench.yaml"
         policy.write_text(POLICY)
         locations = {"memory": "memory", "SQLite": folder / "state.db"}
-        if reason := missing():
+        if reason := redis_server.missing():
             print(f"Redis is skipped: {reason}")
         else:
-            server = stack.enter_context(RedisServer(folder))
+            server = stack.enter_context(redis_server.RedisServer(folder))
             locations["Redis"] = server.url
+        if reason := postgres_server.missing():
+            print(f"PostgreSQL is skipped: {reason}")
+        else:
+            locations["PostgreSQL"] = stack.enter_context(postgres_server.PostgresServer()).url
         times = {name: contenders(policy, location) for name, location in locations.items()}
         table(
             "A windowed-budget decision, with no log",
-            ["Store", f"Key with under {FRESH_USES} events", f"After {EVENTS:,} events", "Ratio", "Target"],
+            [
+                "Store",
+                f"Key with under {FRESH_USES} events",
+                f"After {EVENTS:,} events ({SERVER_EVENTS:,} on a server)",
+                "Ratio",
+                "Target",
+            ],
             [
                 (name, duration(t["fresh"]), duration(t["aged"]), f"{t['aged'] / t['fresh']:.2f}", "at most 1.5")
                 for name, t in times.items()
@@ -136,7 +196,20 @@ def main():
         ]
         if "Redis" in times:
             rows.append(("Redis round trips for a decision", f"{round_trips(policy, server):.2f}", "at most 2"))
+        if postgres := times.get("PostgreSQL"):
+            name = f"PostgreSQL / bare read and update ({duration(postgres['bare'])})"
+            rows.append((name, f"{postgres['aged'] / postgres['bare']:.2f}", "at most 2"))
         table("Against others", ["Measure", "Result", "Target"], rows)
+        table(
+            "Decisions a second",
+            ["Store", "Keys", "1 process", "2", "4"],
+            (
+                (name, f"{keys:,}", *(throughput(policy, location, processes, keys) for processes in (1, 2, 4)))
+                for name, location in locations.items()
+                if name != "memory"
+                for keys in (1_000, 1)
+            ),
+        )
 
     trackers = [Tracker("bench/t", kind, window=window) for kind in ("count", "sum", "flag") for window in (None, DAY)]
     table(

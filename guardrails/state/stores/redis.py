@@ -104,12 +104,12 @@ class RedisStore(Store):
     def scan(self, prefix: str) -> dict[str, str]:
         pattern = re.sub(r"[\\*?\[\]]", r"\\\g<0>", NAMESPACE + prefix) + "*"
         found: dict[str, str] = {}
-        cursor = 0
+        cursor = "0"
         while True:
             cursor, names = self._call("SCAN", cursor, "MATCH", pattern, "COUNT", SCAN_BATCH)
             if keys := [name.removeprefix(NAMESPACE) for name in names if _is_record(name)]:
                 found.update((key, record) for key, record in self.read(keys).items() if record is not None)
-            if not cursor:
+            if cursor == "0":
                 return found
 
     def prune(self, now: float) -> bool:
@@ -157,14 +157,19 @@ class RedisStore(Store):
     def _send(self, command: tuple[Any, ...]) -> Any:
         if time.monotonic() >= self._recheck_at:
             self._check_server()
+        pool = self._client.connection_pool
+        connection = pool.get_connection()  # the client's `execute_command` would add a third to the time
         try:
-            return self._client.execute_command(*command)
+            connection.send_packed_command([_packed(command)], check_health=False)
+            return connection.read_response()
         except (self._redis.ResponseError, self._redis.ConnectionError) as error:
             # Sentinel's connections turn READONLY into a `ConnectionError`, and Redis 6 wraps it in a script error.
             if self._redis.ReadOnlyError in (type(error), type(error.__context__)) or "READONLY" in str(error):
                 self._recheck_at = 0.0
                 raise _ReplicaError from None
             raise
+        finally:
+            pool.release(connection)
 
     def _check_server(self) -> None:
         """`INFO`, not `CONFIG GET`, which managed services disable."""
@@ -186,6 +191,11 @@ class RedisStore(Store):
 
 class _ReplicaError(Exception):
     """The server is not, or is no longer, the primary."""
+
+
+def _packed(command: tuple[Any, ...]) -> bytes:
+    parts = [str(part).encode() for part in command]
+    return b"*%d\r\n%b" % (len(parts), b"".join([b"$%d\r\n%b\r\n" % (len(part), part) for part in parts]))
 
 
 def _is_record(name: str) -> bool:

@@ -42,21 +42,27 @@ class SqliteStore(LocalStore):
         self._cursor: sqlite3.Cursor | None = None
         self._inode: int | None = None
         self._recheck_at = 0.0
+        self._is_locked = False
         super().__init__()
 
     def read(self, keys: Sequence[str]) -> dict[str, str | None]:
         return self._run(_read, keys)
 
     def commit(self, expected: Records, writes: Records, now: float) -> bool:
+        if len(expected) == len(writes) == 1 and not self._is_locked:  # one statement, so it needs no transaction
+            [(key, record)] = writes.items()
+            return self._run(_swap, key, expected[key], record)
         return self._run(_commit, expected, writes)
 
     @contextmanager
     def lock_keys(self, keys: Collection[str]) -> Iterator[None]:
         """Hold the write lock. A commit ends the transaction, so one that is still open on exit has written nothing."""
         cursor = self._run(self._begin_write)
+        self._is_locked = True
         try:
             yield
         finally:
+            self._is_locked = False
             try:
                 if self._cursor is cursor:
                     self._run(lambda cursor: cursor.connection.rollback())
@@ -155,15 +161,15 @@ def _commit(cursor: sqlite3.Cursor, expected: Records, writes: Records) -> bool:
         return _read(cursor, list(expected)) == expected
     connection = cursor.connection
     if not connection.in_transaction:
-        if len(expected) == 1:
-            [(key, record)] = writes.items()
-            return _swap(cursor, key, expected[key], record)
         cursor.execute("BEGIN IMMEDIATE")
     with connection:
-        if _read(cursor, list(expected)) != expected:
+        # A swap checks its own key.
+        only_read = {key: record for key, record in expected.items() if key not in writes}
+        if (only_read and _read(cursor, list(only_read)) != only_read) or not all(
+            _swap(cursor, key, expected[key], record) for key, record in writes.items()
+        ):
+            connection.rollback()
             return False
-        for key, record in writes.items():
-            _swap(cursor, key, expected[key], record)
     return True
 
 

@@ -38,7 +38,7 @@ class SetView:
     def __contains__(self, value: object) -> bool:
         """Raises `ValueError` if no item has the value's type, since returning false could silently disable a rule."""
         item = _item(value)
-        if self._holds(item) or (self.digest and self._holds(_concealed(item, self.digest))):
+        if self._holds(item) or (self.digest and self._holds_digests() and self._holds(_concealed(item, self.digest))):
             return True
         kind = item[0]
         if kind == _NULL or kind in self._kinds or f"\t{kind}" in self._body:
@@ -57,6 +57,9 @@ class SetView:
 
     def __repr__(self) -> str:
         return f"SetView({list(self)!r})"
+
+    def _holds_digests(self) -> bool:
+        return self._index is not None or PREFIX in self._body  # with an index, a look-up is cheaper than this search
 
     def _holds(self, item: str) -> bool:
         if self._index is None:
