@@ -21,7 +21,6 @@ from guardrails.state.transaction import Receipt, Transaction
 
 T = TypeVar("T")
 
-NOTE_LIFETIME = 30 * records.DAY
 RESET_NOTE_SECONDS = records.DAY
 
 _ALL: Any = object()
@@ -40,8 +39,6 @@ class StateManager:
         self.identity = StoreIdentity(store, clock)
         self.store = self.identity.checked_store
         self.clock = clock
-        self.idle = min(idle or NOTE_LIFETIME, records.FOREVER)
-        """How long a host's note about a call is kept."""
         self._expire_after = idle
         self._digest = self.identity.digest
         self._definitions: Definitions | None = None

@@ -314,7 +314,7 @@ def test_a_guards_reasons_and_errors_do_not_leak_a_masked_path(load, home):
     question = guard.before_tool("book", args, session="s1")
     guard.resolve(question, approved=True, by="dana")
     guard.on_tool_error("book", args, ValueError(f"no room for {args!r}"))
-    asked, answered, failed = records()
+    asked, answered, failed = (record for record in records() if record["kind"] == "decision")
     assert (asked["reason"], answered["answer"]["question"]) == ("why [REDACTED:path]?", question.id)
     assert failed["error"]["type"] == "ValueError"
     assert "gout" not in (home / "decisions.jsonl").read_text(encoding="utf-8")

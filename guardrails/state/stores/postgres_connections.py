@@ -50,6 +50,7 @@ class Connection:
             cause = next((cause for text, cause in _CAUSES.items() if text in str(error)), "cannot be reached")
             raise UnavailableError(f"the PostgreSQL state store {cause}") from None
         self._libpq = self._owner.pgconn
+        self._statements: dict[bytes, bytes] = {}
         self._selector = _Selector()
         self._selector.register(self._libpq.socket, selectors.EVENT_READ)
 
@@ -60,14 +61,10 @@ class Connection:
             if parameters is None:
                 libpq.send_query(sql)
             else:
-                libpq.send_query_params(sql, parameters, None, [_BINARY] * len(parameters), _BINARY)
+                libpq.send_query_prepared(self._prepared(sql), parameters, [_BINARY] * len(parameters), _BINARY)
             result = self._last_result()
         except self._psycopg.Error:
             raise UnavailableError("the PostgreSQL state store cannot be reached: the connection was lost") from None
-        if result.status == self._psycopg.pq.ExecStatus.FATAL_ERROR:
-            fields = self._psycopg.pq.DiagnosticField
-            message, code = (result.error_field(each) or b"" for each in (fields.MESSAGE_PRIMARY, fields.SQLSTATE))
-            raise QueryError(message.decode(errors="replace") or "the connection was lost", code.decode())
         columns = range(result.nfields)
         return [[result.get_value(row, column) for column in columns] for row in range(result.ntuples)]
 
@@ -78,8 +75,17 @@ class Connection:
     def close(self) -> None:
         self._owner.close()
 
+    def _prepared(self, sql: bytes) -> bytes:
+        if (name := self._statements.get(sql)) is None:
+            name = b"guardrails_%d" % len(self._statements)
+            self._libpq.send_prepare(name, sql)
+            self._last_result()
+            self._statements[sql] = name
+        return name
+
     def _last_result(self) -> Any:
-        libpq, last = self._libpq, None
+        libpq = self._libpq
+        last: Any = None
         while libpq.flush():
             self._selector.modify(libpq.socket, selectors.EVENT_READ | selectors.EVENT_WRITE)
             self._wait()
@@ -88,8 +94,13 @@ class Connection:
             while libpq.is_busy():
                 self._wait()
             if (result := libpq.get_result()) is None:
-                return last
+                break
             last = result
+        if last.status == self._psycopg.pq.ExecStatus.FATAL_ERROR:
+            fields = self._psycopg.pq.DiagnosticField
+            message, code = (last.error_field(each) or b"" for each in (fields.MESSAGE_PRIMARY, fields.SQLSTATE))
+            raise QueryError(message.decode(errors="replace") or "the connection was lost", code.decode())
+        return last
 
     def _wait(self) -> None:
         if not self._selector.select(self._timeout):
