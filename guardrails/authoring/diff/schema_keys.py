@@ -19,7 +19,10 @@ UNDERSTOOD = {
     "SourceModel": {*_TRIGGER, "value", "outcome"},
 }
 """By the name of the class in `guardrails.policy.source.models`."""
-NOT_COMPARED: dict[str, set[str]] = {}
+NOT_COMPARED: dict[str, set[str]] = {
+    "PolicyModel": {"renamed_from"},
+    "TrackerModel": {"renamed_from", "start_empty", "secret"},
+}
 """The keys that are known to be missing from the table above."""
 
 
