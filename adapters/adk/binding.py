@@ -70,7 +70,7 @@ class AdkBinding(GuardBinding):
 
     async def caller_of(self, invocation: InvocationContext, source: Any = None, agent: str = "") -> Caller:
         """Session state is left out, since whoever calls the runner can write it. `agent` is an event's author."""
-        session, context, _ = self.bare_caller(invocation, agent)
+        session, context, _ = self._bare_caller(invocation, agent)
         return await self.caller(context, source or ReadonlyContext(invocation), session=session)
 
     async def model_call(self, invocation: InvocationContext, source: Any = None, agent: str = "") -> ModelCall:
@@ -79,7 +79,7 @@ class AdkBinding(GuardBinding):
 
     def refusal(self, hook: str, invocation: InvocationContext, reason: str | Exception, *call: Any) -> Any:
         """The substitute for what no rule can judge. `call` is the tool, its arguments and the call id, if any."""
-        return self.refuse(hook, reason, self.bare_caller(invocation), *call).response
+        return self.refuse(hook, reason, self._bare_caller(invocation), *call).response
 
     def register(self, invocation: InvocationContext, tools: Collection[BaseTool]) -> None:
         """Tools that are new are registered together with those of every other agent of the app."""
@@ -96,7 +96,7 @@ class AdkBinding(GuardBinding):
             self.register_tools(filter(None, map(schema_of, new)))
             self.registered.update((name, tool.name) for tool in tools)
 
-    def bare_caller(self, invocation: InvocationContext, agent: str = "") -> Caller:
+    def _bare_caller(self, invocation: InvocationContext, agent: str = "") -> Caller:
         context = {"user": {"id": invocation.user_id}, "agent": agent or agent_name(invocation)}
         return Caller(self.run(invocation).session, context)
 

@@ -4,7 +4,7 @@ from google.adk.events import Event
 from google.adk.models import LlmResponse
 from google.genai import types
 
-from guardrails.host import REFUSED_MESSAGE, History, ModelCall, PastCall, PastMessage, from_text
+from guardrails.host import REFUSED_MESSAGE, Caller, History, ModelCall, PastCall, PastMessage, from_text
 
 from ._compat import InvocationContext
 from .binding import AdkBinding
@@ -14,16 +14,16 @@ _JUDGED = "guardrails_judged"
 """In the metadata of a model's reply: the `History.mark` of each guard under which the agent ran."""
 
 
-def mark(binding: AdkBinding, invocation: InvocationContext, reply: LlmResponse) -> None:
+def mark(binding: AdkBinding, reply: LlmResponse) -> None:
     """ADK stores the metadata with the event, so that any process knows the turn as a guarded one."""
-    history, notes = History(ModelCall(binding, binding.bare_caller(invocation))), reply.custom_metadata or {}
-    if history.has_rules and not reply.partial:
+    history, notes = History(ModelCall(binding, Caller())), reply.custom_metadata or {}
+    if history.has_rules and not reply.partial and (not history.only_arguments or _calls(reply.content)):
         reply.custom_metadata = notes | {_JUDGED: sorted({*notes.get(_JUDGED, ()), history.mark()})}
 
 
 async def mask_events(binding: AdkBinding, invocation: InvocationContext) -> None:
     """Changes this run's copy of the session. What is stored stays as it is."""
-    if not History(ModelCall(binding, binding.bare_caller(invocation))).has_rules:
+    if not History(ModelCall(binding, Caller())).has_rules:
         return
     events = invocation.session.events
     if all(event.invocation_id == invocation.invocation_id and event.author == "user" for event in events):
@@ -32,7 +32,13 @@ async def mask_events(binding: AdkBinding, invocation: InvocationContext) -> Non
     judged = _judged(events, history.mark(), invocation.invocation_id)
     if len(judged) == len(events):
         return
-    found = [(at, *each) for at, event in enumerate(events) for each in _messages(event, at in judged)]
+    only_calls = history.only_arguments
+    found = [
+        (at, *each)
+        for at, event in enumerate(events)
+        if not only_calls or (at not in judged and _calls(event.content))
+        for each in _messages(event, at in judged)
+    ]
     for position, new in history.masked([message for _, _, message in found]).items():
         at, part, _ = found[position]
         events[at] = events[at].model_copy(update={"content": _saying(events[at].content, part, new)})
@@ -55,6 +61,10 @@ def _judged(events: list[Event], mark: int, current: str) -> set[int]:
     }
 
 
+def _calls(content: types.Content | None) -> list[types.FunctionCall]:
+    return [part.function_call for part in parts_of(content) if part.function_call]
+
+
 def _messages(event: Event, is_judged: bool) -> list[tuple[int | None, PastMessage]]:
     """One for each tool's response, with the index of its part, and one for the rest."""
     found: list[tuple[int | None, PastMessage]] = []
@@ -65,12 +75,14 @@ def _messages(event: Event, is_judged: bool) -> list[tuple[int | None, PastMessa
             found.append((index, PastMessage("tool", text, call_id=result.id or result.name, tool=result.name)))
         elif part.code_execution_result:
             found.append((index, PastMessage("tool", part.code_execution_result.output or "", tool="execute_code")))
-    made = [call for part in parts if (call := part.function_call)]
-    calls = tuple(PastCall(call.name or "unknown", call.args or {}, call.id or call.name) for call in made)
-    if calls or (not is_judged and text_of(event.content)):
-        role = "user" if event.author == "user" and event.content and event.content.role != "model" else "assistant"
+    made, text = _calls(event.content), "" if is_judged else text_of(event.content)
+    role = "user" if event.author == "user" and event.content and event.content.role != "model" else "assistant"
+    if made:
+        calls = tuple(PastCall(call.name or "unknown", call.args or {}, call.id or call.name) for call in made)
         is_adks = any(call.name.startswith("adk_request_") for call in calls)
-        found.append((None, PastMessage(role, text_of(event.content), calls, is_judged=is_judged or is_adks)))
+        found.append((None, PastMessage(role, text, calls, is_judged=is_judged or is_adks)))
+    elif text:
+        found.append((None, PastMessage(role, text)))
     return found
 
 

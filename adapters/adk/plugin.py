@@ -117,7 +117,7 @@ class _GuardHooks(hook_order.FrontPlugin):
         )
         if not self.covers(invocation):
             return None
-        history.mark(self.binding, invocation, reply)
+        history.mark(self.binding, reply)
         if not (has_rules or starts_calls):
             return None
         if isinstance(reply, Substitute) or self.binding.key in vars(context):

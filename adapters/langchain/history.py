@@ -14,11 +14,14 @@ _JUDGED = "guardrails_judged"
 """In a message's metadata: the `History.mark` of each guard that has judged it."""
 _EDITED = "guardrails_edited"
 """In the metadata of a user message that was rewritten or refused."""
+_ROLES = {"function": "tool", "ToolMessageChunk": "tool"}
 _CALL_COPIES = ("tool_calls", "function_call")
 
 
 def masked(history: History, messages: Sequence[BaseMessage], live: Collection[int]) -> list[BaseMessage]:
     """Copies of the messages that must change. `live` has the `id()` of those that were judged just now."""
+    if history.only_arguments:
+        messages = [each for each in messages if _has_calls(each)]
     past = [_past(message) for message in messages]
     for position, message in enumerate(messages):
         notes = message.response_metadata
@@ -38,8 +41,10 @@ def edited(message: BaseMessage, text: str | None) -> BaseMessage:
 def mark(history: History, output: Any) -> Any:
     """Note in place that a message, or the results in a tool's `Command`, need no second judging."""
     if isinstance(output, BaseMessage):
-        marks = {*output.response_metadata.get(_JUDGED, ()), history.mark(_past(output))}
-        output.response_metadata = {**output.response_metadata, _JUDGED: sorted(marks)}
+        if not history.only_arguments or _has_calls(output):
+            notes = output.response_metadata
+            marks = sorted({*notes.get(_JUDGED, ()), history.mark(_past(output))})
+            vars(output)["response_metadata"] = {**notes, _JUDGED: marks}
     elif isinstance(output, Command) and isinstance(output.update, dict):
         said = output.update.get("messages")
         mark(history, said[-1] if isinstance(said, list) and said and isinstance(said[-1], ToolMessage) else None)
@@ -49,15 +54,18 @@ def mark(history: History, output: Any) -> Any:
     return output
 
 
+def _has_calls(message: BaseMessage) -> bool:
+    return bool(message.__dict__.get("tool_calls") or message.__dict__.get("invalid_tool_calls"))
+
+
 def _past(message: BaseMessage) -> PastMessage:
-    if isinstance(message, ToolMessage):
-        return PastMessage("tool", text_of(message), call_id=message.tool_call_id, tool=message.name)
-    if isinstance(message, AIMessage):
-        made: list[Any] = [*message.tool_calls, *message.invalid_tool_calls]
-        calls = tuple(PastCall(call["name"] or "unknown", call["args"], call["id"]) for call in made)
-        return PastMessage("assistant", text_of(message), calls)
-    role = role_of(message)
-    return PastMessage("tool" if role == "function" else role, text_of(message), tool=message.name)
+    """The whole history passes here in every run, and `isinstance` is slow for pydantic's classes."""
+    fields, role = message.__dict__, role_of(message)
+    calls: tuple[PastCall, ...] = ()
+    if _has_calls(message):
+        made = [*fields["tool_calls"], *fields["invalid_tool_calls"]]
+        calls = tuple([PastCall(call["name"] or "unknown", call["args"], call["id"]) for call in made])
+    return PastMessage(_ROLES.get(role, role), text_of(message), calls, fields.get("tool_call_id"), fields["name"])
 
 
 def _saying(message: BaseMessage, new: PastMessage) -> BaseMessage:

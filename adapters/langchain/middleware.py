@@ -18,7 +18,7 @@ from .binding import LangChainBinding
 from .deep_agents import with_guarded_subagents
 from .guarded_call import GuardedCall
 from .interrupts import without_abandoned
-from .model_calls import WITHDRAWN, GuardedModelCall
+from .model_calls import WITHDRAWN, GuardedModelCall, is_history_masked
 
 
 class GuardMiddleware(AgentMiddleware[Any, Any, Any]):
@@ -63,9 +63,15 @@ class GuardMiddleware(AgentMiddleware[Any, Any, Any]):
             is not request.messages
         ):
             request = request.override(messages=complete)
-        if MODEL_HOOKS.isdisjoint(binding.hooks) and not History(ModelCall(binding, Caller())).has_rules:
-            return await binding.wait(handler(request))
         task = Task(get_config())
+        if MODEL_HOOKS.isdisjoint(binding.hooks):
+            past = History(ModelCall(binding, Caller()))
+            if not past.has_rules:
+                return await binding.wait(handler(request))
+            if is_history_masked(task, self.guard):
+                response = await binding.wait(handler(request))
+                history.mark(past, response.result)
+                return response
         return await GuardedModelCall(ModelCall(binding, await binding.caller_of(task)), task).run(request, handler)
 
 
@@ -96,7 +102,7 @@ async def _call_tool(binding: LangChainBinding, request: ToolCallRequest, handle
         else:
             output = messages.with_text(output, decision.text)
     past = History(ModelCall(binding, call.steps.caller))
-    return history.mark(past, output) if past.has_rules else output
+    return history.mark(past, output) if past.has_rules and not past.only_arguments else output
 
 
 async def _decide(binding: LangChainBinding, request: ToolCallRequest, refusal: str | None = None) -> GuardedCall:

@@ -155,6 +155,12 @@ def _tool_name(tool: Any) -> str:
     return str(tool.get("function", tool).get("name") or tool.get("type") or next(iter(tool), ""))
 
 
+def is_history_masked(task: Task, guard: object) -> bool:
+    """Whether an earlier model call of this run has done it. A retry of that same call needs its edits again."""
+    done_by: str | None = task.memo.get(id(guard), (task.id,))[0]
+    return done_by != task.id
+
+
 async def _judge_input(
     given: Sequence[BaseMessage], call: ModelCall, past: History, task: Task
 ) -> tuple[list[BaseMessage], Any]:

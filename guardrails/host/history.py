@@ -1,11 +1,12 @@
 """History that the application supplies, masked as it would have been live. Nothing is counted, stored or logged."""
 
-import json
 import zlib
 from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
+
+import orjson
 
 from guardrails.engine.decide.judge import judge, new_decision, refuse_for_error
 from guardrails.engine.decide.plans import RuleIndex
@@ -83,6 +84,11 @@ class History:
     def has_rules(self) -> bool:
         return bool(self._rules.index.hooks)
 
+    @property
+    def only_arguments(self) -> bool:
+        """Whether the rules can change nothing but calls, so that other messages need be neither read nor marked."""
+        return self._rules.index.hooks == {"before_tool"}
+
     def masked(self, messages: Sequence[PastMessage]) -> dict[int, PastMessage]:
         """By position, the messages that must change. One that was seen lately costs only a look-up."""
         changes: dict[int, PastMessage] = {}
@@ -113,9 +119,16 @@ class History:
 
     def mark(self, message: PastMessage | None = None) -> int:
         """A checksum to store with a message that was judged live. It differs for other content or other policies."""
-        args = [call.args for call in message.calls] if message else None
-        said = (message.text if message else "") + (json.dumps(args, sort_keys=True, default=str) if args else "")
-        return zlib.crc32(said.encode(errors="surrogatepass"), self._rules.seed)
+        if message is None:
+            return self._rules.seed
+        checksum = zlib.crc32(message.text.encode(errors="surrogatepass"), self._rules.seed)
+        for call in message.calls:
+            try:
+                args = orjson.dumps(call.args, str, orjson.OPT_SORT_KEYS)  # a database may reorder the keys
+            except TypeError:
+                args = ascii(call.args).encode()
+            checksum = zlib.crc32(args, checksum)
+        return checksum
 
     def _who(self) -> int:
         """Only what the rules read, so that a new session or request id does not make every message new."""

@@ -91,6 +91,17 @@ def test_what_was_judged_live_is_not_judged_again_as_history(stage: Stage) -> No
 
 
 @needs("history")
+def test_rules_on_calls_alone_mask_supplied_calls_and_not_live_ones(stage: Stage) -> None:
+    live = ToolUse("search", {"query": "swordfish"})
+    policy = "rules: [{id: word, tool: search, when: args.query == 'swordfish', effect: deny}]"
+    scene = stage(policy, ToolUse("refund", {"amount": 1}), live, "one", "two", history=exchange(query="swordfish"))
+    scene.send()
+    scene.send()
+    assert {request.calls[0].args["query"] for request in scene.requests} == {WITHHELD_ARGUMENT}
+    assert scene.requests[-1].calls[-1] == live
+
+
+@needs("history")
 def test_a_refusal_that_is_not_about_the_text_leaves_history_alone(stage: Stage) -> None:
     policy = "rules: [{id: gone, hook: after_agent, when: now.getFullYear() > 2000, effect: deny, reason: closed}]"
     scene = stage(policy, "done", history=exchange())
