@@ -72,4 +72,4 @@ def policy_file(policy):
 
 def unseen_text():
     """Disable the detectors' cache of long texts. Otherwise repeated runs would time only cache hits."""
-    return patch("guardrails.sensitive.scanner._MOST_FINDINGS_REMEMBERED", -1)
+    return patch("guardrails.sensitive.scanner._MAX_CACHED_FINDINGS", -1)

@@ -2,19 +2,26 @@
 
 import os
 import random
+import shutil
+import statistics
 import subprocess
 import sys
 import tempfile
+import time
 import uuid
 from collections import Counter
+from contextlib import suppress
+from pathlib import Path
 
 import orjson
 from langchain.agents.middleware._redaction import apply_strategy, detect_credit_card, detect_email
 
-from benchmarks.harness import ROOT, agentdojo_traces, duration, race, table, unseen_text
+from benchmarks.harness import ROOT, agentdojo_traces, data_file, duration, race, table, unseen_text
 from benchmarks.wide import prose
-from guardrails.sensitive import KINDS, find, redact, suspect
-from tests.sensitive import labelled
+from guardrails import GuardrailsError
+from guardrails.sensitive import redact, spans, suspect
+from guardrails.sensitive.presidio import presidio_kinds
+from tests.sensitive.shared_scores import held_back, is_held_out, personal_scores, read, token_scores
 from tests.sensitive.worst_case import PIECES, worst_case_text
 
 MEGABYTE = 1_000_000
@@ -38,21 +45,94 @@ def benign_scalars():
     return list(dict.fromkeys(strings(results)))
 
 
-def precision():
-    """Counts the distinct values changed. Each was read and judged by a model; see docs/reference/sensitive-data.md."""
-    changed = Counter(kind for key, value in benign_scalars() for kind in find({key or "": value}))
-    table("Benign AgentDojo results", ("Kind", "Distinct values with a finding"), [(k, changed[k]) for k in KINDS])
+def share(part, whole):
+    return f"{part} of {whole} ({part / whole:.0%})"
 
 
-def recall():
+def tokens():
+    lines = read(data_file("tokens.jsonl.gz"))
+    halves = [token_scores([x for x in lines if is_held_out(x["format"]) == held]) for held in (False, True)]
+    rows = [(form, *(share(*half[form]) for half in halves)) for form in halves[0]]
+    table("Tokens masked in full", ("Form", "Formats tuned on", "Held out"), rows)
+
+
+def personal_data():
+    lines = read(data_file("personal-data.jsonl.gz"))
+    scores = {"tuned on": personal_scores(lines[::2]), "held out": personal_scores(lines[1::2])}
+    try:
+        kinds = presidio_kinds()
+    except GuardrailsError as error:
+        print(f"Presidio is skipped: {error}")
+    else:
+        scores["Presidio"] = personal_scores(lines, {"name": "PERSON", "address": "STREET_ADDRESS"}, kinds)
+        scores["Presidio, towns and countries"] = personal_scores(lines, {"address": "GPE"}, kinds)
+    rows = [
+        (kind, part, share(masked, total), f"{wrong} of {found}")
+        for part, by_kind in scores.items()
+        for kind, (masked, total, wrong, found) in by_kind.items()
+    ]
+    table("Personal data", ("Kind", "Texts", "Masked in full", "Findings with no such label"), rows)
+
+
+def source_files(root, suffixes):
+    """Up to 2.5 MB of each package: whether each file is a test, and its text."""
+    for package in sorted(root.iterdir()):
+        files = sorted(file for file in package.rglob("*") if file.suffix in suffixes and file.is_file())
+        random.Random(0).shuffle(files)
+        size = 0
+        while files and size <= 2.5 * MEGABYTE:
+            text = (file := files.pop(0)).read_text(encoding="utf-8", errors="replace")
+            size += len(text)
+            yield "test" in str(file.relative_to(root)), text
+
+
+def source_code(folders=()):
+    """Every finding counts, even an example token in a docstring or the address of an author."""
+    roots = [*map(Path, folders)] or [Path(orjson.__file__).parents[1]]
+    if not folders and (npm := shutil.which("npm")):
+        roots.append(Path(npm).resolve().parents[1] / "node_modules")
     rows = []
-    for name, by_kind in {"exact spans": labelled.EXACT_SPANS, "agent traffic": labelled.AGENT_TRAFFIC}.items():
-        cases = [case for kind in KINDS for case in by_kind[kind]]
-        caught = sum(not labelled.leaks(case, redact(labelled.build(case)[0])) for case in cases)
-        rows.append((name, f"{caught} of {len(cases)} masked in full"))
-    alone = sum(not find(labelled.build(case)[0]) for case in labelled.HARMLESS)
-    rows.append(("harmless look-alikes", f"{alone} of {len(labelled.HARMLESS)} left alone"))
-    table("Model-labelled cases", ("Examples", "Result"), rows)
+    for root in roots:
+        size, lines = Counter(), Counter()
+        suffixes = (".js", ".mjs", ".cjs", ".ts") if root.name == "node_modules" else (".py",)
+        for is_test, text in source_files(root, suffixes):
+            size[is_test] += len(text) / MEGABYTE
+            found = {(text.count("\n", 0, start), kind) for start, _, kind in spans(text)}
+            lines.update((kind if kind in ("secret", "email") else "other", is_test) for _, kind in found)
+        rates = [(lines[kind, False] + lines[kind, True]) / size.total() for kind in ("secret", "email", "other")]
+        figures = size.total(), lines["secret", False] / size[False], *rates
+        rows.append((root.name, *(f"{figure:.2f}" for figure in figures)))
+    header = ("Packages", "MB", "Secret, outside tests (target 1)", "Secret", "Email", "Other")
+    table("Lines masked in each MB of source", header, rows)
+
+
+def streaming():
+    paragraphs = (value for _, value in benign_scalars() if isinstance(value, str) and value.count(" ") > 20)
+    text, rows = "\n\n".join(paragraphs), []
+    for size in (20_000, 200_000):
+        sample, start = (text * (size // len(text) + 1))[:size], time.process_time()
+        held = statistics.median(held_back(sample))
+        rows.append((f"{size:,}", held, duration(time.process_time() - start)))
+    table("Streaming AgentDojo's mail and pages", ("Characters", "Median held back (target 64)", "Time"), rows)
+
+
+def dense():
+    rng = random.Random(0)
+
+    def rows_with(number):
+        rows = (f"{n},Ann Lee,{number}{rng.randrange(10**4):04},Leeds\n" for n in range(MEGABYTE // 30))
+        return ("id,name,phone,city\n" + "".join(rows))[:MEGABYTE]
+
+    def timed(text):
+        with suppress(ValueError):
+            redact(text)
+
+    texts = {f"CSV of `{start}…`": rows_with(start) for start in ("+1 415 555 ", "+49151234", "415-555-", "020 7946 ")}
+    texts |= {f"`{piece}` repeated": worst_case_text(piece, MEGABYTE) for piece in ("password=f(", "token: str ")}
+    best = race({name: lambda text=text: timed(text) for name, text in texts.items()}, rounds=1)
+    table(
+        "1 MB, masked or refused (targets 0.25 s, 0.5 s)", ("Text", "Time"), [(k, duration(v)) for k, v in best.items()]
+    )
 
 
 def langchain(text):
@@ -145,6 +225,9 @@ def scaling():
 
 
 if __name__ == "__main__":
+    if sys.argv[1:]:
+        source_code(sys.argv[1:])
+        sys.exit()
     with unseen_text():
-        for part in (precision, recall, throughput, screen, first_use, scaling):
+        for part in (tokens, personal_data, source_code, throughput, dense, streaming, screen, first_use, scaling):
             part()

@@ -27,6 +27,7 @@ from guardrails.home import home_path
 from guardrails.host.binding import Approver
 from guardrails.host.caller import session_scope
 from guardrails.host.decorator import ToolDecorator
+from guardrails.sensitive.kinds import Kind, by_name
 from guardrails.state import Question, StateManager
 from guardrails.state.question import Status
 
@@ -51,6 +52,7 @@ class Guard(GuardCore):
         *sources: str | os.PathLike[str],
         tools: Iterable[Any] | None = None,
         functions: Mapping[str, Callable[..., Any]] | None = None,
+        kinds: Iterable[Kind] = (),
         audit: AuditOption = Default.IN_HOME,
         state: StateOption = Default.IN_HOME,
         watch: bool = False,
@@ -65,15 +67,18 @@ class Guard(GuardCore):
         checked against them. `functions` can be called from rules. `audit` is a path, a structlog logger, a list of
         these, an `AuditLog` or `None`. `state` is a path, a URL, `"memory"` or a `Store`. With `watch`, the policies
         are reloaded when their files change. `clock` gives seconds since 1970. `on_question` is called, in the
-        background, with each new question.
+        background, with each new question. `kinds` are the application's own kinds of sensitive data.
         """
         started = time.time_ns()
-        active = ActivePolicies(sources, None if tools is None else schemas_by_name(tools), functions)
+        own_kinds = tuple(by_name(kinds).values())
+        active = ActivePolicies(sources, None if tools is None else schemas_by_name(tools), functions, own_kinds)
         home = home_path() if state is Default.IN_HOME else None
         idle = None if state_idle is None else _seconds("state_idle", state_idle)
         manager = StateManager(open_state(state), clock, idle)
         log = open_log(audit)
-        notify = None if on_question is None else _notifications(on_question, active, log)
+        if log is not None and own_kinds:
+            log.add_kinds(own_kinds)
+        notify = None if on_question is None else _notifications(on_question, active, log, own_kinds)
         active.start(manager, home, log, QuestionSettings(_seconds("question_ttl", question_ttl), notify))
         guard = cls(active)
         guard._notifications = notify
@@ -151,11 +156,13 @@ class Guard(GuardCore):
         return session_scope(session, context)
 
 
-def _notifications(on_question: Any, active: ActivePolicies, log: AuditLog | None) -> Notifications:
+def _notifications(
+    on_question: Any, active: ActivePolicies, log: AuditLog | None, kinds: Iterable[Kind]
+) -> Notifications:
     if not callable(on_question):
         raise GuardrailsError("`on_question` must be a function of the question")
-    if log is not None and isinstance(getattr(on_question, "masker", None), Masker):
-        on_question.masker = on_question.masker.joined(log.masker)
+    if isinstance(masker := getattr(on_question, "masker", None), Masker):
+        on_question.masker = masker.joined(log.masker if log else Masker(kinds, (), masker.pseudonyms))
 
     def log_failure(question: Question, error: str) -> None:
         active.runner.note("notification_failed", active.manager.clock(), question=question.id, error=error)

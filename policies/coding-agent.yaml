@@ -44,6 +44,7 @@ include:
       tools: [WebFetch, WebSearch, mcp__*]
       result_tools: [Bash, BashOutput, TaskOutput, PowerShell, Monitor, Grep, Read, ReadMcpResource*, mcp__*]
       mask_answers: false
+      marker_tools: [mcp__*]
 defs:
   workspace: context.?workspace.orValue(".")
   cwd: context.?cwd.orValue(defs.workspace)
@@ -110,7 +111,7 @@ rules:
     effect: ask
     reason: this pattern reaches outside the workspace or into secret files, so it needs approval
   - id: masked-text
-    tool: [Write, Edit, MultiEdit, NotebookEdit]
+    tool: [Write, Edit, MultiEdit, NotebookEdit, Bash, PowerShell]
     when: strings(args).exists(s, s.contains("[REDACTED:secret]"))
     effect: ask
     reason: this would write a mask over a real value; edit around the masked text

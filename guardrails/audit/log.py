@@ -19,7 +19,7 @@ from guardrails.audit.observer import Observer
 from guardrails.audit.record import Record, blank_note, open_fields, timestamp
 from guardrails.events import Cause, Decision
 from guardrails.home import home_folder
-from guardrails.sensitive import KINDS, redact
+from guardrails.sensitive import KINDS, Kind, Kinds, redact
 
 if TYPE_CHECKING:
     from guardrails.audit.log_file import RecordLogger
@@ -51,7 +51,7 @@ class AuditLog:
         self,
         *destinations: Destination,
         mask_paths: Iterable[str] = (),
-        kinds: Iterable[str] = KINDS,
+        kinds: Kinds = KINDS,
         content: bool = False,
         rotate_bytes: int | None = ROTATE_BYTES,
         retention: timedelta | None = None,
@@ -70,9 +70,14 @@ class AuditLog:
         key = key_from_environment()
         self._content = content
         self.masker = Masker(kinds, mask_paths, Pseudonyms(key, self.paths[0] if self.paths else None))
-        self._decisions = DecisionMasker(self.masker)
         self._receivers = [_receiver(each) for each in given if not isinstance(each, str | os.PathLike)]
         self._files = [_open(path, Chain(key), rotate_bytes, retention) for path in self.paths]
+        self.add_kinds(())
+
+    def add_kinds(self, kinds: Iterable[Kind]) -> None:
+        """Mask these kinds too from now on. A guard calls this with the application's own."""
+        self.masker = self.masker.joined(Masker(kinds, (), self.masker.pseudonyms))
+        self._decisions = DecisionMasker(self.masker)
         for observer in self._observers:
             observer.join(self.masker)
 

@@ -17,6 +17,7 @@ def pytest_addoption(parser: "pytest.Parser") -> None:
     parser.addini("guardrails", summary, type="bool", default=False)
     parser.addini("guardrails_tools", "the tools' schemas, as for `guardrails test --tools`")
     parser.addini("guardrails_functions", "the application's functions, as for `guardrails test --functions`")
+    parser.addini("guardrails_kinds", "the application's kinds of sensitive data, as for `guardrails test --kinds`")
 
 
 def pytest_collect_file(file_path: Path, parent: "pytest.Collector") -> "pytest.Collector | None":

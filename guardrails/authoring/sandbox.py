@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from guardrails.engine.approvals.workflow import Approvals
 from guardrails.engine.decide.plans import RuleIndex
@@ -16,12 +16,16 @@ from guardrails.policy.loader import load_policies
 from guardrails.policy.rules import Rule
 from guardrails.state import StateManager, open_store
 
+if TYPE_CHECKING:
+    from guardrails.sensitive import Kind
+
 
 class Application(NamedTuple):
     """What the application would pass to `Guard.load`."""
 
     tools: Iterable[Any] | None = None
     functions: Mapping[str, Callable[..., Any]] | None = None
+    kinds: Sequence["Kind"] = ()
 
 
 def load_index(
@@ -30,7 +34,7 @@ def load_index(
     """Load and index policies. `enforce` turns shadow mode off for all of them. Raises `PolicyError`."""
     schemas = None if application.tools is None else schemas_by_name(application.tools)
     parameters = None if schemas is None else {name: each.parameters for name, each in schemas.items()}
-    policies = load_policies(sources, parameters, application.functions, base)
+    policies = load_policies(sources, parameters, application.functions, base, kinds=application.kinds)
     if enforce:
         parts: list[Any] = [*policies.rules, *policies.trackers, *(each.document for each in policies.policies)]
         for part in parts:

@@ -18,13 +18,14 @@ def add_json(parser: argparse.ArgumentParser) -> None:
 
 
 def add_application(parser: argparse.ArgumentParser) -> None:
-    """`--tools` and `--functions`: what the application would pass to `Guard.load`."""
+    """`--tools`, `--functions` and `--kinds`: what the application would pass to `Guard.load`."""
     parser.add_argument(
         "--tools",
         metavar="SOURCE",
         help="the tools' schemas: a JSON file (FILE#KEY for one list in it), module:attribute, or mcp:COMMAND-OR-URL",
     )
     parser.add_argument("--functions", metavar="MODULE:ATTRIBUTE", help="a dict of the application's own functions")
+    parser.add_argument("--kinds", metavar="MODULE:ATTRIBUTE", help="a list of its own kinds of sensitive data")
 
 
 def require_sources(sources: list[str]) -> None:
@@ -35,11 +36,12 @@ def require_sources(sources: list[str]) -> None:
 
 
 def application(options: argparse.Namespace) -> dict[str, Any]:
-    """The `tools` and `functions` arguments of `Guard.load`."""
+    """The `tools`, `functions` and `kinds` arguments of `Guard.load`."""
     functions = None if options.functions is None else imported(options.functions)
     if functions is not None and not isinstance(functions, dict):
         raise CommandError(f"`{options.functions}` is not a dict of functions")
-    return {"tools": None if options.tools is None else read_tools(options.tools), "functions": functions}
+    tools = None if options.tools is None else read_tools(options.tools)
+    return {"tools": tools, "functions": functions, "kinds": () if options.kinds is None else imported(options.kinds)}
 
 
 def read_tools(source: str) -> list[ToolSchema]:

@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from guardrails.audit import AuditError, AuditLog
 from guardrails.engine.decide.plans import RuleIndex
@@ -20,6 +20,9 @@ from guardrails.policy.loader import PolicySet, load_policies
 from guardrails.policy.problems import PolicyError, PolicyWarning, Problem
 from guardrails.state import StateManager
 
+if TYPE_CHECKING:
+    from guardrails.sensitive import Kind
+
 
 class ActivePolicies:
     """`runner` is swapped in one assignment, so a decision needs no lock."""
@@ -32,10 +35,12 @@ class ActivePolicies:
         sources: Sequence[str | os.PathLike[str]],
         schemas: Mapping[str, ToolSchema] | None,
         functions: Mapping[str, Callable[..., Any]] | None,
+        kinds: Sequence["Kind"] = (),
     ) -> None:
         self._sources = sources
         self._schemas = schemas
         self._functions = functions
+        self._kinds = kinds
         self._base = Path.cwd()
         self._host_tools = HostTools(schemas)
         self._locks: dict[int, threading.RLock] = {}
@@ -123,7 +128,7 @@ class ActivePolicies:
 
     def _load(self) -> PolicySet:
         tools = None if self._schemas is None else {name: each.parameters for name, each in self._schemas.items()}
-        return load_policies(self._sources, tools, self._functions, self._base)
+        return load_policies(self._sources, tools, self._functions, self._base, kinds=self._kinds)
 
     def _refuse_removals(self, policies: PolicySet) -> None:
         """A file that has gone from a folder would otherwise silently take its rules with it."""

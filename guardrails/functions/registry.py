@@ -2,11 +2,11 @@
 
 import inspect
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from functools import cache, partial
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from guardrails.cel.check.types import BOOL, DYN, STRING, Type, parse_type
 from guardrails.cel.errors import CelError
@@ -22,12 +22,17 @@ from guardrails.extras import MissingExtraError
 from guardrails.functions import contents
 from guardrails.terminal import lower_start
 
+if TYPE_CHECKING:
+    from guardrails.sensitive import Kind
+
 PARSER_MODULES = {
     "shellFiles": "guardrails.functions.shell.parse.grammar",
     "shell": "guardrails.functions.shell.parse.grammar",
     "sql": "guardrails.functions.sql",
 }
 """The functions that need an optional extra, each with a module to import to check that it is installed."""
+
+_Reference = str | Callable[..., Any]
 
 _library = Library(STANDARD)
 _define = partial(_library.define, takes_frame=True)
@@ -80,6 +85,10 @@ def _imported(reference: str) -> Callable[..., Any]:
     return function
 
 
+def _resolved(reference: _Reference) -> Callable[..., Any]:
+    return _imported(reference) if isinstance(reference, str) else reference
+
+
 def _run(function: Callable[..., Any], *arguments: Any) -> Any:
     """Call a parser, converting its `ValueError` to `CelError`. Those messages never quote a value."""
     try:
@@ -88,13 +97,15 @@ def _run(function: Callable[..., Any], *arguments: Any) -> Any:
         raise CelError(str(error)) from None
 
 
-def _parse_once(reference: str, steps_per_character: int, frame: Frame, *arguments: Any, read: Any = as_data) -> Any:
+def _parse_once(
+    reference: _Reference, steps_per_character: int, frame: Frame, *arguments: Any, read: Any = as_data
+) -> Any:
     """Parse a value once for each event, however many rules read it."""
     key = (reference, *[each if type(each) is str else id(each) for each in arguments])
     if key not in frame.memo:
         frame.spend(steps_per_character * sum(len(each) for each in arguments if type(each) is str))
         try:
-            result = _run(_imported(reference), *[read(frame, each) for each in arguments])
+            result = _run(_resolved(reference), *[read(frame, each) for each in arguments])
         except CelError as error:
             result = error
         frame.memo[key] = result, arguments  # keep the arguments alive so that their ids are not reused
@@ -152,18 +163,24 @@ def _with_list(reference: str, test: Callable[[Any, Any], bool]) -> Prepared:
     )
 
 
-def _check_kinds(kinds: Any) -> None:
-    _run(_imported("sensitive:find"), "", list(map(str, kinds)) if type(kinds) is list else kinds)
-
-
 def _check_dialect(dialect: str) -> None:
     with suppress(MissingExtraError):  # the loader reports a missing extra
         _run(_imported("functions.sql:parse_sql"), "select 1", dialect)
 
 
-@_define("redact(T) -> T", "redact(T, string|list) -> T", takes_objects=True, validators={1: _check_kinds})
-def _redact(frame: Frame, value: Any, *kinds: Any) -> Any:
-    return contents.masked(frame, value, lambda data: _run(_imported("sensitive:redact"), data, *as_data(frame, kinds)))
+def _define_sensitive(library: Library, find: _Reference, redact: _Reference) -> None:
+    def check_kinds(kinds: Any) -> None:
+        _run(_resolved(find), "", list(map(str, kinds)) if type(kinds) is list else kinds)
+
+    def run_redact(frame: Frame, value: Any, *kinds: Any) -> Any:
+        return contents.masked(frame, value, lambda data: _run(_resolved(redact), data, *as_data(frame, kinds)))
+
+    library.overloads |= {"sensitive": [], "redact": []}
+    define = partial(library.define, takes_frame=True, takes_objects=True, validators={1: check_kinds})
+    define("redact(T) -> T", "redact(T, string|list) -> T")(run_redact)
+    define("sensitive(dyn) -> list[string]", "sensitive(dyn, string|list) -> list[string]")(
+        partial(_parse_once, find, 0, read=exposed)
+    )
 
 
 def _shell_files(frame: Frame, text: str, start: str) -> Any:
@@ -196,12 +213,7 @@ _add_parser("sql(string)", "functions.sql:parse_sql", _SQL)
 _add_parser("sql(string, string)", "functions.sql:parse_sql", _SQL, validators={1: _check_dialect})
 _add_parser("emails(dyn)", "functions.emails:parse_emails", Type("list", (_record(address=STRING, domain=STRING),)))
 _add_parser("json(string)", "functions.registry:read_json", DYN)
-_define(
-    "sensitive(dyn) -> list[string]",
-    "sensitive(dyn, string|list) -> list[string]",
-    takes_objects=True,
-    validators={1: _check_kinds},
-)(partial(_parse_once, "sensitive:find", 0, read=exposed))
+_define_sensitive(_library, "sensitive:find", "sensitive:redact")
 _define(".glob(string, string|list) -> bool")(_with_list("functions.glob:Globs", lambda text, globs: globs.match(text)))
 
 _define("url(string) -> url")(lambda frame, text: UrlValue(_parse_once("functions.url:parse_link", 1, frame, text)))
@@ -238,11 +250,14 @@ class FunctionError(GuardrailsError, ValueError):
     """An entry of `functions=` cannot be used."""
 
 
-def policy_library(functions: Mapping[str, Callable[..., Any]]) -> Library:
+def policy_library(functions: Mapping[str, Callable[..., Any]], kinds: Iterable["Kind"] = ()) -> Library:
     """Return the library of functions that a policy can call, including the application's own `functions`."""
     if not isinstance(functions, Mapping):
         raise FunctionError('`functions` maps names to functions: `{"name": function}`')
-    library = Library(_library) if functions else _library
+    library = Library(_library) if functions or kinds else _library
+    if kinds:
+        own = _imported("functions.sensitive_data:PolicyKinds")(kinds)
+        _define_sensitive(library, own.find, own.redact)
     for name, function in functions.items():
         if not (isinstance(name, str) and name.isascii() and name.isidentifier() and callable(function)):
             raise FunctionError(f"`functions` maps names to functions, and `{name}` is not such an entry")

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from guardrails.cel.check.json_schemas import type_of_schema
 from guardrails.events import Effect, strongest
@@ -17,6 +17,9 @@ from guardrails.policy.lint.type_check import PolicyChecker, unreachable_asks
 from guardrails.policy.problems import PolicyError, Problem, in_order, raise_errors
 from guardrails.policy.rules import Policy
 from guardrails.policy.source.includes import IncludeResolver
+
+if TYPE_CHECKING:
+    from guardrails.sensitive import Kind
 
 
 class PolicySet:
@@ -72,6 +75,7 @@ def load_policies(
     functions: Mapping[str, Callable[..., Any]] | None = None,
     base: Path | None = None,
     check: bool = True,
+    kinds: Sequence["Kind"] = (),
 ) -> PolicySet:
     """Load and check policies. Raises `PolicyError` listing every mistake.
 
@@ -82,7 +86,7 @@ def load_policies(
         raise PolicyError([Problem("no policy was given", help="name a file, a folder or `pack:NAME`")])
     resolver = IncludeResolver(base or Path.cwd())
     resolver.resolve(sources)
-    problems, library, order = resolver.problems, policy_library(functions or {}), count()
+    problems, library, order = resolver.problems, policy_library(functions or {}, kinds), count()
     loaded = PolicySet([PolicyBuilder(each, library, problems, order).build() for each in resolver.documents])
     problems += loaded.check(tools or {}, complete=tools is not None) if check else []
     raise_errors(problems)

@@ -6,30 +6,43 @@ from typing import Any
 
 import orjson
 
-from guardrails.sensitive.detectors import labelled_values, secret_names
-from guardrails.sensitive.scanner import ScanStats, TextScanner, detector_bytes, marker
-
-# What a key implies about its value: the kind and, for a secret, the word in the key that indicates it.
-Hint = tuple[str, bytes]
+from guardrails.sensitive.detectors import labels, secret_names
+from guardrails.sensitive.detectors.base import cached_regex
+from guardrails.sensitive.detectors.labels import Hint
+from guardrails.sensitive.findings import Replace, marker, replaced
+from guardrails.sensitive.scanner import ScanStats, TextScanner, detector_bytes
 
 # In a map under a name such as `credentials`, these keys hold metadata, not the secret itself.
 _DESCRIPTIVE_KEYS = frozenset(
     {"type", "title", "description", "format", "name", "id", "user", "username", "minLength", "maxLength"}
 )
+# In `{"name": "DB_PASSWORD", "value": x}` and `{"selector": "#password", "text": x}`, one entry names the other.
 _NAMING_KEYS = ("name", "Name", "key", "Key")
+_FIELD_KEYS = ("selector", "locator", "css", "xpath", "element", "field", "label", "placeholder", "target", "id")
+_VALUE_KEYS = frozenset({"value", "Value", "text", "keys", "input"})
+# In `{"columns": ["user", "password"], "rows": [[…]]}`, one entry names the columns of the other.
+_HEADER_KEYS = ("columns", "headers", "header", "fields")
 _HEADERS = ("authorization", "proxy-", "x-", "cookie", "set-cookie", "password", "api")
-_SHORTEST_CARD = 10**12
+_SHORTEST_CARD = 10**11
 _LONGEST_NUMBER = 10**19
 # Long lists are pre-checked as JSON, in chunks. This is done only near the top, or each level would rescan the data.
 _CHUNK_SIZE = 32
+_CHUNKS_PER_BLOCK = 32
 _DEEPEST_SCREENED = 4
 _ONLY_PLAIN = orjson.OPT_PASSTHROUGH_DATACLASS | orjson.OPT_PASSTHROUGH_DATETIME | orjson.OPT_PASSTHROUGH_SUBCLASS
+_COLUMN_NAME = r"[^\W\d][\w .#/()-]{0,63}"
+
+_Items = list[Any] | tuple[Any, ...]
+_Columns = tuple[Hint | None, ...]
 
 
 class Redaction:
     """One pass over one value. Containers are copied only where something in them changes."""
 
-    def __init__(self, scanner: TextScanner, paths: list[str] | None = None, at: str = "") -> None:
+    def __init__(
+        self, scanner: TextScanner, paths: list[str] | None = None, at: str = "", replace: Replace | None = None
+    ) -> None:
+        self._replace = replace
         self.stats = ScanStats()
         self._scanner = scanner
         self._paths = paths
@@ -60,19 +73,15 @@ class Redaction:
         raise TypeError(f"cannot scan a value of type `{type(value).__name__}`")
 
     def _text(self, text: str, hint: Hint | None) -> str:
-        masked = self._scanner.mask(text, self.stats)
-        if hint:
-            # Check the masked text too, so that a second redaction never finds more than the first.
-            return self._mask_by_hint(text, hint) or self._mask_by_hint(masked, hint) or masked
-        return masked
+        findings, masked = self._scanner.scan(text, self.stats)
+        # Check the masked text too, so that a second redaction never finds more than the first.
+        if hint and any(labels.fits(hint, detector_bytes(each), is_key=True) for each in {text, masked}):
+            return self._whole(hint[0], text)
+        return replaced(text, findings, self._replace) if self._replace and findings else masked
 
-    def _mask_by_hint(self, text: str, hint: Hint) -> str | None:
-        kind, word = hint
-        data = detector_bytes(text)
-        if secret_names.is_secret(word, data, is_key=True) if kind == "secret" else labelled_values.fits(kind, data):
-            self.stats.kinds.add(kind)
-            return marker(kind)
-        return None
+    def _whole(self, kind: str, text: str) -> str:
+        self.stats.kinds.add(kind)
+        return self._replace(kind, text) if self._replace else marker(kind)
 
     def _number(self, number: float, hint: Hint | None) -> object:
         if not hint and abs(number) < _SHORTEST_CARD:
@@ -82,19 +91,28 @@ class Redaction:
         if not (abs(number) < limit and number % 1 == 0):
             if not hint or hint[1] not in (secret_names.PASSWORD, secret_names.KEY):
                 return number
-            self.stats.kinds.add("secret")
-            return marker("secret")
+            return self._whole("secret", str(number) if abs(number) < 10**100 else "")
         text = str(abs(int(number)))
         masked = self._text(text, hint)
         return number if masked is text else masked
 
-    def _sequence(self, items: list[Any] | tuple[Any, ...], hint: Hint | None) -> object:
+    def _sequence(self, items: _Items, hint: Hint | None, columns: _Columns = (), header: object = None) -> object:
+        """`columns` holds a hint for each item. `header` names the columns, if the items are the rows of a table."""
         copy = None
-        is_screened = len(items) > _CHUNK_SIZE and not hint and len(self._current_path) <= _DEEPEST_SCREENED
+        # Without a header, the first row may be one.
+        row_hints = self._column_hints(header or (items[0] if len(items) > 1 and _is_row(items[1]) else None))
+        if row_hints and not header and len(row_hints) == 2 and row_hints[0]:
+            row_hints = ()  # pairs of a name and a value
+        is_screened = len(items) > _CHUNK_SIZE and len(self._current_path) <= _DEEPEST_SCREENED
+        is_screened = is_screened and not (hint or columns or row_hints)
         for index in self._suspects(items) if is_screened else range(len(items)):
             item, previous = items[index], (copy or items)[index - 1] if index else None
             self._current_path.append([index])
-            masked = self.apply(item, self._argument_hint(previous, item, len(items)) or hint)
+            if row_hints and (index or header) and _is_row(item) and len(item) == len(row_hints):
+                masked = self._sequence(item, hint, row_hints)
+            else:
+                own_hint = columns[index] if columns else self._argument_hint(previous, item, len(items))
+                masked = self.apply(item, own_hint or hint)
             self._current_path.pop()
             if masked is not item:
                 copy = copy or list(items)
@@ -103,39 +121,68 @@ class Redaction:
             return items
         return tuple(copy) if isinstance(items, tuple) else copy
 
-    def _suspects(self, items: list[Any] | tuple[Any, ...]) -> Iterator[int]:
-        for start in range(0, len(items), _CHUNK_SIZE):
-            # Include the previous item, which may be a flag such as `--password`.
-            chunk = items[max(0, start - 1) : start + _CHUNK_SIZE]
-            try:
-                is_suspect = self._scanner.suspects(orjson.dumps(chunk, option=_ONLY_PLAIN))
-            except TypeError:
-                is_suspect = True
-            if is_suspect:
-                yield from range(start, min(start + _CHUNK_SIZE, len(items)))
+    def _column_hints(self, header: Any) -> _Columns:
+        if not _is_row(header):
+            return ()
+        names = [each.get("name") if isinstance(each, dict) else each for each in header]
+        if not all(isinstance(name, str) and cached_regex(_COLUMN_NAME).fullmatch(name) for name in names):
+            return ()
+        hints = tuple(map(self._hint, names))
+        return hints if any(hints) else ()
+
+    def _suspects(self, items: _Items) -> Iterator[int]:
+        block_size = _CHUNK_SIZE * _CHUNKS_PER_BLOCK
+        for block in range(0, len(items), block_size):
+            if len(items) <= block_size or self._is_suspect(items, block, block_size):
+                for start in range(block, min(block + block_size, len(items)), _CHUNK_SIZE):
+                    if self._is_suspect(items, start, _CHUNK_SIZE):
+                        yield from range(start, min(start + _CHUNK_SIZE, len(items)))
+
+    def _is_suspect(self, items: _Items, start: int, count: int) -> bool:
+        # Include the previous item, which may be a flag such as `--password`.
+        try:
+            return self._scanner.suspects(orjson.dumps(items[max(0, start - 1) : start + count], option=_ONLY_PLAIN))
+        except TypeError:
+            return True
 
     def _map(self, mapping: dict[Any, Any], inherited: Hint | None) -> object:
         entries: list[tuple[object, object]] = []
         name: object
         changed = False
         repeats: dict[object, int] = {}
+        if inherited and _is_package(mapping):
+            inherited = None
         for key, value in mapping.items():
             if type(key) is str and len(key) <= secret_names.LONGEST_NAME and _is_ordinary(key, self._scanner):
                 name, hint = key, None
             else:
                 name, hint = self._name_and_hint(key, mapping, repeats)
-            if not hint and key in ("value", "Value"):
-                hint = next(filter(None, (self._hint(mapping.get(naming)) for naming in _NAMING_KEYS)), None)
+            if not hint and key in _VALUE_KEYS:
+                hint = self._sibling_hint(key, mapping)
             if not hint and inherited and key not in _DESCRIPTIVE_KEYS:
                 hint = inherited
             self._current_path.append(name)
             if name is not key:
                 self._record()
-            masked = self.apply(value, hint)
+            if type(value) is list and value and _is_row(value[0]):
+                header = next((mapping[each] for each in _HEADER_KEYS if each != key and each in mapping), None)
+                masked = self._sequence(value, hint, header=header)
+            else:
+                masked = self.apply(value, hint)
             self._current_path.pop()
             changed = changed or name is not key or masked is not value
             entries.append((name, masked))
         return dict(entries) if changed else mapping
+
+    def _sibling_hint(self, key: str, mapping: dict[Any, Any]) -> Hint | None:
+        for naming in _NAMING_KEYS if key in ("value", "Value") else ():
+            if hint := self._hint(mapping.get(naming)):
+                return hint
+        for naming in _FIELD_KEYS if "secret" in self._scanner.kinds else ():
+            field = mapping.get(naming)
+            if isinstance(field, str) and cached_regex(secret_names.PASSWORD_FIELD).fullmatch(detector_bytes(field)):
+                return "secret", secret_names.PASSWORD
+        return None
 
     def _name_and_hint(
         self, key: object, mapping: dict[Any, Any], repeats: dict[object, int]
@@ -174,6 +221,15 @@ class Redaction:
             self._paths.append(path)
 
 
+def _is_row(value: object) -> bool:
+    return isinstance(value, list | tuple)
+
+
+def _is_package(mapping: dict[Any, Any]) -> bool:
+    """Whether this is the entry of a package in a lock file, which may have a name such as `cookie`."""
+    return "version" in mapping and not mapping.keys().isdisjoint(("resolved", "integrity", "hashes", "license"))
+
+
 def _step(step: object) -> str:
     if isinstance(step, list):
         return f"[{step[0]}]"
@@ -199,15 +255,10 @@ def _unique_key(name: object, mapping: dict[Any, Any], repeats: dict[object, int
 @lru_cache(maxsize=4096)
 def _is_ordinary(key: str, scanner: TextScanner) -> bool:
     """Whether a key contains nothing sensitive and does not mark its value as sensitive."""
-    return scanner.mask(key, ScanStats()) is key and not _key_hint(key, scanner)
+    return not scanner.scan(key, ScanStats())[0] and not _key_hint(key, scanner)
 
 
 @lru_cache(maxsize=4096)
 def _key_hint(key: str, scanner: TextScanner) -> Hint | None:
     name = detector_bytes(key)
-    if not scanner.may_be_label(name):
-        return None
-    if "secret" in scanner.kinds and (word := secret_names.secret_word(name)):
-        return "secret", word
-    kind = labelled_values.labelled_kind(name)
-    return (kind, b"") if kind and kind in scanner.kinds else None
+    return labels.hint_of(name, scanner.kinds) if scanner.may_be_label(name) else None

@@ -1,22 +1,28 @@
 """Running the detectors over one text."""
 
 from collections.abc import Iterable
-from functools import cache, lru_cache
+from functools import lru_cache
 from hashlib import blake2b
 
 from guardrails.sensitive.detectors import (
     accounts,
-    contacts,
+    columns,
+    emails,
+    ip_addresses,
     labelled_values,
+    labels,
     named_secrets,
+    phones,
+    private_keys,
     secret_names,
     tokens,
     urls_and_headers,
 )
 from guardrails.sensitive.detectors.base import any_of, cached_regex, forget_after_fork
+from guardrails.sensitive.findings import Finding, before_edits, in_characters, marker, merged, replaced
+from guardrails.sensitive.kinds import BUILT_IN_KINDS, Kind, KindError, name_of
 
-KINDS = ("secret", "card", "iban", "email", "phone", "ssn")
-_ALL = frozenset(KINDS)
+Kinds = Iterable[str | Kind] | Kind
 
 # Masking one finding can expose another next to it. If that still happens after this many passes, the whole text is
 # masked.
@@ -27,17 +33,20 @@ MAX_CACHED_TEXTS = 8_192
 _MIN_CACHED_BYTES = 256
 _MAX_CACHED_FINDINGS = 16
 
-MAX_NEAR_MISSES = 50_000
-"""The limit, per value, on rejected candidates for secrets and international phone numbers, which are slow to check."""
+MAX_NEAR_MISSES = 25_000
+"""The limit, per value, on names of secrets that turn out to have no secret after them. They are slow to check."""
+BYTES_PER_EXTRA_NEAR_MISS = 100
+"""Long texts raise that limit, so that a large file is not refused for its size."""
 
-_Findings = list[tuple[int, int, str]]
-_DETECTORS = [
-    each
-    for module in (tokens, named_secrets, urls_and_headers, accounts, contacts, labelled_values)
-    for each in module.DETECTORS
-]
-_SLOW = frozenset([*named_secrets.DETECTORS, *contacts.INTERNATIONAL])
-_KEY_ENDINGS = {"secret": secret_names.ENDING} | {kind: label for kind, (label, _) in labelled_values.LABELS.items()}
+_SECRETS = (tokens, private_keys, named_secrets, urls_and_headers)
+_PERSONAL_DATA = (accounts, emails, phones, ip_addresses, labelled_values)
+_DETECTORS = [each for module in (*_SECRETS, *_PERSONAL_DATA, columns) for each in module.DETECTORS]
+_SLOW = frozenset([*named_secrets.DETECTORS, *columns.DETECTORS])
+
+# A terminal's colour code, raw or as JSON and source code write it.
+_ESCAPED_COLOUR = r"\\(?:u001[bB]|x1[bB]|033|e)\[[0-9;]{0,40}[mK]"
+_COLOUR = r"\x1b\[[0-9;]{0,40}[mK]|" + _ESCAPED_COLOUR
+_MARKER = r"\[REDACTED:\w+\]"
 
 # Each Unicode look-alike is replaced by one ASCII character, so that positions stay the same.
 _LOOK_ALIKES = (
@@ -51,10 +60,6 @@ _LOOK_ALIKES = (
 _LOOK_ALIKE = "[{0}][{0}]*".format("".join(map(chr, _LOOK_ALIKES)))
 
 
-def marker(kind: str) -> str:
-    return f"[REDACTED:{kind}]"
-
-
 def detector_bytes(text: str) -> bytes:
     """Encode `text` for the detectors: UTF-8, with look-alike characters replaced by ASCII."""
     if text.isascii():
@@ -63,61 +68,105 @@ def detector_bytes(text: str) -> bytes:
     return folded.encode("utf-8", "surrogatepass")
 
 
+def without_colours(text: str) -> str:
+    return cached_regex(_COLOUR).sub("", text) if _has_colours(text) else text
+
+
+def _has_colours(text: str) -> bool:
+    return "\x1b" in text or ("\\" in text and cached_regex(_ESCAPED_COLOUR).search(text) is not None)
+
+
 class ScanStats:
     """The kinds found and the candidates rejected so far while scanning one value."""
 
-    __slots__ = ("kinds", "near_misses")
+    __slots__ = ("kinds", "near_misses", "scanned_bytes")
 
     def __init__(self) -> None:
         self.kinds: set[str] = set()
         self.near_misses = 0
+        self.scanned_bytes = 0
 
     def add_near_miss(self) -> None:
         self.near_misses += 1
-        if self.near_misses > MAX_NEAR_MISSES:
-            raise ValueError(f"the value holds over {MAX_NEAR_MISSES:,} look-alikes of a secret or a phone number")
+        if self.near_misses > MAX_NEAR_MISSES + self.scanned_bytes // BYTES_PER_EXTRA_NEAR_MISS:
+            raise ValueError(f"the value holds over {MAX_NEAR_MISSES:,} look-alikes of a secret")
 
 
 class TextScanner:
     """Runs the detectors for some kinds. One scan for all their triggers first selects the detectors worth running."""
 
-    def __init__(self, kinds: frozenset[str]) -> None:
-        self.kinds = kinds
+    def __init__(self, kinds: tuple[str | Kind, ...]) -> None:
+        self.kinds = tuple(dict.fromkeys(map(name_of, kinds)))
+        self._custom = [kind for kind in kinds if isinstance(kind, Kind)]
         self._detectors = [detector for detector in _DETECTORS if detector.kind in kinds]
         # In JSON, a key that marks its value as sensitive is followed by a quote.
-        keys = [ending + b'"' for kind, ending in _KEY_ENDINGS.items() if kind in kinds]
+        keys = [ending + b'"' for kind, ending in labels.ENDINGS.items() if kind in kinds]
+        if "secret" in kinds:
+            keys.append(secret_names.PASSWORD_FIELD_TRIGGER)
         self._triggered = any_of([detector.trigger for detector in self._detectors] + keys)
-        self._cache: dict[bytes, _Findings] = {}
+        self._cache: dict[bytes, list[Finding]] = {}
 
     def suspects(self, json_bytes: bytes) -> bool:
+        if self._custom:
+            return True  # an application's pattern or function is written for plain text, not for JSON
         if 0x5C in json_bytes:
             # Every escape that orjson writes means the same in Python, and this codec keeps other bytes as they are.
-            json_bytes = json_bytes.decode("unicode_escape").encode("latin-1")
+            text = json_bytes.decode("unicode_escape")
+            if _has_colours(text):
+                return True
+            json_bytes = text.encode("latin-1")
         if not json_bytes.isascii():
             json_bytes = detector_bytes(json_bytes.decode())
         return self._triggered(json_bytes) is not None
 
+    def may_have_finding(self, data: bytes) -> bool:
+        return self._triggered(data) is not None
+
     def may_be_label(self, key: bytes) -> bool:
         return self._triggered(key + b'"') is not None
 
-    def mask(self, text: str, stats: ScanStats) -> str:
-        """Return `text` with its findings masked, or the same object if there are none.
+    def scan(self, text: str, stats: ScanStats) -> tuple[list[Finding], str]:
+        """The findings, in order and without overlaps, and the text with markers. Their kinds are added to `stats`."""
+        findings = self._built_in(text, stats)
+        if self._custom:
+            findings = merged(findings + self._own(text, stats))
+        if not findings:
+            return findings, text
+        for _ in range(MAX_PASSES - 1):
+            masked = replaced(text, findings)
+            # Each name with a marker after it is a near miss now, and the others have been counted.
+            counted, stats.near_misses = stats.near_misses, -len(masked)
+            exposed = self._built_in(masked, stats)
+            stats.near_misses = counted
+            if not exposed:
+                return findings, masked
+            edits = ((start, end, len(marker(kind))) for start, end, kind in findings)
+            findings = merged(before_edits(exposed, edits) + findings)
+        return [(0, len(text), exposed[0][2])], marker(exposed[0][2])
 
-        Their kinds are added to `stats`.
-        """
-        for _ in range(MAX_PASSES):
-            data = detector_bytes(text)
-            triggered = self._triggered(data)
-            findings = self._findings(data, triggered, stats) if triggered else None
-            if not findings:
-                return text
-            for _, _, kind in findings:
-                stats.kinds.add(kind)
-            text = _replace(text, data, findings)
-            last = findings[0][2]
-        return marker(last)
+    def _own(self, text: str, stats: ScanStats) -> list[Finding]:
+        findings = [(start, end, kind.name) for kind in self._custom for start, end in kind.spans(text)]
+        if findings and "[REDACTED:" in text:
+            outside = cached_regex(_MARKER).sub(lambda found: " " * len(found[0]), text)
+            findings = [finding for finding in findings if outside[finding[0] : finding[1]].strip()]
+        stats.kinds.update(kind for _, _, kind in findings)
+        return findings
 
-    def _findings(self, data: bytes, triggered: list[int], stats: ScanStats) -> _Findings:
+    def _built_in(self, text: str, stats: ScanStats) -> list[Finding]:
+        plain = without_colours(text)
+        data = detector_bytes(plain)
+        if not (triggered := self._triggered(data)):
+            return []
+        findings = self._findings(data, triggered, stats)
+        stats.kinds.update([kind for _, _, kind in findings])
+        findings = merged(findings)
+        if len(data) != len(plain):
+            findings = in_characters(findings, data)
+        if findings and plain is not text:
+            findings = before_edits(findings, ((*code.span(), 0) for code in cached_regex(_COLOUR).finditer(text)))
+        return findings
+
+    def _findings(self, data: bytes, triggered: list[int], stats: ScanStats) -> list[Finding]:
         if len(data) < _MIN_CACHED_BYTES:
             return self._search(data, triggered, stats)
         digest = blake2b(data, digest_size=32).digest()
@@ -129,56 +178,41 @@ class TextScanner:
                 self._cache[digest] = findings
         return findings
 
-    def _search(self, data: bytes, triggered: list[int], stats: ScanStats) -> _Findings:
-        detectors = [self._detectors[index] for index in sorted(triggered) if index < len(self._detectors)]
+    def _search(self, data: bytes, triggered: list[int], stats: ScanStats) -> list[Finding]:
+        stats.scanned_bytes += len(data)
         findings = []
-        for detector in detectors:
+        for detector in [self._detectors[index] for index in sorted(triggered) if index < len(self._detectors)]:
+            kind = detector.kind
             for span in detector.spans(data):
                 if span:
-                    findings.append((*span, detector.kind))
+                    findings.append((span[0], span[1], kind))
                 elif detector in _SLOW:
                     stats.add_near_miss()
-        return findings if len(findings) < 2 else sorted(findings, key=lambda finding: (finding[0], -finding[1]))
+        return findings
 
 
-def _replace(text: str, data: bytes, findings: _Findings) -> str:
-    """Replace findings with markers. Overlapping findings become one marker, of the kind that starts first."""
-    if len(findings) == 1 and len(text) == len(data):
-        start, end, kind = findings[0]
-        return text[:start] + marker(kind) + text[end:]
-    pieces = []
-    byte = character = 0
-    for start, end, kind in findings:
-        if start >= byte:
-            kept = _characters(data[byte:start])
-            pieces += [text[character : character + kept], marker(kind)]
-            byte, character = start, character + kept
-        if end > byte:
-            byte, character = end, character + _characters(data[byte:end])
-    return "".join([*pieces, text[character:]])
+def scanner_for(kinds: Kinds) -> TextScanner:
+    return _checked(kinds if type(kinds) is tuple else as_tuple(kinds))
 
 
-_CONTINUATION_BYTES = bytes(range(0x80, 0xC0))
+def as_tuple(kinds: Kinds) -> tuple[str | Kind, ...]:
+    return (kinds,) if isinstance(kinds, str | Kind) else tuple(kinds)
 
 
-def _characters(data: bytes) -> int:
-    return len(data if data.isascii() else data.translate(None, _CONTINUATION_BYTES))
-
-
-def scanner_for(kinds: Iterable[str]) -> TextScanner:
-    if kinds is KINDS:
-        return _shared(_ALL)
-    return _checked((kinds,) if isinstance(kinds, str) else tuple(kinds))
+def in_order(kinds: Kinds) -> tuple[str | Kind, ...]:
+    """The built-in kinds in their fixed order, then the application's own. Raises `KindError` for an unknown name."""
+    given = dict.fromkeys(as_tuple(kinds))
+    for kind in given:
+        if kind not in BUILT_IN_KINDS and not isinstance(kind, Kind):
+            raise KindError(f"unknown kind `{kind}`; the kinds are {', '.join(BUILT_IN_KINDS)}")
+    return (*(kind for kind in BUILT_IN_KINDS if kind in given), *(kind for kind in given if isinstance(kind, Kind)))
 
 
 @lru_cache(maxsize=256)
-def _checked(kinds: tuple[str, ...]) -> TextScanner:
-    for kind in kinds:
-        if kind not in KINDS:
-            raise ValueError(f"unknown kind `{kind}`; the kinds are {', '.join(KINDS)}")
-    return _shared(frozenset(kinds))
+def _checked(kinds: tuple[str | Kind, ...]) -> TextScanner:
+    return _shared(in_order(kinds))
 
 
-_shared = cache(TextScanner)
+_shared = lru_cache(maxsize=256)(TextScanner)
 forget_after_fork(_checked.cache_clear)
 forget_after_fork(_shared.cache_clear)

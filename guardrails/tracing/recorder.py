@@ -15,7 +15,7 @@ from guardrails.audit.masking.pseudonyms import Pseudonyms
 from guardrails.audit.observer import Observer
 from guardrails.audit.record import Record
 from guardrails.events import Decision
-from guardrails.sensitive import KINDS
+from guardrails.sensitive import KINDS, Kinds
 from guardrails.tracing.collector import Collector
 from guardrails.tracing.decisions import add_decision, hide_blocked_text, known_call, note_of
 from guardrails.tracing.process_hooks import CLOSE_SECONDS, register, register_worker_exit
@@ -43,7 +43,7 @@ class FlightRecorder(Observer):
         endpoint: str | None = None,
         headers: Mapping[str, str] | None = None,
         mask_paths: Iterable[str] = (),
-        kinds: Iterable[str] = KINDS,
+        kinds: Kinds = KINDS,
         keep_withheld: bool = False,
     ) -> None:
         if path is None and endpoint is None:

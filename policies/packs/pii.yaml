@@ -11,6 +11,8 @@ vars:
   tools: ["*"]
   except_tools: []
   mask_messages: true
+  # The tools that may not be given a marker such as `[REDACTED:email]`.
+  marker_tools: ["*"]
 rules:
   - id: in-call
     tool: ${vars.tools}
@@ -18,6 +20,13 @@ rules:
     when: size(sensitive(args, vars.block)) > 0
     effect: deny
     reason: the arguments hold personal data (${sensitive(args, vars.block).join(", ")}); leave it out
+  - id: marker-in-call
+    tool: ${vars.marker_tools}
+    when: >
+      strings(args).exists(s,
+        s.contains("[REDACTED:") && (vars.mask + vars.block).exists(kind, s.contains("[REDACTED:" + kind + "]")))
+    effect: deny
+    reason: this would put a mask in place of a real value; leave the masked text as it is, or out of the call
   - id: in-message
     hook: before_agent
     when: vars.mask_messages && size(sensitive(text, vars.block)) > 0

@@ -12,3 +12,6 @@ tests:
   - {tool: read, error: no user ann@example.com, expect: {effect: deny, reason: "no user [REDACTED:email]"}}
   - {hook: after_agent, text: Done., expect: allow}
   - {hook: after_agent, text: Call +44 20 7946 0958, expect: {effect: rewrite, text: "Call [REDACTED:phone]"}}
+  - {tool: update_user, args: {email: "[REDACTED:email]"}, expect: {effect: deny, rules: marker-in-call}}
+  - {vars: {mask: [card]}, tool: update_user, args: {email: "[REDACTED:email]"}, expect: allow}
+  - {vars: {mask: [ip]}, tool: read, result: from 203.0.113.9, expect: {result: "from [REDACTED:ip]"}}

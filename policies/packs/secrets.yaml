@@ -8,6 +8,8 @@ vars:
   result_tools: ["*"]
   # Whether the final answer is masked.
   mask_answers: true
+  # The tools that may not be given a `[REDACTED:secret]` marker.
+  marker_tools: ["*"]
 rules:
   - id: in-call
     tool: ${vars.tools}
@@ -15,6 +17,11 @@ rules:
     when: size(sensitive(args, "secret")) > 0
     effect: deny
     reason: the arguments hold a key, token or password; leave it out
+  - id: marker-in-call
+    tool: ${vars.marker_tools}
+    when: strings(args).exists(s, s.contains("[REDACTED:secret]"))
+    effect: deny
+    reason: this would put a mask in place of a real value; leave the masked text as it is, or out of the call
   - id: in-result
     hook: after_tool
     tool: ${vars.result_tools}

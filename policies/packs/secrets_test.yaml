@@ -12,3 +12,6 @@ tests:
   - {hook: after_agent, text: Done., expect: allow}
   - {hook: after_agent, text: password=hunter2, expect: {effect: rewrite, text: "password=[REDACTED:secret]"}}
   - {vars: {mask_answers: false}, hook: after_agent, text: password=hunter2, expect: allow}
+  - {tool: set_env, args: {env: [{value: "a=[REDACTED:secret]"}]}, expect: {effect: deny, rules: marker-in-call}}
+  - {vars: {except_tools: [log_in]}, tool: log_in, args: {password: "[REDACTED:secret]"}, expect: deny}
+  - {vars: {marker_tools: [save]}, tool: summarise, args: {text: "[REDACTED:secret]"}, expect: allow}

@@ -16,6 +16,7 @@ def test_a_uuid_that_starts_with_a_valid_card_number_is_left_alone():
 
 def test_near_misses_are_counted_across_a_whole_value(monkeypatch):
     monkeypatch.setattr("guardrails.sensitive.scanner.MAX_NEAR_MISSES", 10)
+    monkeypatch.setattr("guardrails.sensitive.scanner.BYTES_PER_EXTRA_NEAR_MISS", 1000)
     assert find(["password=f(x)"] * 10) == []
     with pytest.raises(ValueError, match="over 10 look-alikes"):
         find(["password=f(x)"] * 11)

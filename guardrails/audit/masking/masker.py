@@ -15,7 +15,9 @@ from guardrails.audit.masking.pseudonyms import Pseudonyms
 from guardrails.audit.record import CONTENT, Record
 from guardrails.cel.runtime.interop import SCALARS
 from guardrails.events import Event
-from guardrails.sensitive import KINDS, redact, suspect
+from guardrails.sensitive import Kinds, redact, suspect
+from guardrails.sensitive.kinds import KindError
+from guardrails.sensitive.scanner import in_order
 
 IDENTITIES = (
     ("session",),
@@ -37,11 +39,11 @@ _TOKEN_CHARACTERS = string.ascii_letters + string.digits + "+/=_.%~-"
 
 
 class Masker:
-    def __init__(self, kinds: Iterable[str], mask_paths: Iterable[str], pseudonyms: Pseudonyms) -> None:
-        self.kinds = (kinds,) if isinstance(kinds, str) else tuple(kinds)
-        for kind in self.kinds:
-            if kind not in KINDS:
-                raise AuditError(f"unknown kind `{kind}`; the kinds are {', '.join(KINDS)}")
+    def __init__(self, kinds: Kinds, mask_paths: Iterable[str], pseudonyms: Pseudonyms) -> None:
+        try:
+            self.kinds = in_order(kinds)
+        except KindError as error:
+            raise AuditError(str(error)) from None
         given = [parse_pattern(path) for path in ([mask_paths] if isinstance(mask_paths, str) else mask_paths)]
         self.patterns = [
             *given,
@@ -53,7 +55,7 @@ class Masker:
     def joined(self, other: "Masker") -> "Masker":
         """A masker that masks whatever either one does, and uses the pseudonyms of `other`."""
         both = copy.copy(other)
-        both.kinds = tuple(kind for kind in KINDS if kind in self.kinds or kind in other.kinds)
+        both.kinds = in_order((*self.kinds, *other.kinds))
         both.patterns = list(dict.fromkeys([*self.patterns, *other.patterns]))
         return both
 

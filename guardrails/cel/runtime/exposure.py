@@ -7,6 +7,8 @@ be in another, so all of them are searched.
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
+from gc import get_referents
+from operator import length_hint
 from typing import Any
 
 from guardrails.cel.errors import CelError
@@ -27,6 +29,9 @@ _only_scalars = SCALARS.issuperset
 _STEPS_PER_ITEM = 4
 _TEXT_METHODS = ("__str__", "__repr__", "__repr_args__")
 _TEXT_GENERATORS = {"argparse", "collections", "dataclasses", "pydantic", "reprlib"}
+_PLAIN = SCALARS | {dict, list}
+_LONG_LIST = 64
+_MAX_PLAIN_ITEMS = 10_000_000
 
 
 def exposed(frame: Frame, value: Any, depth: int = 0) -> Any:
@@ -39,7 +44,11 @@ def exposed(frame: Frame, value: Any, depth: int = 0) -> Any:
     depth += 1
     if cls is list:
         frame.spend(len(value) * _STEPS_PER_ITEM + 1)
-        return value if _only_scalars(map(type, value)) else [exposed(frame, item, depth) for item in value]
+        if _only_scalars(map(type, value)) or (
+            len(value) > _LONG_LIST and depth < 5 and _is_plain(frame, value, depth)
+        ):
+            return value
+        return [exposed(frame, item, depth) for item in value]
     if cls is dict:
         frame.spend(len(value) * _STEPS_PER_ITEM + 1)
         if not _only_scalars(map(type, value.values())):
@@ -52,6 +61,22 @@ def exposed(frame: Frame, value: Any, depth: int = 0) -> Any:
     copy, rest = _views(value)
     data = exposed(frame, copy, depth - 1)
     return (data, exposed(frame, rest, depth - 1)) if rest else data
+
+
+def _is_plain(frame: Frame, rows: list[Any], depth: int) -> bool:
+    """Whether `rows` holds only dicts, lists and scalars. Checking a level at a time keeps the loops in C."""
+    if ("plain", id(rows)) in frame.memo:
+        return True
+    level, count = rows, 0
+    while not _only_scalars(types := set(map(type, level))):
+        # The lengths are added up first, because a few references to one long list can stand for very many items.
+        if not types <= _PLAIN or depth >= MAX_VALUE_DEPTH or count + sum(map(length_hint, level)) > _MAX_PLAIN_ITEMS:
+            return False
+        level = get_referents(*level)  # the items of lists, the values of dicts, and any key that is not a `str`
+        count, depth = count + len(level), depth + 1
+    frame.spend(count * _STEPS_PER_ITEM)
+    frame.memo["plain", id(rows)] = rows
+    return True
 
 
 def _views(value: Any) -> tuple[Any, list[Any]]:

@@ -35,7 +35,7 @@ def run(options: argparse.Namespace) -> int:
     tools = None if given["tools"] is None else {tool.name: tool.parameters for tool in given["tools"]}
     loaded: PolicySet | None = None
     try:
-        loaded = load_policies(options.sources, tools, given["functions"])
+        loaded = load_policies(options.sources, tools, given["functions"], kinds=given["kinds"])
         problems = loaded.warnings
     except PolicyError as error:
         problems = error.problems

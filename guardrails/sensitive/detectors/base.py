@@ -16,6 +16,9 @@ Check = Callable[[bytes, int, int], Span | None]
 # Where a finding may begin: at a word boundary, or after an escape such as `\n` or `%3D` in encoded text.
 START = rb"(?:\b|_|\\[nrt]|%[0-9A-F]{2})"
 
+# Four plain words and the start of a fifth. No detector looks back past these, so a stream can be cut before them.
+PROSE = rb"(?<![^ ])(?:(?:[A-Z]?[a-z]{1,14}|I)(?:'[a-z]{1,2})? ){4}[A-Za-z]"
+
 cached_regex = cache(re.compile)
 
 
@@ -42,6 +45,9 @@ class Detector:
         self.pattern = pattern
         self.check = check
         self.trigger = trigger or pattern
+
+    def search(self, data: bytes, position: int) -> Any:
+        return _searcher(self.pattern).search(data, position)
 
     def spans(self, data: bytes) -> Iterator[Span | None]:
         """The findings, and `None` for each candidate that is rejected."""
@@ -84,10 +90,10 @@ def match_before(pattern: bytes, data: bytes, position: int, reach: int = 48) ->
 
 
 def digits(data: bytes) -> str:
-    return data.translate(None, _NOT_DIGITS).decode()
+    return data.translate(None, NOT_DIGITS).decode()
 
 
-_NOT_DIGITS = bytes(byte for byte in range(256) if not 0x30 <= byte <= 0x39)
+NOT_DIGITS = bytes(byte for byte in range(256) if not 0x30 <= byte <= 0x39)
 
 
 @cache
@@ -105,6 +111,7 @@ def _options() -> Any:
     options = re2.Options()
     options.encoding = re2.Options.Encoding.LATIN1
     options.log_errors = False
+    options.max_mem = 32 * 2**20
     return options
 
 

@@ -1,24 +1,27 @@
 """Secrets that follow their name in a text: `password=x`, `--token x`, `my password is x`."""
 
 from guardrails.sensitive.detectors import secret_names
-from guardrails.sensitive.detectors.base import Detector, Span, cached_regex, match_before
+from guardrails.sensitive.detectors.base import PROSE, Detector, Span, cached_regex, match_before
 from guardrails.sensitive.detectors.source_code import is_code_or_prose
 
 # Only this many bytes of a value are checked, so that rejecting one takes bounded time. A secret is masked in full.
-_MAX_CHECKED_BYTES = 256
+_MAX_CHECKED_BYTES = 128
 
 _SIGN = rb"""(?:\\*["'`]\]?|\*\*)?[ \t]*(?:=>|:=|[:=]|%3[Dd])"""
-_ANNOTATION = rb"[ \t]*(?:str|String|string|&str|bytes|SecretStr)[ \t]*="
+_ANNOTATION = rb"[ \t]*(?:str|String|string|&str|bytes|SecretStr|Final(?:\[str\])?|Optional\[str\]|str \| None)[ \t]*="
 # The value may be on the next line, if it is alone there and does not look like a statement or another setting.
 _ALONE = rb"""(?:["'][^"'\n]+["'],?|(?=\S*[\dA-Z])[\w+/!@#$%^&-]{6,}=*)\r?(?:\n|\Z)"""
 _SPACE = rb"(?:\*\*[ \t])?[ \t]*+(?:\r?\n[ \t]*+(?=%s))?" % _ALONE
-_OPENING = rb"""[bru]?(\\*["'`])"""
-_BARE = rb"""(?:(?![,;&](?:[A-Za-z_][\w.-]{1,40}[=:]|[a-z]=)|\\+[nr"']|</|\)\]\(|["'`](?!\w))\S)++"""
+_ASSIGNMENT = b"(?:%s)(?:%s)?%s" % (_SIGN, _ANNOTATION, _SPACE)
+_OPENING = rb"""[bruf]?(\\*["'`])"""
+_BARE = rb"""(?:[^\s,;&\\<)"'`]++|(?![,;&](?:[A-Za-z_][\w.-]{1,40}[=:]|[a-z]=)|\\+[nr"']|</|\)\]\(|["'`](?!\w))\S)++"""
 _YAML_BLOCK = rb"[|>][+-]?\r?\n( ++)(\S[^\r\n]*+(?:\r?\n\1[^\r\n]*+)*+)"
 # In an env file the value is the rest of the line, including any punctuation.
 _ENV_NAME = rb"(?:\A|\n|export |- )[A-Z][A-Z0-9_]*"
-_ENV_VALUE = rb"""=(?!\$[({]|\$[A-Z_]+[;&/]|\[REDACTED:)([^\s"'`\\]{1,256}+)(?=\s|\Z)"""
+_ENV_VALUE = rb"""=(?!\$[({]|<%[= -]|\$[A-Z_]+[;&/]|\[REDACTED:)([^\s"'`\\]{1,256}+)(?=\s|\Z)"""
 _PAIR_GAP = rb"""["'](?:, ?| value=)| +"""
+_CLASS_NAME = rb"(?:[A-Z]{1,6}[a-z]{2,}+)++[A-Z]*"
+_UP_TO_PROSE = rb".*(?=%s)" % PROSE
 _SCHEME = rb"(?i:bearer|basic|token|bot|apikey|api-key|key|negotiate|ntlm|ssws) +"
 
 
@@ -37,7 +40,24 @@ def _value(data: bytes, position: int, limit: int) -> tuple[int, int, bool]:
     return position, position + len(match[0].rstrip(b",;)}")) if match else position, False
 
 
-def _secret_at(data: bytes, position: int, word: bytes, sign: bytes) -> Span | None:
+def _line_before(data: bytes, end: int) -> bytes:
+    line = data[max(0, end - 120) : end].rpartition(b"\n")[2]
+    prose = line.count(b" ") > 3 and cached_regex(_UP_TO_PROSE).match(line)
+    return line[prose.end() :] if prose else line
+
+
+def _repeats_name(before: bytes, value: bytes) -> bool:
+    """Whether a constant only spells its own name, as in `ACCESS_TOKEN = "accessToken"`."""
+    letters = value.translate(None, b"_-. ").lower()
+    name = cached_regex(rb"[\w.-]*").match(before.rstrip(b"\\\"'] ")[::-1])
+    if not (name and letters.isalpha()):
+        return False
+    spelled = name[0][::-1].translate(None, b"_-.").lower()
+    shorter, longer = sorted((spelled, letters), key=len)
+    return spelled == letters or (len(shorter) > len("password") and shorter in longer and b"-" not in value)
+
+
+def _secret_at(data: bytes, position: int, word: bytes, sign: bytes, before: bytes = b"") -> Span | None:
     scheme = cached_regex(_SCHEME).match(data, position)
     if scheme:
         position = scheme.end()
@@ -49,7 +69,17 @@ def _secret_at(data: bytes, position: int, word: bytes, sign: bytes) -> Span | N
         # In `input("Password: ")` and `"token=" + token`, the quote closes a string.
         if cached_regex(rb"[)\],;]+(?:[\s.:]|\Z)|\s*[+%,.]\s|\+\w+\+?\Z").match(value):
             return None
-    elif is_code_or_prose(word, sign, value, data[end : end + 24]):
+        # In `a 'Cookie:' header`, too. And `":".join(…)` is a separator.
+        if (
+            (data.startswith(b"f", position) and b"{" in value)
+            or _repeats_name(before, value)
+            or (value[:1] == b" " and sign == sign.strip())
+            or data.startswith(b".join(", end + 1)
+        ):
+            return None
+    elif (before[:1] == b" " and _repeats_name(before, value)) or is_code_or_prose(
+        word, sign, value, before, data[end : end + 40].partition(b"\n")[0]
+    ):
         return None
     elif word in (b"cookie", b"cookies") and b"=" in value:
         return _rest(rb"""(?:[^\r\n"'\\]|(?<==)"[^"\s]*")*+""", data, start)
@@ -71,26 +101,32 @@ def _secret_word_before(data: bytes, end: int) -> bytes | None:
 def _assigned(data: bytes, start: int, end: int) -> Span | None:
     """`password=x`, `"password": "x"`, `Authorization: Bearer x`."""
     word = _secret_word_before(data, end)
-    sign = cached_regex(b"(?:%s)(?:%s)?%s" % (_SIGN, _ANNOTATION, _SPACE)).match(data, end)
+    sign = cached_regex(_ASSIGNMENT).match(data, end)
     if not word or not sign:
         return None
     is_plain = word in (secret_names.PASSWORD, secret_names.KEY)
     if (
         is_plain
+        and not data[end - 1 : end].islower()
         and (line := cached_regex(_ENV_VALUE).match(data, end))
         and match_before(_ENV_NAME, data, end, secret_names.LONGEST_NAME)
     ):
         return line.span(1) if secret_names.is_secret(word, line[1]) else None
     if data[sign.end() - 1 : sign.end() + 1] in (b"==", b"::"):
         return None
+    before = _line_before(data, end)
     # These are not assignments: `/etc/passwd: denied`, `arn:aws:secretsmanager:…:secret:name`, and the user name in
     # `//x-access-token:…@host`.
-    if sign[0][:1] == b":" and match_before(rb"/etc/\w+|://[\w-]+|\d:secret", data, end):
+    if sign[0][:1] == b":" and cached_regex(rb"/etc/\w+\Z|://[\w-]+\Z|:(?<=\d:)secret\Z").search(before):
         return None
     position = sign.end()
+    # In the shell's `${PASSWORD:-x}`, x is a default value. After `:?` or `:+`, it is a message or a flag.
+    if sign[0] == b":" and b"${" in before and cached_regex(rb"\$\{\w+\Z").search(before):
+        default = cached_regex(rb"""[-=]["']?([^\s}"'$]+)""").match(data, position)
+        return default.span(1) if default and secret_names.is_secret(word, default[1]) else None
     if is_plain and (block := cached_regex(_YAML_BLOCK).match(data, position)):
         return None if secret_names.is_placeholder(block[2]) else block.span(2)
-    return _secret_at(data, position, word, sign[0].lstrip(b"\\\"'`]"))
+    return _secret_at(data, position, word, sign[0].lstrip(b"\\\"'`]"), before)
 
 
 def _flag(data: bytes, start: int, end: int) -> Span | None:
@@ -115,7 +151,8 @@ def _paired(data: bytes, start: int, end: int) -> Span | None:
     if gap[0].strip() and not data.startswith((b'"', b"'"), gap.end()):
         return None
     span = _secret_at(data, gap.end(), word, b" = ")
-    return span if span and secret_names.looks_generated(data[span[0] : span[1]]) else None
+    value = data[span[0] : span[1]] if span else b""
+    return span if secret_names.looks_generated(value) and not cached_regex(_CLASS_NAME).fullmatch(value) else None
 
 
 def _in_sentence(data: bytes, start: int, end: int) -> Span | None:
@@ -126,6 +163,10 @@ def _in_sentence(data: bytes, start: int, end: int) -> Span | None:
         quoted or (len(value) >= 4 and cached_regex(rb"\d|[!@#$%^&]\w").search(value))
     ):
         return None
+    if b"token" in data[start:end].lower() and (b"Token" in value or not secret_names.is_secret(b"token", value)):
+        return None
+    if data.startswith(b"`", end) and cached_regex(rb"[a-z_]+(?:\.[a-z_]+)+").fullmatch(value):
+        return None  # the name of a setting
     first, last, _ = _value(data, end, len(data))
     return first, last if quoted else first + len(data[first:last].rstrip(b"."))
 

@@ -28,6 +28,14 @@ _VARIANT = (
 ENDING = rb"(?i:(?:%s|%s|%s)%s|%s)" % (_PASSWORD, _CERTAIN, _LIKELY, _VARIANT, _SHORT)
 LONGEST_NAME = 64
 
+# A selector or description of a form's field for a password: `#password`, `input[name="passwd"]`, `Password field`.
+_FIELD_WORD = rb"pass(?:word|wd|phrase|code)|pwd"
+PASSWORD_FIELD = (
+    rb"""(?i:[^\n]{0,80}(?:%s)(?:[ _-]?(?:field|input|box|text ?box|confirm|confirmation|\d))*(?:\\?["']|[\]):*])*)"""
+    % _FIELD_WORD
+)
+PASSWORD_FIELD_TRIGGER = rb"(?i:%s)" % _FIELD_WORD
+
 _NAME = rb"(?i:(%s)|(%s)|(%s))(?i:%s)\Z|(?:(?<![A-Za-z])|(?<=[a-z])(?=[A-Z]))(?i:(%s))\Z" % (
     _PASSWORD,
     _CERTAIN,
@@ -38,21 +46,46 @@ _NAME = rb"(?i:(%s)|(%s)|(%s))(?i:%s)\Z|(?:(?<![A-Za-z])|(?<=[a-z])(?=[A-Z]))(?i
 _NAME_BYTES = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-. \xc3\xb1"
 _NOT_SECRET = (
     rb"(?i)(?:(?:page|paging|pagination|next|prev|previous|continuation|cursor|sync|resume|idempotency|cancel"
-    rb"|cancellation|max|min|per|first|last|start|end|stop|eos|bos|pad|unk|sep|cls|mask)[_ -]?token"
-    rb"|(?:pub|public|publishable|cache|idempotency|object|s3|partition|primary|sort|site)_key"
-    rb"|(?:\b|_)(?:has|is|use|show|require|requires|needs)[_-]\w+)\Z"
+    rb"|cancellation|max|min|per|first|last|start|end|stop|eos|bos|pad|unk|sep|cls|mask"
+    rb"|publickey|public_key)[_ -]?token"
+    rb"|(?:pub|public|publishable|cache|idempotency|object|s3|partition|primary|sort|site)_key|with(?:credentials|xsrftoken)"
+    rb"|(?:\b|_)(?:has|is|use|show|hide|require|requires|needs|allow|forgot|random)[_-]\w+)\Z"
 )
 _PLACEHOLDER = (
     rb"(?is)\s*(?:(?:bearer|basic|token) +)?(?:|(?-i:\$[A-Z_][A-Z0-9_]*|\$[a-z_]+|\$[a-z]+[A-Z][A-Za-z]+)|\$\d"
-    rb"|\$env:\w+|\$\{[^}]*\}+|\$\(.*\)|#?\{\{.*\}\}|#?\{[\w.\[\]'()]*\}|<[\w .-]+>|%\w+%|%(?:\(\w+\))?s"
+    rb"|\$env:\w+|\$\{[^}]*\}+|\$\(.*\)"
+    rb"|\$\{\w+:?\?.*|<%[=-]?(?: .*|\w+[.\[].*)?|<\?(?:=|php).*|#?\{\{.*\}\}"
+    rb"|#?\{[\w.\[\]'()!]*\}|\{\w*![rs]|\{\}:\{\}|<[\w .-]+>|%\w+%|%(?:\(\w+\))?s(?::%s)?"
     rb"|\[REDACTED(?::\w+)?\]|\*+|x{3,}|\.{3,}|[?-]|(?:\xe2\x80[\xa2\xa6])+|[a-z_-]{2,8}(?:\.{3}|\xe2\x80\xa6)"
     rb"|your[_ -][a-z_ -]+|redacted"
-    rb"|(?-i:[A-Z_]+_(?:KEY|TOKEN|SECRET|PASSWORD))|none|null|nil|undefined|true|false|n/a|string|required|optional)\s*"
+    rb"|(?-i:[A-Z_]+_(?:KEY|TOKEN|SECRET|PASSWORD))|none|null|nil|undefined|true|false|n/a|string|required|optional"
+    rb"|yes|no|on|off|enabled|disabled|:?\*{3,}|(?:\$\{[^}]*\}|<\w+>|\{\w+\})(?:[:@ ](?:\$\{.*|<\w+>|\{\w+\}))+)\s*"
 )
 _EVERYDAY = (
     rb"(?s)[A-Za-z][a-z]{0,15}(?:(?:[ _-][A-Za-z]|[A-Z][a-z]{2})[a-z]{0,15})*+[.!?]?"
-    rb"|.{1,5}|[A-Z]{1,12}(?:_[A-Z]{1,12})*"
+    rb"|.{1,5}|#[0-9A-Fa-f]{6}|[A-Z]{1,12}(?:_[A-Z]{1,12})*"
 )
+# Values that are about a secret, or about something else with the same name: a package's version, an endpoint, a
+# template, and a label or message.
+_VERSION = rb"(?:[\^~]|[<>=~!]=?|npm:[\w@/-]+@\^?)? ?v?\d{1,4}\.[\dx*]{1,4}(?:\.[\dx*]{1,5})(?:[-+][\w.]{1,24})?"
+_NOT_A_VALUE = (
+    rb"(?s)(?:%s(?: \|\| | - | |, ?|\Z)|(?:[\^~]|[<>]=?) ?\d{1,3}(?:\.[\dx]{1,3})?(?: \|\| | |\Z))+"
+    rb"|(?:workspace|catalog):.*|/\^.*"
+    rb"|https?://(?!.*[A-Za-z0-9]{20})[\w.:/{}$%%-]+|(?:[A-Za-z]+ )?\$\{[\w.]+[(.].*"
+    rb"|(?:Password|Passphrase|Passwort|Token|Secret):?"
+    rb"|(?=\D*\Z)(?:(?:[A-Z\x80-\xff]\S*+)(?: \S++){2,}(?<=[a-z][.?])|(?=\S+ \S)(?:[A-Z\x80-\xff].*?|\w+ (?=must ))?"
+    rb"(?i:\b(?:pass(?:words?|phrase|wort)|token|api key|(?:is|are) required|invalid|must|cannot)\b).*)"
+) % _VERSION
+# Under an everyday name, these are a pattern, a grammar rule, a format or a phrase.
+_NOT_A_TOKEN = (
+    rb"(?s)[\[({^<*].*|\.[a-z_.]+|[\w-]{1,15}=|\d\*.*|.*\\[wWdDsSb].*|[^=]*\s.*|[\w./-]+\.(?:[cm]?js|ts|json|py)"
+)
+# Keys and tokens are issued, so one that is made of words such as these stands in for a real one.
+_DUMMY = (
+    rb"(?i)(?:bearer )?(?:(?:[a-z]{1,12}[_/-]){0,3}(?:test|dummy|fake|mock|example|sample)(?:[_-][a-z]{1,12}){0,4}"
+    rb"|(?:(?!secret)[a-z]{1,12}[_/-]){0,5}(?:key|token|tok)(?:[_-]\d{1,3})?|(?-i:[A-Z]{2,6}(?:-[A-Z]{2,6})?))"
+)
+_RANDOM_RUN = rb"[a-z]\d+[A-Z]|[A-Z]\d+[a-z]|\d[a-z]+\d+[a-z]"
 _PATH = rb"(?:[~.]?/|[A-Z]:\\)(?![A-Za-z0-9]{24})[\w./\\ -]*"
 
 
@@ -92,12 +125,12 @@ def is_secret(word: bytes, value: bytes, *, is_key: bool = False) -> bool:
 
     `is_key` means that the name is a map key, and so cannot be part of a sentence.
     """
-    if is_placeholder(value):
+    if is_placeholder(value) or (len(value) <= 300 and cached_regex(_NOT_A_VALUE).fullmatch(value)):
         return False
     if word == PASSWORD:
         return True
     if word == KEY:
-        return len(value) > 1 or value.isalnum()
+        return len(value) > 2 and not cached_regex(_DUMMY).fullmatch(value)
     if word in (b"pin", b"otp"):
         return value.isdigit() and len(value) >= 4
     if word == b"mnemonic":
@@ -106,10 +139,12 @@ def is_secret(word: bytes, value: bytes, *, is_key: bool = False) -> bool:
         return (
             len(value) >= 16 and cached_regex(rb"(?=.*\d)(?=.*[A-Za-z0-9]{8})[\w+/=:-]+").fullmatch(value) is not None
         )
-    if cached_regex(_PATH).fullmatch(value):
+    if cached_regex(_PATH).fullmatch(value) or cached_regex(_DUMMY).fullmatch(value):
         return False
     if is_key and word in (b"secret", b"pass", b"pwd", b"psk", b"authorization"):
         return True
-    return cached_regex(rb"(?i)(?:bearer|basic) \S+").fullmatch(value) is not None or not cached_regex(
-        _EVERYDAY
-    ).fullmatch(value)
+    if cached_regex(rb"(?i)(?:bearer|basic|token|bot|apikey|api-key|key|negotiate|ntlm|ssws) +\S+").fullmatch(value):
+        return value[:6].lower() in (b"bearer", b"basic ") or not cached_regex(_EVERYDAY).fullmatch(value)
+    if cached_regex(_EVERYDAY).fullmatch(value):
+        return False
+    return not cached_regex(_NOT_A_TOKEN).fullmatch(value) or cached_regex(_RANDOM_RUN).search(value) is not None

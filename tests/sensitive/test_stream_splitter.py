@@ -1,0 +1,107 @@
+"""Released pieces redact to the same text as the whole, however the text arrives."""
+
+import random
+import statistics
+from pydoc_data.topics import topics
+
+import pytest
+from sensitive import labelled
+from sensitive.shared_scores import held_back
+from sensitive.test_sensitive_properties import some_text
+
+from guardrails.sensitive import KINDS, Kind, StreamSplitter, redact
+
+PLAIN = [
+    "we",
+    "The",
+    "a",
+    "of",
+    "it's",
+    "then,",
+    "done.",
+    "I",
+    "let",
+    "(see",
+    "now:",
+    "to",
+    "at",
+    "on",
+    "my",
+    "is",
+    "for",
+    "office",
+]
+LOADED = [
+    "password",
+    "token",
+    "call",
+    "phone",
+    "card",
+    "api",
+    "key",
+    "machine",
+    "login",
+    "echo",
+    "curl",
+    "docker",
+    "bearer",
+    "pass",
+    "*",
+    "#",
+    "|",
+    '"',
+    ",",
+    ";",
+    "=",
+    ":",
+]
+CASES = [labelled.build(case)[0] for case in labelled.REAL_FINDINGS + labelled.REAL_HARMLESS if isinstance(case, str)]
+
+
+def words(rng):
+    return " ".join(rng.choice(LOADED if rng.random() < 0.06 else PLAIN) for _ in range(rng.randint(1, 14)))
+
+
+def prose_with_findings(rng):
+    parts = []
+    for _ in range(rng.randint(1, 4)):
+        text = rng.choice(CASES) if rng.random() < 0.4 else some_text(rng)
+        # Words in the middle of a finding are where a wrong cut would be made.
+        if gaps := [n + 1 for n, each in enumerate(text) if each in " \n\"',|" and rng.random() < 0.15]:
+            text = f"{text[: gaps[0]]}{words(rng)}{rng.choice(['', ' '])}{text[gaps[0] :]}"
+        parts += [words(rng), rng.choice(" \n"), text, rng.choice([" ", " ", "\n", "\n\n", "\n  "]), words(rng), " "]
+    return "".join(parts)
+
+
+def pieces_of(text, kinds, sizes):
+    splitter, pieces, start = StreamSplitter(kinds), [], 0
+    while start < len(text):
+        size = next(sizes)
+        pieces.append(splitter.feed(text[start : start + size]))
+        start += size
+    return [*filter(None, pieces), splitter.finish()]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_pieces_redact_to_the_whole(seed):
+    rng, cuts = random.Random(seed), 0
+    for _ in range(250):
+        text = prose_with_findings(rng)
+        kinds = rng.choice([(*KINDS, "ip"), KINDS, ("secret",), KINDS[1:]])
+        # One character at a time gives every cut that any way of chunking can give.
+        for sizes in (iter(lambda: 1, 0), iter(lambda: rng.choice([1, 3, 9, 200]), 0)):
+            pieces = pieces_of(text, kinds, sizes)
+            assert "".join(pieces) == text
+            assert "".join(redact(piece, kinds) for piece in pieces) == redact(text, kinds), pieces
+            cuts += len(pieces) - 1
+    assert cuts > 700
+
+
+def test_little_of_ordinary_prose_is_held_back():
+    text = "\n\n".join(" ".join(paragraph.split()) for paragraph in topics["execmodel"].split("\n\n"))
+    assert statistics.median(held_back(text)) < 64
+
+
+def test_everything_is_held_for_a_kind_of_the_application():
+    splitter, text = StreamSplitter([Kind("project", "blue and green")]), "it is one of the blue and green ones\n" * 9
+    assert (splitter.feed(text), splitter.finish(), splitter.finish()) == ("", text, "")
