@@ -7,6 +7,7 @@ import sys
 from collections import UserString, namedtuple
 from dataclasses import dataclass, field
 from decimal import Decimal
+from enum import Enum
 from fractions import Fraction
 from types import SimpleNamespace
 from typing import Annotated, NamedTuple
@@ -146,6 +147,8 @@ LEAKY = {
     "alias": Aliased(user="ann", p=PASSWORD),
     "own text": Talkative(user="ann"),
     "root model": RootModel[Excluding](Excluding(**ANN)),
+    "root model of a tuple": RootModel[Login](Login(**ANN)),
+    "enum": Enum("Logins", {"ANN": Login(**ANN)}).ANN,
     "text": Text(f"ann {TOKEN}"),
     "repr": TwoFaced(),
     "sqlite": sqlite_row("select 'ann' as user, ? as password", PASSWORD),
@@ -305,6 +308,12 @@ def test_a_cap_holds_for_a_tool_that_takes_a_decimal(load, key):
 def test_the_stars_of_a_secret_are_not_compared_as_its_value(load):
     guard = load("rules: [{id: r, when: args.v == 'admin', effect: deny}]")
     assert guard.before_tool("t", {"v": SecretStr("admin")}).cause == "rule_failed"
+
+
+def test_a_question_can_hold_a_missing_time(load):
+    guard = load("rules: [{id: r, effect: ask}]")
+    question = guard.before_tool("t", {"at": pd.NaT}, session="s")
+    assert guard.resolve(question.id, approved=True).effect == "allow"
 
 
 def test_the_log_has_the_data(load, home):

@@ -11,7 +11,7 @@ from typing import Any
 from guardrails.audit.masking.paths import child_path
 from guardrails.cel.runtime.decimals import DecimalFloat
 from guardrails.cel.runtime.interop import SCALARS, for_copying, model_aliases, plain
-from guardrails.cel.runtime.objects import column_name, is_named_tuple
+from guardrails.cel.runtime.objects import column_name, is_named_tuple, unwrapped
 from guardrails.cel.runtime.values import Duration, Timestamp
 
 MAX_TEXT = 8_192
@@ -91,8 +91,8 @@ class Copier:
             return self._nested(self._sample if len(value) > MAX_FIELD_VALUES else self._list, value, value, path)
         if value is None or kind is bool or (kind is int and abs(value) < 2**63) or (kind is float and isfinite(value)):
             return value
-        if isinstance(value, Enum):
-            return self._copy(value.value, path)
+        if (inner := unwrapped(value)) is not value:
+            return self._copy(inner, path)
         if isinstance(value, str):
             return self._text(str.__str__(value), MAX_TEXT, path)
         if isinstance(value, int):
@@ -109,8 +109,6 @@ class Copier:
             if isinstance(value, Set):
                 self.inexact[path] = "set"
             return self._nested(self._list, value, value, path)
-        if getattr(kind, "__pydantic_root_model__", False):
-            return self._copy(value.root, path)
         return self._other(value, path)
 
     def _other(self, value: Any, path: str) -> Any:

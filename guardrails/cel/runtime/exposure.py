@@ -22,6 +22,7 @@ from guardrails.cel.runtime.objects import (
     reader_for,
     secret_of,
     stands_for_data,
+    unwrapped,
 )
 from guardrails.cel.runtime.values import KINDS, Optional
 
@@ -42,20 +43,21 @@ def exposed(frame: Frame, value: Any, depth: int = 0) -> Any:
     if depth > MAX_VALUE_DEPTH:
         raise CelError(TOO_DEEP)
     depth += 1
-    if cls is list:
+    if cls is list or cls is dict:
         frame.spend(len(value) * _STEPS_PER_ITEM + 1)
-        if _only_scalars(map(type, value)) or (
-            len(value) > _LONG_LIST and depth < 5 and _is_plain(frame, value, depth)
+        if cls is list and (
+            _only_scalars(map(type, value))
+            or (len(value) > _LONG_LIST and depth < 5 and _is_plain(frame, value, depth))
         ):
             return value
-        return [exposed(frame, item, depth) for item in value]
-    if cls is dict:
-        frame.spend(len(value) * _STEPS_PER_ITEM + 1)
-        if not _only_scalars(map(type, value.values())):
-            value = {key: item if type(item) in SCALARS else exposed(frame, item, depth) for key, item in value.items()}
-        if _only_scalars(map(type, value)):
-            return value
-        return dict(zip(as_data(frame, dict.fromkeys(value)), value.values(), strict=True))
+        data = value
+        for key, item in value.items() if cls is dict else enumerate(value):
+            if type(item) not in SCALARS and (inner := exposed(frame, item, depth)) is not item:
+                data = value.copy() if data is value else data
+                data[key] = inner
+        if cls is list or _only_scalars(map(type, data)):
+            return data
+        return dict(zip(as_data(frame, dict.fromkeys(data)), data.values(), strict=True))
     if cls in KINDS:
         return exposed(frame, value.value, depth) if cls is Optional else as_data(frame, value)
     copy, rest = _views(value)
@@ -89,7 +91,9 @@ def _views(value: Any) -> tuple[Any, list[Any]]:
             public = {name: item for name, item in attributes if type(item) in SCALARS and not name.startswith("_")}
             text = repr(value)
             return str(value), [None if text == object.__repr__(value) else text, secret_of(value), public]
-        copy = for_copying(value)
+        if isinstance(read, Record) and not (read.aliases or read.excluded or shows_more_than_fields(value)):
+            return read.fields(value), []
+        copy = inner if (inner := unwrapped(value)) is not value else for_copying(value)
         if name := column_name(value):
             return {name: copy}, []
         texts = [str(value), repr(value)] if _has_own_text(cls) else []
@@ -176,6 +180,8 @@ def restored(frame: Frame, value: Any, data: Any, masked: Any) -> Any:
         pairs = zip(scalars(data[1]), scalars(masked[1]), strict=True)
         found = {old: new for old, new in pairs if old is not new}
         data, masked = data[0], _without(frame, masked[0], found)
+    if type(parts) not in KINDS:
+        return restored(frame, parts, data, masked)
     if type(parts) is list and type(masked) is list:
         return [restored(frame, *each) for each in zip(parts, data, masked, strict=True)]
     if type(parts) is not dict or type(masked) is not dict:

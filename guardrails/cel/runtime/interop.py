@@ -8,7 +8,7 @@ from typing import Any
 from guardrails.cel.errors import CelError, Failure
 from guardrails.cel.runtime.decimals import DecimalFloat
 from guardrails.cel.runtime.frame import MAX_VALUE_DEPTH, TOO_DEEP, Frame
-from guardrails.cel.runtime.objects import Record, for_key, is_named_tuple, is_text, reader_for
+from guardrails.cel.runtime.objects import Record, for_key, is_named_tuple, is_text, reader_for, unwrapped
 from guardrails.cel.runtime.values import KINDS, BoolKey, Opaque, Optional, UInt
 
 SCALARS = frozenset({str, int, float, bool, bytes, type(None)})
@@ -18,6 +18,7 @@ _STEPS_PER_ITEM = 4
 
 def model_aliases(value: Any) -> dict[Any, str]:
     """For each key that `for_copying` spells differently, that spelling: a field's alias, or a position's name."""
+    value = unwrapped(value)
     if is_named_tuple(value):
         return dict(enumerate(value._fields))
     cls: type = type(value)
@@ -30,6 +31,8 @@ def for_copying(value: Any) -> Any:
     cls: type = type(value)
     if cls in KINDS:
         return value
+    if (inner := unwrapped(value)) is not value:
+        return for_copying(inner)
     data, read = readable(value), reader_for(cls)
     if isinstance(read, Record):
         return read.copy(data)
@@ -72,7 +75,7 @@ def as_data(frame: Frame, value: Any, depth: int = 0) -> Any:
     if depth > MAX_VALUE_DEPTH:
         raise CelError(TOO_DEEP)
     if type(value) is not list and type(value) is not dict:
-        value = list(value) if is_named_tuple(value) else for_copying(value)
+        value = readable(value) if is_named_tuple(unwrapped(value)) else for_copying(value)
     if type(value) is list:
         frame.spend(len(value) * _STEPS_PER_ITEM + 1)
         changes = None if _only_scalars(map(type, value)) else _changes(frame, enumerate(value), depth)

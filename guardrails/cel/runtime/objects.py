@@ -11,6 +11,7 @@ from enum import Enum
 from functools import lru_cache
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network
 from numbers import Rational
+from operator import attrgetter
 from pathlib import PurePath
 from types import SimpleNamespace
 from typing import Any
@@ -30,6 +31,15 @@ def is_one_of(cls: type, *names: str) -> bool:
     """Whether `cls` derives from one of the classes named `module:Class`."""
     places = (name.split(":") for name in names)
     return any(issubclass(cls, getattr(sys.modules.get(module), name, ())) for module, name in places)
+
+
+_WRAPPER_READERS = _member_value, _root, _version_1_root = [attrgetter(name) for name in ("value", "root", "__root__")]
+
+
+def unwrapped(value: Any) -> Any:
+    """The object inside an enum member or a pydantic root model. Any other value is returned as it is."""
+    cls: type = type(value)
+    return read(value) if (read := reader_for(cls)) and read in _WRAPPER_READERS else value
 
 
 def _decimal(number: Decimal) -> Any:
@@ -111,7 +121,7 @@ _FOREIGN: list[tuple[tuple[str, ...], Reader]] = [
     (("sqlalchemy.engine:Row",), lambda row: _labelled(row._fields, row)),
 ]
 _STANDARD: list[tuple[Any, Reader]] = [
-    (Enum, lambda member: member.value),
+    (Enum, _member_value),
     (str, lambda text: str.__getitem__(text, slice(None))),  # `str(text)` would run the subclass's `__str__`
     (int, int.__int__),
     (float, float.__float__),
@@ -160,14 +170,14 @@ def _attributes(names: Iterable[str]) -> Callable[[Any], dict[str, Any]]:
 
 def _record_reader(cls: Any) -> Reader | None:
     if getattr(cls, "__pydantic_root_model__", False) is True:
-        return lambda model: model.root
+        return _root
     if is_one_of(cls, "pydantic.main:BaseModel"):
         computed, fields = _attributes(cls.model_computed_fields), cls.model_fields.items()
         aliases = {name: field.alias for name, field in fields}
         return Record(lambda model: dict(model) | computed(model), aliases, [n for n, field in fields if field.exclude])
     if is_one_of(cls, "pydantic.v1.main:BaseModel"):
         if cls.__custom_root_type__:
-            return lambda model: model.__root__
+            return _version_1_root
         fields = cls.__fields__.items()
         excluded = [name for name, field in fields if field.field_info.exclude]
         return Record(lambda model: dict(vars(model)), {name: field.alias for name, field in fields}, excluded)

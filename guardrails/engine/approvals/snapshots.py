@@ -15,7 +15,8 @@ UNREADABLE = "$unreadable"
 
 def snapshot(value: Any, frame: Frame, depth: int = 0) -> Any:
     """`value` as the store can keep it. Of an object that no rule could read, only the class is kept."""
-    if type(value) in SCALARS or isinstance(value, Decimal | date | time | timedelta):
+    # pandas' `NaT` is a date by class, and null to a rule.
+    if type(value) in SCALARS or (isinstance(value, Decimal | date | time | timedelta) and plain(value) is not None):
         return value
     if type(plain(value)) is Failure:
         return {UNREADABLE: type(value).__name__}
