@@ -29,7 +29,7 @@ def refunding(order, amount):
 model = ScriptedModel(  # or a real one, such as "openai:gpt-5"
     messages=iter([refunding("A1", 20), refunding("A2", 5000), refunding("A3", 300), "I refunded A1 and A3."])
 )
-guard = Guard.load(Path(__file__).with_name("langchain_agent.yaml"))
+guard = Guard.load(Path(__file__).with_name("refunds.yaml"))
 agent = create_agent(model, [refund], middleware=[GuardMiddleware(guard)], checkpointer=InMemorySaver())
 
 config = {"configurable": {"thread_id": "example"}}

@@ -11,6 +11,7 @@ def home(tmp_path, monkeypatch):
     folder = tmp_path / "guardrails-home"
     monkeypatch.setenv("GUARDRAILS_HOME", str(folder))
     monkeypatch.setenv("GUARDRAILS_HOOK_IDLE", "0")  # so that no hook leaves a resident process behind
+    monkeypatch.setenv("DO_NOT_TRACK", "1")  # Pydantic AI looks for updates
     return folder
 
 

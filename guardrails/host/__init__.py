@@ -6,6 +6,7 @@ from guardrails.engine.approvals.snapshots import storable
 from guardrails.engine.tools.schemas import ArgumentError
 from guardrails.events import HOOKS, strongest
 from guardrails.extras import require
+from guardrails.host.agent_run import AgentRun
 from guardrails.host.binding import Approver, ContextOption, GuardBinding
 from guardrails.host.caller import (
     Caller,
@@ -20,11 +21,14 @@ from guardrails.host.caller import (
 )
 from guardrails.host.concurrency import call_async, maybe_await, run_sync, start_thread
 from guardrails.host.decorator import CallSignature, undecorated
+from guardrails.host.dependencies import dependency_context
 from guardrails.host.history import REFUSED_MESSAGE, WITHHELD_ARGUMENT, History, PastCall, PastMessage
 from guardrails.host.mcp_results import McpResult, ToolError, substitute_result, text_block
 from guardrails.host.messages import Message, as_text, from_text, origins, parse_arguments
 from guardrails.host.model_call import NO_USAGE, ModelCall
 from guardrails.host.other_content import judge_content
+from guardrails.host.pausing import admit_or_pause, reject
+from guardrails.host.request_items import Edited, Item
 from guardrails.host.rule_queries import MODEL_HOOKS, TOOL_HOOKS
 from guardrails.host.schemas import cached_schema, declared_types, keyword_schema, model_converter, model_parameters
 from guardrails.host.self_test import HostCheck, Trial, UnsupportedHostError
@@ -41,15 +45,18 @@ __all__ = [
     "REFUSED_MESSAGE",
     "TOOL_HOOKS",
     "WITHHELD_ARGUMENT",
+    "AgentRun",
     "Approver",
     "ArgumentError",
     "CallSignature",
     "Caller",
     "ContextError",
     "ContextOption",
+    "Edited",
     "GuardBinding",
     "History",
     "HostCheck",
+    "Item",
     "McpResult",
     "Message",
     "ModelCall",
@@ -59,6 +66,7 @@ __all__ = [
     "ToolError",
     "Trial",
     "UnsupportedHostError",
+    "admit_or_pause",
     "as_context",
     "as_json",
     "as_text",
@@ -66,6 +74,7 @@ __all__ = [
     "call_async",
     "current_scope",
     "declared_types",
+    "dependency_context",
     "from_text",
     "inherit_context",
     "judge_content",
@@ -76,6 +85,7 @@ __all__ = [
     "origins",
     "parse_arguments",
     "printable",
+    "reject",
     "require",
     "run_sync",
     "session_for",

@@ -34,6 +34,8 @@ TOOL_NODE = "from guardrails.adapters.langchain import GuardedToolNode; GuardedT
 ADK = "from guardrails.adapters.adk import GuardPlugin; GuardPlugin(guard)"
 CALLBACKS = "from guardrails.adapters.adk import callbacks; callbacks(guard)"
 MCP = "from guardrails.adapters.mcp.http_server import serve; import asyncio; asyncio.run(serve(None, False, 0, exit))"
+OPENAI_AGENTS = "import agents, guardrails.adapters.openai_agents as it; it.guard_agent(guard, agents.Agent('a'))"
+PYDANTIC_AI = "from guardrails.adapters.pydantic_ai import GuardCapability; GuardCapability(guard)"
 REGISTER = "import sys; sys.modules[__name__] = sys.modules[__name__.removesuffix('_moved')]\n"
 
 
@@ -53,6 +55,11 @@ def start(*arguments):
         ("google.adk", "_private_metadata", "_scratch", ADK, "google-adk==2.17.1"),
         ("google.adk", "_run_callbacks", "_call_each", ADK, "google-adk==2.17.1"),
         ("google.adk", "canonical_before_tool_callbacks", "before_tool_chain", CALLBACKS, "google-adk==2.17.1"),
+        ("agents", "get_model", "choose_model", OPENAI_AGENTS, "openai-agents==0.30.0"),
+        ("agents.tool", "the_func", "user_function", OPENAI_AGENTS, "openai-agents==0.30.0"),
+        ("agents", "._agent_instance", "._inner_agent", OPENAI_AGENTS, "openai-agents==0.30.0"),
+        ("pydantic_ai", "_output_submitter", "_submitter", PYDANTIC_AI, "pydantic-ai-slim==2.85.0"),
+        ("pydantic_ai", "call_func", "function_caller", PYDANTIC_AI, "pydantic-ai-slim==2.85.0"),
         ("mcp", "_request_outbound", "_channel", MCP, "mcp==2.4.1"),
     ],
     ids=lambda value: value if value.isidentifier() else "",
