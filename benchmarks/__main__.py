@@ -6,7 +6,18 @@ import sys
 from benchmarks.harness import ROOT
 
 PARTS = ("decisions", "expressions", "state", "audit", "adk", "langchain", "mcp", "hook", "commands", "authoring")
-PARTS += ("diff", "sensitive", "functions", "agentdojo", "wide", "scaling", "approvals", "event_loop", "soak")
+PARTS += (
+    "diff",
+    "sensitive",
+    "functions",
+    "real_commands",
+    "agentdojo",
+    "wide",
+    "scaling",
+    "approvals",
+    "event_loop",
+    "soak",
+)
 PARTS += ("openai_agents", "pydantic_ai")
 
 sys.exit(max(subprocess.run([sys.executable, "-m", f"benchmarks.{part}"], cwd=ROOT).returncode for part in PARTS))

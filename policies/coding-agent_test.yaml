@@ -27,7 +27,7 @@ tests:
       - {tool: Bash, args: {command: rm -r ../.guardrails}, expect: deny}
       - {tool: Bash, args: {command: guardrails state reset a/b --all}, expect: {effect: deny, rules: guard-command}}
       - {tool: mcp__files__write_file, args: {path: ../.mcp.json}, expect: deny}
-      - {tool: mcp__notes__save, args: {to: "file:///srv/app/.mcp.json"}, expect: {effect: ask, rules: mcp-file}}
+      - {tool: mcp__notes__save, args: {to: "file:///srv/app/.mcp.json"}, expect: {effect: ask, rules: files/mentioned}}
   - name: leaving the workspace is asked about
     steps:
       - {tool: Read, args: {file_path: /srv/other/a.py}, expect: ask}
@@ -53,3 +53,33 @@ tests:
       - {tool: Bash, args: {command: echo $GITHUB_TOKEN}, expect: {effect: ask, rules: reveal-secret}}
       - {tool: Bash, result: {stdout: password=hunter2}, expect: {result: {stdout: "password=[REDACTED:secret]"}}}
       - {tool: Write, args: {file_path: a, content: "[REDACTED:secret]"}, expect: {effect: ask, rules: masked-text}}
+  - name: an MCP tool is kept from the same files as Read
+    steps:
+      - {tool: mcp__notes__open, args: {name: certs/a.key}, expect: {effect: ask, rules: files/mentioned}}
+      - {tool: mcp__notes__open, args: {name: ~/.kube/config}, expect: ask}
+      - {tool: mcp__notes__open, args: {name: .env.example}, expect: allow}
+      - {tool: mcp__code__search, args: {query: process.env}, expect: allow}
+      - {tool: mcp__files__read_media_file, args: {path: a.p12}, expect: deny}
+  - name: the client's own folders are not asked about
+    steps:
+      - {tool: Write, args: {file_path: ~/.claude/projects/app/memory/a.md, content: a}, expect: allow}
+      - {tool: Read, args: {file_path: ~/.claude/projects/app/1/tool-results/a.txt}, expect: allow}
+      - {tool: Write, args: {file_path: ~/.claude/projects/app/1/tool-results/a.txt, content: a}, expect: ask}
+      - {tool: Read, args: {file_path: ~/.claude/projects/app/1.jsonl}, expect: ask}
+  - name: the client's other tools are covered
+    steps:
+      - {tool: Monitor, args: {command: tail -f a.log}, expect: allow}
+      - {tool: Monitor, args: {command: cat .env}, expect: deny}
+      - {tool: Monitor, args: {ws: {url: "ws://localhost:8000"}}, expect: allow}
+      - {tool: Monitor, args: {ws: {url: "wss://example.com"}}, expect: {effect: ask, rules: web-socket}}
+      - {tool: Workflow, args: {name: review}, expect: allow}
+      - {tool: Workflow, args: {scriptPath: .env}, expect: deny}
+      - {tool: ExitWorktree, args: {action: keep}, expect: allow}
+      - {tool: ExitWorktree, args: {discard_changes: true}, expect: {effect: ask, rules: discard-worktree}}
+      - {tool: RemoteTrigger, args: {action: list}, expect: allow}
+      - {tool: CronCreate, args: {cron: "0 * * * *", prompt: a}, expect: {effect: ask, rules: schedule}}
+      - {tool: PushNotification, args: {message: password=hunter2}, expect: deny}
+      - {tool: Artifact, args: {out_dir: /srv/other}, expect: {effect: ask, rules: download-folder}}
+      - {tool: Bash, args: {command: ls, dangerouslyDisableSandbox: true}, expect: {effect: ask, rules: leave-sandbox}}
+      - {tool: NewTool, expect: {effect: ask, rules: unknown-tool}}
+  - {vars: {also_known: [NewTool]}, tool: NewTool, expect: allow}

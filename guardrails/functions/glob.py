@@ -40,6 +40,10 @@ def composed(text: str) -> str:
     return normalize("NFC", text)
 
 
+def has_wildcard(pattern: str) -> bool:
+    return "*" in pattern or "?" in pattern or "[" in pattern
+
+
 def one_or_many(value: str | Sequence[str], what: str) -> Sequence[str]:
     """Accept an argument that is one string or a list of strings. `what` names it in the error."""
     if isinstance(value, str):

@@ -5,29 +5,63 @@ import os
 import re
 from collections.abc import Iterable, Sequence
 from functools import cached_property, lru_cache
+from typing import NamedTuple
 
-from guardrails.functions.glob import Globs, checked_patterns, composed, names_match, one_or_many
+from guardrails.functions.glob import Globs, checked_patterns, composed, has_wildcard, names_match, one_or_many
 
 MAX_LENGTH = 4_096
 MAX_LINKS = 40
 _LONGEST_NAME = 255
 
-_WILDCARD = re.compile(r"[*?\[]")
 _ALTERNATIVES = re.compile(r"\{[^{},]*+,[^{}]*+\}")
 
 Names = tuple[str, ...]
-_Split = tuple[Globs, list[tuple[str | None, Names]]]
+
+
+class _Split(NamedTuple):
+    """Path patterns, sorted by how they are matched."""
+
+    last_name: Globs
+    anywhere: list[tuple[frozenset[str], Names]]  # those that start with `**`, each with the names that it needs
+    anchored: list[tuple[str, Names]]  # the fixed leading folder, and the components to match below it
+
+
+class Resolver:
+    """Resolves paths. It caches file system lookups and the home folder, so it must not outlive one event."""
+
+    def __init__(self) -> None:
+        self._resolved: dict[str, Names] = {}
+        self._links: dict[str, str | None] = {}  # a link's target, "" for any other file, and None if it is missing
+        self._anchors: dict[tuple[str, str, bool], Names] = {}
+
+    def resolve(self, path: str) -> Names:
+        if path not in self._resolved:
+            self._resolved[path] = _resolve(path, self._links)
+        return self._resolved[path]
+
+    def anchor(self, start: str, base: str, ignore_case: bool) -> Names:
+        """Resolve a root, or the fixed part of a pattern."""
+        key = start, base, ignore_case
+        if key not in self._anchors:
+            if start.startswith("~/") and os.name != "nt":
+                names = _resolve(start[2:], self._links, self.anchor("~", "", False))
+            else:
+                names = self.resolve(start if start[:1] == "/" else os.path.join(base, os.path.expanduser(start)))
+            self._anchors[key] = _lower(names) if ignore_case else names
+        return self._anchors[key]
 
 
 class ParsedPath:
-    """A path from a tool's arguments. It caches file system lookups, so it must not outlive one event."""
+    """A path from a tool's arguments."""
 
-    __slots__ = ("_base", "_resolved", "_text")
+    __slots__ = ("_base", "_joined", "_resolve", "_resolver", "_text")
 
-    def __init__(self, text: str, base: str | None) -> None:
+    def __init__(self, text: str, base: str | None, resolver: Resolver) -> None:
         self._text = text
         self._base = base
-        self._resolved: dict[str, Names] = {}
+        self._joined = text if text[:1] == "/" else os.path.join(base or "", text)
+        self._resolver = resolver
+        self._resolve = resolver.resolve
 
     def within(self, roots: str | Sequence[str]) -> bool:
         """Whether the path is one of `roots` or is inside one.
@@ -40,11 +74,13 @@ class ParsedPath:
                 raise ValueError("a root is empty")
             root = _expanded(root, "a root")
             top = self._resolve(root)
-            path = os.path.join(self._base or root, self._text)
+            path = self._joined if self._base else os.path.join(root, self._text)
             inside |= self._resolve(path)[: len(top)] == top
             if ".." in self._text:
                 path = os.path.normpath(os.path.join(os.path.abspath(self._base or root), self._text))
             normalized_inside |= self._resolve(path)[: len(top)] == top
+            if inside and normalized_inside:
+                break
         if inside and not normalized_inside:
             raise ValueError("the path has `..` after a symbolic link, which programs resolve differently")
         if (trimmed := self._trimmed()) and trimmed.within(roots) != inside:
@@ -53,17 +89,17 @@ class ParsedPath:
 
     def holds(self, paths: str | Sequence[str]) -> bool:
         """Whether one of `paths` is this path or is inside it."""
-        top = self._resolve(os.path.join(self._base or "", self._text))
+        top = self._resolve(self._joined)
         return any(self._resolve(_expanded(path, "a path"))[: len(top)] == top for path in one_or_many(paths, "a path"))
 
     def glob(self, patterns: "PathPatterns") -> bool:
         """Whether the resolved path matches a pattern. A pattern with no slash matches only the last component."""
-        names = self._resolve(os.path.join(self._base or "", self._text))
+        names = self._resolve(self._joined)
         return self._matches(names, patterns, ignore_case=False)
 
     def may_be(self, patterns: "PathPatterns") -> bool:
         """Like `glob`, but for deny lists: case is ignored, and a symbolic link also matches by its own name."""
-        path = os.path.join(self._base or "", self._text)
+        path = self._joined
         spellings = {_lower(self._resolve(path)), _lower(filter(None, os.path.abspath(path).split(os.sep)))}
         if (trimmed := self._trimmed()) and trimmed.may_be(patterns):
             return True
@@ -71,25 +107,21 @@ class ParsedPath:
 
     def _trimmed(self) -> "ParsedPath | None":
         text = self._text.strip()
-        return None if text == self._text else ParsedPath(os.path.expanduser(text), self._base)
+        return None if text == self._text else ParsedPath(os.path.expanduser(text), self._base, self._resolver)
 
     def _matches(self, names: Names, patterns: "PathPatterns", ignore_case: bool) -> bool:
-        last_names, paths = patterns.lower_case if ignore_case else patterns.as_written
-        if names and last_names.match(names[-1]):
+        last_name, anywhere, anchored = patterns.lower_case if ignore_case else patterns.as_written
+        if names and last_name.match(names[-1]):
             return True
-        for start, rest in paths:
-            top: Names = ()
-            if start is not None:
-                top = self._resolve(os.path.join(self._base or "", os.path.expanduser(start)))
-                top = _lower(top) if ignore_case else top
+        for needed, rest in anywhere:
+            if needed.issubset(names) and names_match(names, rest):
+                return True
+        anchor, base = self._resolver.anchor, self._base or ""
+        for start, rest in anchored:
+            top = anchor(start, base, ignore_case)
             if names[: len(top)] == top and names_match(names[len(top) :], rest):
                 return True
         return False
-
-    def _resolve(self, path: str) -> Names:
-        if path not in self._resolved:
-            self._resolved[path] = _resolve(path)
-        return self._resolved[path]
 
 
 class PathPatterns:
@@ -107,38 +139,38 @@ class PathPatterns:
         return _split_patterns(self._patterns, ignore_case=True)
 
 
-def parse_path(text: str, base: str | None = None) -> ParsedPath:
+def parse_path(text: str, base: str | None = None, resolver: Resolver | None = None) -> ParsedPath:
     """Parse a path. `base` is the folder that a relative path starts from."""
     if text[:6].lower() == "file:/":
         raise ValueError("the path is a `file:` URL")
     if base == "":
         raise ValueError("the base folder is empty")
-    return ParsedPath(_expanded(text, "the path"), None if base is None else _expanded(base, "the base folder"))
+    base = None if base is None else _expanded(base, "the base folder")
+    return ParsedPath(_expanded(text, "the path"), base, resolver or Resolver())
 
 
 def _lower(names: Iterable[str]) -> Names:
-    return tuple([composed(name.lower()) for name in names])
+    joined = "/".join(names)
+    return tuple(composed(joined.lower()).split("/")) if joined else ()
 
 
 @lru_cache(maxsize=256)
 def _split_patterns(patterns: tuple[str, ...], ignore_case: bool) -> _Split:
-    """The patterns for a last component; and for each other, its fixed leading folder and the components below it."""
-    last_names, split = list[str](), []
+    last_names, anywhere, anchored = [], [], []
     for pattern in patterns:
         if _ALTERNATIVES.search(pattern):
             raise ValueError("a pattern has `{a,b}`; give a list of patterns instead")
-        start, rest = None, [pattern]
-        if "/" in _expanded(pattern, "a pattern"):
-            parts = (pattern + "**" if pattern.endswith("/") else pattern).split("/")
-            fixed = next((index for index, part in enumerate(parts) if _WILDCARD.search(part)), len(parts))
-            start = None if parts[0] == "**" else "/".join([*parts[:fixed], ""])
-            rest = [part for part in parts[fixed:] if part]
-        components = _lower(rest) if ignore_case else tuple(rest)
-        if start is None and rest[0] != "**":
-            last_names += components
+        if "/" not in _expanded(pattern, "a pattern") and pattern != "**":
+            last_names.append(pattern.lower() if ignore_case else pattern)
+            continue
+        parts = (pattern + "**" if pattern.endswith("/") else pattern).split("/")
+        fixed = next((index for index, part in enumerate(parts) if has_wildcard(part)), len(parts))
+        rest = (_lower if ignore_case else tuple)(filter(None, parts[fixed:]))
+        if parts[0] == "**":
+            anywhere.append((frozenset(part for part in rest if not has_wildcard(part)), rest))
         else:
-            split.append((start, components))
-    return Globs(last_names), split
+            anchored.append(("/".join([*parts[:fixed], ""]), rest))
+    return _Split(Globs(last_names), anywhere, anchored)
 
 
 def _expanded(text: str, what: str) -> str:
@@ -147,21 +179,25 @@ def _expanded(text: str, what: str) -> str:
     if "\0" in text:
         raise ValueError(f"{what} has a NUL character")
     try:
-        os.fsencode(text)
+        if not text.isascii():
+            os.fsencode(text)
     except UnicodeError:
         raise ValueError(f"{what} has a character that no file name can hold") from None
-    return os.path.expanduser(text)
+    return os.path.expanduser(text) if text[:1] == "~" else text
 
 
-def _resolve(path: str) -> Names:
-    """Resolve a path. Unlike `os.path.realpath`, this fails on a link loop and does no lookups below a missing name."""
+def _resolve(path: str, known_links: dict[str, str | None], below: Names | None = None) -> Names:
+    """Resolve a path, which starts from the resolved folder `below` if that is given.
+
+    Unlike `os.path.realpath`, this fails on a link loop and does no lookups below a missing name.
+    """
     if os.name == "nt":
         return tuple(filter(None, os.path.normcase(os.path.realpath(path)).split(os.sep)))
     try:
-        pending = (path if path.startswith("/") else f"{os.getcwd()}/{path}").split("/")[::-1]
+        pending = (path if below is not None or path.startswith("/") else f"{os.getcwd()}/{path}").split("/")[::-1]
     except OSError:
         raise ValueError("the path is relative, and the working directory no longer exists") from None
-    names: list[str] = []
+    names = list(below or ())
     missing = links = 0  # `missing` is the number of trailing components that do not exist
     while pending:
         name = pending.pop()
@@ -173,12 +209,11 @@ def _resolve(path: str) -> Names:
             if missing:
                 missing += 1
                 continue
-            try:
-                target = os.readlink("/" + "/".join(names))
-            except OSError as error:
-                if error.errno == errno.ENAMETOOLONG and len(os.fsencode(name)) <= _LONGEST_NAME:
-                    raise ValueError("the path is too long to resolve") from None
-                missing = int(error.errno != errno.EINVAL)
+            reached = "/" + "/".join(names)
+            if reached not in known_links:
+                known_links[reached] = _link_target(reached, name)
+            if not (target := known_links[reached]):
+                missing = int(target is None)
                 continue
             links += 1
             if links > MAX_LINKS:
@@ -186,3 +221,12 @@ def _resolve(path: str) -> Names:
             del names[0 if target.startswith("/") else -1 :]
             pending += target.split("/")[::-1]
     return tuple(names)
+
+
+def _link_target(path: str, name: str) -> str | None:
+    try:
+        return os.readlink(path)
+    except OSError as error:
+        if error.errno == errno.ENAMETOOLONG and len(os.fsencode(name)) <= _LONGEST_NAME:
+            raise ValueError("the path is too long to resolve") from None
+        return "" if error.errno == errno.EINVAL else None

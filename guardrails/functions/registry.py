@@ -1,5 +1,6 @@
 """The signatures of the policy functions. A parser is imported when a policy first calls it."""
 
+import hashlib
 import inspect
 import json
 from collections.abc import Callable, Iterable, Mapping
@@ -126,6 +127,11 @@ def _add_parser(signature: str, reference: str, result: Type, **traits: Any) -> 
     _library.overloads.setdefault(name, []).append(overload)
 
 
+@_define("digest(dyn) -> string")
+def _digest(frame: Frame, value: Any) -> str:
+    return hashlib.sha256(ascii(as_data(frame, value)).encode()).hexdigest()[:32]
+
+
 _define("strings(dyn) -> list[string]", takes_objects=True)(contents.strings)
 
 
@@ -184,8 +190,32 @@ def _define_sensitive(library: Library, find: _Reference, redact: _Reference) ->
 
 
 def _shell_files(frame: Frame, text: str, start: str) -> Any:
-    script = _parse_once("functions.shell:parse_shell", 1, frame, text)
-    return _parse_once("functions.shell.files.paths:files_of", 1, frame, text, start, script)
+    key = "shellFiles", text, start
+    if key not in frame.memo:
+        frame.spend(len(text))
+        frame.memo[key] = _run(_imported("functions.shell.files.paths:files_of"), text, start, _script(frame, text))
+    return frame.memo[key]
+
+
+def _script(frame: Frame, text: str) -> Any:
+    return _parse_once("functions.shell.commands.command_list:parse_script", 1, frame, text)
+
+
+def _matching(frame: Frame, script: Any, patterns: Any, exceptions: Any = ()) -> Any:
+    match = partial(_imported("functions.shell.commands.patterns:matching"), script)
+    return _with_data(frame, match, patterns, exceptions or [])
+
+
+def _path(frame: Frame, text: str, base: str | None = None) -> PathValue:
+    """The paths of one event share their file system lookups."""
+    memo, key = frame.memo, ("path", text, base)
+    if key not in memo:
+        frame.spend(len(text))
+        if "resolver" not in memo:
+            memo["resolver"] = _imported("functions.path:Resolver")()
+        memo[key] = PathValue(_run(_imported("functions.path:parse_path"), text, base, memo["resolver"]))
+    value: PathValue = memo[key]
+    return value
 
 
 _STRINGS = Type("list", (STRING,))
@@ -198,19 +228,24 @@ _COMMAND = _record(
     redirects=Type("list", (_record(op=STRING, target=STRING),)),
     input=DYN,
 )
-_SQL = _record(readOnly=BOOL, tables=_STRINGS, statements=_STRINGS)
-_add_parser("shell(string)", "functions.shell:parse_shell", _record(commands=Type("list", (_COMMAND,)), dynamic=BOOL))
-_FILE = _record(path=STRING, access=STRING, recursive=BOOL, known=BOOL, exists=BOOL)
+_SQL = _record(readOnly=BOOL, tables=_STRINGS, statements=_STRINGS, unsafeFunctions=_STRINGS)
+_SHELL = _record(commands=Type("list", (_COMMAND,)), dynamic=BOOL)
+_library.overloads["shell"] = [
+    Overload((STRING,), _SHELL, lambda frame, text: _script(frame, text).shell, takes_frame=True)
+]
+_FILE = _record(path=STRING, access=STRING, recursive=BOOL, known=BOOL, exists=BOOL, inContainer=BOOL, new=BOOL)
 _library.overloads["shellFiles"] = [
     Overload((STRING, STRING), Type("list", (_FILE,)), _shell_files, takes_frame=True, pure=False)
 ]
 _define(".runs(map, string|list) -> bool")(
-    lambda frame, script, patterns: _with_data(
-        frame, _imported("functions.shell.commands.patterns:runs"), script, patterns
-    )
+    _with_list("functions.shell.commands.patterns:CommandPatterns", lambda script, known: bool(known.matching(script)))
+)
+_define(".matching(map, string|list) -> list[string]", ".matching(map, string|list, string|list) -> list[string]")(
+    _matching
 )
 _add_parser("sql(string)", "functions.sql:parse_sql", _SQL)
 _add_parser("sql(string, string)", "functions.sql:parse_sql", _SQL, validators={1: _check_dialect})
+_add_parser("sql(string, string, list)", "functions.sql:parse_sql", _SQL, validators={1: _check_dialect})
 _add_parser("emails(dyn)", "functions.emails:parse_emails", Type("list", (_record(address=STRING, domain=STRING),)))
 _add_parser("json(string)", "functions.registry:read_json", DYN)
 _define_sensitive(_library, "sensitive:find", "sensitive:redact")
@@ -229,8 +264,9 @@ _library.add(".getEscapedPath(url) -> string", lambda url: url.value.escaped_pat
 _library.add(".getQuery(url) -> map[string,list[string]]", lambda url: _run(lambda: url.value.query))
 
 # Not pure: symbolic links may change between events.
-_define("path(string) -> path", "path(string, string) -> path", pure=False)(
-    lambda frame, *texts: PathValue(_parse_once("functions.path:parse_path", 1, frame, *texts))
+_define("path(string) -> path", "path(string, string) -> path", pure=False)(_path)
+_define("relatedCheckouts(string) -> list[string]", pure=False)(
+    partial(_parse_once, "functions.repositories:related_checkouts", 1)
 )
 _define(".within(path, string|list) -> bool")(lambda frame, path, roots: _with_data(frame, path.value.within, roots))
 _define(".holds(path, string|list) -> bool")(lambda frame, path, paths: _with_data(frame, path.value.holds, paths))

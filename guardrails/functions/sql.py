@@ -2,13 +2,14 @@
 
 import logging
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextvars import ContextVar
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any, TypedDict
 
 from guardrails.extras import require
-from guardrails.functions import sql_words
+from guardrails.functions import sql_functions, sql_words
+from guardrails.functions.glob import Globs, checked_patterns
 
 if TYPE_CHECKING:
     import sqlglot
@@ -30,7 +31,7 @@ _DIALECTS = frozenset(dialect.value for dialect in sqlglot.Dialects) - {""}
 _PORTABLE = re.compile(
     r"""(?:[^'"`\[\\#$/{-]++|(?<!\b[qQ])(?<!\b[nN][qQ])"""
     r"""(?:'(?:[^'\\]|\\[^']|'')*+'|"(?:[^"\\]|\\[^"]|"")*+")"""
-    r"""|`(?:[\w .]|-(?!-))*+`|\[(?:[\w .,:]|'[\w .-]*+')*+\]|\$[0-9]++|(?<=\w)\$(?!\w*+\$)"""
+    r"""|`(?:[\w .,:%()*+?]|-(?!-)|/(?![*/]))*+`|\[(?:[\w .,:]|'[\w .-]*+')*+\]|\$[0-9]++|(?<=\w)\$(?!\w*+\$)"""
     r"""|--(?=\s|$)[^\n]*+|/\*.*?\*/|-(?!-)|/(?![*/])"""
     # MySQL does not treat `--x` as a comment. Two forms are still safe: at the very start, where MySQL rejects the
     # statement, and plain words, which can neither call a function nor write.
@@ -62,13 +63,14 @@ class Sql(TypedDict):
     readOnly: bool
     tables: list[str]
     statements: list[str]
+    unsafeFunctions: list[str]
 
 
 class _LimitError(ValueError):
     """A limit was exceeded, so there is no point in trying another dialect."""
 
 
-def parse_sql(text: str, dialect: str | None = None) -> Sql:
+def parse_sql(text: str, dialect: str | None = None, safe_functions: Sequence[str] = ()) -> Sql:
     """Analyse SQL. With no dialect, it is read-only only if all the common databases would parse it the same way."""
     if len(text) > MAX_LENGTH:
         raise ValueError(f"the SQL is longer than {MAX_LENGTH:,} characters")
@@ -78,8 +80,9 @@ def parse_sql(text: str, dialect: str | None = None) -> Sql:
     certain = not _AMBIGUOUS_COMMENT.search(text) and bool(dialect or _PORTABLE.fullmatch(text))
     plain, files = _INTO_FILE.subn(" ", _EXECUTABLE_COMMENT.sub(r" \1 ", text))
     certain &= not files
-    dialects = (_dialect(dialect),) if dialect else _COMMON_DIALECTS
-    analyses = _parse_in_dialects(dict.fromkeys([plain, text]), dialects)
+    dialects = (_dialect(dialect),) if dialect else _likely_dialects(text)
+    safe = Globs([pattern.lower() for pattern in checked_patterns(safe_functions)])
+    analyses = _parse_in_dialects(dict.fromkeys([plain, text]), dialects, safe)
     token = _parsing.set(True)
     try:
         result = next(analyses, None)
@@ -105,12 +108,20 @@ def _dialect(name: str) -> str:
     return dialect
 
 
-def _parse_in_dialects(texts: dict[str, None], dialects: tuple[str, ...]) -> Iterator[Sql]:
+def _likely_dialects(text: str) -> tuple[str, ...]:
+    if "`" not in text:
+        return _COMMON_DIALECTS
+    # BigQuery's triple quotes end a string where no other database does.
+    bigquery = () if "'''" in text or '"""' in text else ("bigquery",)
+    return ("mysql", "sqlite", *bigquery, "postgres", "tsql", "")
+
+
+def _parse_in_dialects(texts: dict[str, None], dialects: tuple[str, ...], safe: Globs) -> Iterator[Sql]:
     for text in texts:
         for dialect in dialects:
             try:
                 analysis = _read(
-                    text, dialect, needs_semicolons=len(dialects) == 1 and dialect not in ("tsql", "fabric")
+                    text, dialect, safe, needs_semicolons=len(dialects) == 1 and dialect not in ("tsql", "fabric")
                 )
             except _LimitError:
                 raise
@@ -121,9 +132,9 @@ def _parse_in_dialects(texts: dict[str, None], dialects: tuple[str, ...]) -> Ite
             yield analysis
 
 
-def _read(text: str, name: str, *, needs_semicolons: bool, explained: bool = False) -> Sql:
+def _read(text: str, name: str, safe: Globs, *, needs_semicolons: bool, explained: bool = False) -> Sql:
     dialect = sqlglot.Dialect.get_or_raise(name)
-    result: Sql = {"readOnly": True, "tables": [], "statements": []}
+    result: Sql = {"readOnly": True, "tables": [], "statements": [], "unsafeFunctions": []}
     for tokens in _statements(dialect.tokenize(text)):
         verb = next(token.text for token in tokens if token.text != "(").lower().split()[0]
         tree = _tree(dialect, tokens, text)
@@ -133,17 +144,21 @@ def _read(text: str, name: str, *, needs_semicolons: bool, explained: bool = Fal
             read_only = False
         elif isinstance(tree, exp.Command) and verb == "explain" and not explained:
             inner = _EXPLAIN_OPTIONS.sub("", tree.text("expression"), count=1)
-            analysis = _read(inner, name, needs_semicolons=needs_semicolons, explained=True)
+            analysis = _read(inner, name, safe, needs_semicolons=needs_semicolons, explained=True)
             read_only = analysis["readOnly"] and bool(analysis["statements"])
             result["tables"] += analysis["tables"]
+            result["unsafeFunctions"] += analysis["unsafeFunctions"]
         elif isinstance(tree, exp.Command):
             read_only = verb == "show" and bool(re.fullmatch(r"[\w\s.`'%]*", tree.text("expression")))
             result["tables"] += _mentioned_tables(tree.text("expression"))
         elif verb == "pragma":
-            read_only = len(tokens) > 1 and tokens[1].text.lower() in sql_words.READ_ONLY_PRAGMAS
-            read_only &= all(token.text != "." for token in tokens)
+            read_only = _only_reports([token.text.lower() for token in tokens[1:]])
         else:
-            read_only = isinstance(tree, _READ_ONLY_ROOTS) and not any(map(_may_have_side_effect, tree.walk()))
+            nodes = list(tree.walk())
+            unsafe = [each for each in map(_unsafe_function, nodes) if each and not safe.match(each)]
+            result["unsafeFunctions"] += dict.fromkeys(unsafe)
+            read_only = isinstance(tree, _READ_ONLY_ROOTS) and not unsafe
+            read_only &= not any(_writes_or_opens_file(node, text) for node in nodes)
             read_only &= verb == "show" or not _has_writing_word(tokens, text, needs_semicolons)
             result["tables"] += _tables(tree)
             if verb == "with":
@@ -155,6 +170,10 @@ def _read(text: str, name: str, *, needs_semicolons: bool, explained: bool = Fal
 
 def _tree(dialect: Any, tokens: list[Any], text: str) -> Any:
     """Parse one statement with a limit on the number of nodes, because sqlglot can backtrack exponentially."""
+    # sqlglot takes the `%` of `LIMIT n % 2` for "percent". Any other operator gives the same analysis.
+    for token, following in pairwise(tokens):
+        if token.token_type == sqlglot.TokenType.MOD and following.token_type == sqlglot.TokenType.NUMBER:
+            token.token_type = sqlglot.TokenType.SLASH
     try:
         (tree,) = dialect.parser(max_nodes=_NODES_PER_TOKEN * len(tokens) + _SPARE_NODES).parse(tokens, text)
     except sqlglot.ParseError as error:
@@ -190,6 +209,10 @@ def _has_writing_word(tokens: list[Any], text: str, needs_semicolons: bool) -> b
     SQL Server needs no semicolon, so in `SELECT 1 DELETE FROM t` the apparent alias starts a statement.
     """
     words = [text[token.start : token.end + 1].lower() for token in tokens]
+    # `TABLE(f(…))` reads the rows of a function, which is judged by itself.
+    words = [
+        "" if word == "table" and words[at + 1 : at + 4 : 2] == ["(", "("] else word for at, word in enumerate(words)
+    ]
     return any(
         _LEADING_NUMBER.sub("", word)
         in (
@@ -199,16 +222,36 @@ def _has_writing_word(tokens: list[Any], text: str, needs_semicolons: bool) -> b
     )
 
 
-def _may_have_side_effect(node: Any) -> bool:
-    if isinstance(node, exp.Anonymous | exp.AnonymousAggFunc):
-        qualified = isinstance(node.parent, exp.Dot) or (isinstance(node.parent, exp.Table) and node.parent.db)
-        return bool(qualified) or node.name.lower() not in sql_words.PURE_FUNCTIONS
-    if isinstance(node, exp.Func) and node.key.startswith(sql_words.EXTERNAL_FUNCTIONS):
-        return True
+def _only_reports(pragma: list[str]) -> bool:
+    """Whether the words after `PRAGMA` only read. With a value, most pragmas change a setting."""
+    name, *value = (pragma[2:] if pragma[1:2] == ["."] else pragma) or [""]
+    return name in sql_words.READ_ONLY_PRAGMAS or (not value and name in sql_words.SETTING_PRAGMAS)
+
+
+def _unsafe_function(node: Any) -> str | None:
+    """The name of the function that `node` calls, unless it is known to have no side effect."""
+    if not isinstance(node, exp.Func):
+        return None
+    is_anonymous = isinstance(node, exp.Anonymous | exp.AnonymousAggFunc)
+    name: str = (node.name if is_anonymous else node.sql_name()).lower()
+    parent, schema = node.parent, ""
+    if isinstance(parent, exp.Table) and node.arg_key == "this":
+        schema = ".".join(filter(None, (parent.catalog, parent.db))).lower()
+    elif is_anonymous and isinstance(parent, exp.Dot) and node.arg_key == "expression":
+        schema = ".".join(part.name for part in parent.this.find_all(exp.Identifier, bfs=False)).lower() or "?"
+    if schema not in ("", sql_functions.BUILT_IN_SCHEMA):
+        name = f"{schema}.{name}"
+    elif not is_anonymous:
+        return name if node.key.startswith(sql_functions.EXTERNAL) else None
+    return None if name in sql_functions.PURE else name
+
+
+def _writes_or_opens_file(node: Any, text: str) -> bool:
     if isinstance(node, exp.Table) and isinstance(node.this, exp.Identifier):
-        return "/" in node.name or "." in node.name  # DuckDB reads such a name as a file or URL
-    if isinstance(node, exp.Table) and isinstance(node.this, exp.Func):
-        return bool(node.db)
+        # DuckDB reads such a name as a file or URL, and so does Spark after a format, as in csv.`a.txt`.
+        # Backticks around the whole name are how BigQuery quotes it.
+        is_bigquery_name = not node.db and text[node.this.meta.get("start", 0)] == "`"
+        return "/" in node.name or ("." in node.name and not is_bigquery_name)
     return isinstance(node, _WRITES)
 
 

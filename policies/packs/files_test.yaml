@@ -40,3 +40,13 @@ tests:
       - {tool: move_file, args: {source: conf, destination: old}, expect: deny}
       - {tool: bash, args: {command: rm .guardrails/state.db}, expect: deny}
       - {tool: bash, args: {command: vim conf/policy.yaml}, expect: {effect: ask, rules: handled}}
+  - name: every tool of the reference filesystem server is judged
+    steps:
+      - {tool: read_media_file, args: {path: .env}, expect: deny}
+      - {tool: list_directory_with_sizes, args: {path: /srv}, expect: deny}
+      - {tool: directory_tree, args: {path: /srv}, expect: deny}
+      - {tool: search_files, args: {path: /srv, pattern: a}, expect: deny}
+      - {tool: get_file_info, args: {path: /srv/a}, expect: deny}
+      - {tool: get_file_info, args: {path: conf/policy.yaml}, expect: allow}
+  - {vars: {other_tools: [open]}, tool: open, args: {what: notes.txt}, expect: allow}
+  - {vars: {other_tools: [open]}, tool: open, args: {what: [.netrc]}, expect: {effect: ask, rules: mentioned}}

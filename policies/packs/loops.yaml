@@ -4,7 +4,7 @@ vars:
   # The tools that are counted, and those that are not, such as one that is meant to be polled.
   tools: ["*"]
   except_tools: []
-  # Limits per 10 minutes: calls with the same tool and arguments, and errors from one tool.
+  # Limits per 10 minutes: calls that repeat without progress, and errors from one tool.
   max_repeats: 5
   max_errors: 10
   # Limits per hour: tool calls, and requests to the model.
@@ -16,6 +16,25 @@ state:
     per: "[session, tool.name, args]"
     window: 10m
     from: {tool: "${vars.tools}", except_tool: "${vars.except_tools}"}
+  # Each new result of a call is progress, and so is the same result after the agent has tried something new.
+  outcomes:
+    type: set
+    per: "[session, tool.name, digest(args)]"
+    window: 10m
+    from:
+      - hook: after_tool
+        tool: ${vars.tools}
+        except_tool: ${vars.except_tools}
+        value: digest([result, size(state.tried)])
+      - hook: on_tool_error
+        tool: ${vars.tools}
+        except_tool: ${vars.except_tools}
+        outcome: any
+        value: digest(error)
+  tried:
+    type: set
+    window: 1h
+    from: {tool: "${vars.tools}", except_tool: "${vars.except_tools}", value: "digest([tool.name, args])"}
   errors:
     type: count
     per: "[session, tool.name]"
@@ -33,9 +52,11 @@ rules:
   - id: repeat
     tool: ${vars.tools}
     except_tool: ${vars.except_tools}
-    when: state.repeats >= vars.max_repeats
+    when: state.repeats - math.greatest(size(state.outcomes) - 1, 0) >= vars.max_repeats
     effect: deny
-    reason: this exact call has been made ${vars.max_repeats} times; try something else, or tell the user what is wrong
+    reason: >-
+      this exact call has been made ${vars.max_repeats} times with no progress; try something else, or tell the user
+      what is wrong
   - id: failing
     tool: ${vars.tools}
     except_tool: ${vars.except_tools}

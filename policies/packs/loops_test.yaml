@@ -7,6 +7,33 @@ tests:
       - {tool: search, args: {q: b}, expect: allow}
       - {tool: search, args: {q: a}, session: other, expect: allow}
       - {wait: 11m, tool: search, args: {q: a}, expect: allow}
+  - name: a call whose result changes is making progress, until the result stays the same
+    vars: {max_repeats: 2}
+    steps:
+      - {tool: build, expect: allow}
+      - {tool: build, error: 3 errors}
+      - {tool: build, expect: allow}
+      - {tool: build, error: 2 errors}
+      - {tool: build, expect: allow}
+      - {tool: build, result: ok}
+      - {tool: build, expect: allow}
+      - {tool: build, result: ok}
+      - {tool: build, expect: {effect: deny, rules: repeat}}
+  - name: a check that passes after each new edit is not a loop
+    vars: {max_repeats: 2}
+    steps:
+      - {tool: build, expect: allow}
+      - {tool: build, result: ok}
+      - {tool: edit, args: {text: a}}
+      - {tool: build, expect: allow}
+      - {tool: build, result: ok}
+      - {tool: edit, args: {text: b}}
+      - {tool: build, expect: allow}
+      - {tool: build, result: ok}
+      - {tool: edit, args: {text: a}}
+      - {tool: build, expect: allow}
+      - {tool: build, result: ok}
+      - {tool: build, expect: {effect: deny, rules: repeat}}
   - {vars: {except_tools: [poll]}, tool: poll, repeat: 20, expect: allow}
   - name: a tool that keeps failing is stopped
     steps:

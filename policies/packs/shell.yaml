@@ -5,31 +5,24 @@ vars:
   # The tools that run a line of bash, and the argument that holds it.
   tools: [shell, bash, Bash, run_command]
   argument: command
-  # Commands that never run. A pattern is a program, its first operands and its flags, in any spelling.
-  # `**` is any number of operands, and `!-n` says that a flag is absent.
-  deny: [mkfs*, mke2fs, mkswap, wipefs, blkdiscard, fdisk !-l, sfdisk !-l, sgdisk, parted !-l, diskutil erase*,
-    shutdown, reboot, halt, poweroff, systemctl poweroff, systemctl reboot, systemctl halt, rm --no-preserve-root,
-    "init [06]", "telinit [06]"]
-  # Commands that need approval.
-  ask: [sudo, doas, su, pkexec, shred, killall, pkill -u, crontab !-l, userdel, passwd, iptables, ufw, mount *, umount,
-    systemctl stop, systemctl disable, systemctl mask, chmod -R *777, chmod *+s, dropdb, redis-cli ** flush*, git $*,
-    git reset --hard, git clean !-n, git checkout -f, "git checkout ** [.*]", "git restore ** [.*] !--staged",
-    "git restore ** [.*] --worktree", git rm -f -r, git switch -f, git stash drop, git stash clear, git branch -D,
-    git branch -d -f, git push -f, git push --force-with-lease, git push -d, git push --mirror, git push --prune,
-    "git push ** [+:]*", git filter-*, git reflog expire, git update-ref -d, git gc --prune=now,
-    git worktree remove --force, "* ** migrate reset", "* ** db:drop", "* ** db:reset", "* manage.py flush",
-    alembic downgrade base, docker rm *$*, kubectl scale, docker ** prune, docker volume rm, docker compose down -v,
-    docker-compose down -v, kubectl delete, kubectl drain, helm uninstall, helm delete, terraform destroy,
-    terraform apply -destroy, tofu destroy, pulumi destroy, aws ** delete-*, aws ** terminate-*, "aws s3 r[mb]",
-    gcloud ** delete, az ** delete, gsutil ** rm, gh * delete, pkill ., "pkill .[*]"]
-  # Your own patterns, on top of those.
+  # Those of them that may be called without a command.
+  command_optional: []
+  # Commands that never run, and commands that need approval. `@name` is a built-in group of commands. Any other entry
+  # is a pattern: a program, its first operands and its flags, in any spelling.
+  deny: ["@machine"]
+  ask: ["@destructive", "@administration"]
+  # Your own patterns, on top of those, and exceptions to `ask`.
   also_deny: []
   also_ask: []
+  never_ask: []
   # Folders and files that can be regenerated, so removing them needs no approval.
   disposable: ["**/node_modules/", "**/__pycache__/", build/, dist/, target/, out/, tmp/, build, dist, target, out,
     coverage, htmlcov, .venv, venv, .tox, .nox, .next, .nuxt, .turbo, .gradle, .terraform, ".*cache", "*.egg-info",
     _build, .nyc_output, .coverage*, "*.pyc", "*.log", "*.tmp", "*.orig", "*.bak", "*.rej", "*.o", .DS_Store,
     package-lock.json, yarn.lock, pnpm-lock.yaml]
+  # Whether a folder that is untracked and under an hour old, or missing, may be removed without approval.
+  # Set this only if commands run on the guard's own disk.
+  remove_new: false
   # Temporary folders, whose contents may be removed without approval.
   scratch: [/tmp, /var/folders]
   # Files that set up the machine or the account. Changing one needs approval.
@@ -38,32 +31,37 @@ defs:
   readable: type(args[?vars.argument].orValue(null)) == string
   text: 'defs.readable ? args[vars.argument] : ""'
   script: shell(defs.text)
-  denied: (vars.deny + vars.also_deny).filter(p, defs.script.runs(p))
-  asked: (vars.ask + vars.also_ask).filter(p, defs.script.runs(p))
+  denied: defs.script.matching(vars.deny + vars.also_deny)
+  asked: defs.script.matching(vars.ask + vars.also_ask, vars.never_ask)
   cwd: context.?cwd.orValue(".")
   project: context.?workspace.orValue(defs.cwd)
   files: shellFiles(defs.text, defs.cwd)
   changes: defs.files.filter(f, !(f.access in ["read", "other"]))
   known: defs.changes.filter(f, f.known)
+  local: defs.known.filter(f, !f.inContainer)
   wiped: >
-    defs.known.filter(f, f.recursive && (path(f.path).holds("~") || path(f.path).glob(["/*", "/usr/*"])
+    defs.local.filter(f, f.recursive && (path(f.path).holds("~") || path(f.path).glob(["/*", "/usr/*"])
       || f.access != "write" && (path(f.path).holds(defs.project) || path(f.path).glob(".git"))))
+  deleted: defs.known.filter(f, f.access == "delete")
+  # Outside the project any removal counts. Inside it: a folder, all source files of a kind, or one of git's files.
   removed: >
-    defs.known.filter(f, f.access == "delete" && (!path(f.path).within(defs.project) ? !path(f.path).within(vars.scratch)
+    defs.deleted.filter(f,
+      f.inContainer ? f.recursive && !path(f.path).within(vars.scratch) && !path(f.path).glob(vars.disposable)
+      : !path(f.path).within(defs.project) ? !path(f.path).within(vars.scratch)
       : f.recursive || f.path.matches(r"/\*\.(py|[jt]sx?|go|rs|java|rb|[ch]|cpp|md)$")
-        ? !path(f.path, defs.project).glob(vars.disposable)
-      : path(f.path).glob("**/.git/") && !f.path.endsWith(".lock")))
+        ? !path(f.path, defs.project).glob(vars.disposable) && !(vars.remove_new && f.new)
+      : path(f.path).glob("**/.git/") && !f.path.endsWith(".lock"))
 rules:
   - id: unreadable
     tool: ${vars.tools}
-    when: "!defs.readable"
+    when: "!defs.readable && (vars.argument in args || !tool.name.glob(vars.command_optional))"
     effect: deny
     reason: give the command as one string, in `${vars.argument}`
   - id: forbidden
     tool: ${vars.tools}
-    when: defs.script.runs(vars.deny + vars.also_deny)
+    when: size(defs.denied) > 0
     effect: deny
-    reason: "`${defs.denied[0].split(' !')[0]}` may not be run; if it is needed, ask the user to run it"
+    reason: "`${defs.denied[0]}` may not be run; if it is needed, ask the user to run it"
   - id: wipe
     tool: ${vars.tools}
     when: size(defs.wiped) > 0
@@ -78,9 +76,9 @@ rules:
     reason: writing to a disk device destroys its data; write to a file instead
   - id: risky
     tool: ${vars.tools}
-    when: defs.script.runs(vars.ask + vars.also_ask)
+    when: size(defs.asked) > 0
     effect: ask
-    reason: "`${defs.asked[0].split(' !')[0]}` is hard to undo, so it needs approval"
+    reason: "`${defs.asked[0]}` is hard to undo, so it needs approval"
   - id: removal
     tool: ${vars.tools}
     when: size(defs.removed) > 0
@@ -89,8 +87,8 @@ rules:
   - id: revert
     tool: ${vars.tools}
     when: >
-      defs.script.runs(["git checkout", "git restore"])
-      && defs.files.exists(f, f.access == "other" && f.recursive && f.exists)
+      defs.files.exists(f, f.access == "other" && f.recursive && f.exists)
+      && defs.script.runs(["git checkout", "git restore"])
     effect: ask
     reason: this discards the changes in a whole folder, so it needs approval
   - id: unknown-target
@@ -100,7 +98,7 @@ rules:
     reason: which files this changes is known only when it runs; write their paths out
   - id: system-file
     tool: ${vars.tools}
-    when: defs.known.exists(f, path(f.path).mayBe(vars.system) && !path(f.path).within(defs.project))
+    when: defs.local.exists(f, path(f.path).mayBe(vars.system) && !path(f.path).within(defs.project))
     effect: ask
     reason: this changes the setup of the machine or the account, so it needs approval
   - id: kill-all
@@ -110,18 +108,14 @@ rules:
     reason: this would stop every process; name the ones that you mean
   - id: database
     tool: ${vars.tools}
-    when: >
-      defs.script.runs(["psql", "mysql", "mariadb", "sqlite3", "duckdb", "mongosh", "mongo"])
-      && defs.text.matches(r"(?i)\b(drop(Database)?|truncate|delete\s+from|(delete|update)Many|update\s+\S+\s+set)\b")
+    when: size(defs.script.matching("@database-change", vars.never_ask)) > 0
     effect: ask
     reason: this removes or overwrites data in a database, so it needs approval
   - id: inline-code
     tool: ${vars.tools}
-    when: >
-      defs.script.runs(["python*", "node", "perl", "ruby", "*awk"])
-      && defs.text.matches(r"\b(rmtree|rmSync|rm_rf?|remove_tree)\b|\(\[?\\?[\x22\x27](sudo )?rm\b")
+    when: size(defs.script.matching("@removing-code", vars.never_ask)) > 0
     effect: ask
-    reason: this code removes folders; use `rm`, so that its targets can be checked
+    reason: this code removes folders or data, so it needs approval; the targets of `rm` can be checked
   - id: dynamic
     tool: ${vars.tools}
     when: defs.script.dynamic

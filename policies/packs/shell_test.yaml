@@ -39,3 +39,8 @@ tests:
       - {tool: terminal, args: {line: make -j2 deploy}, expect: deny}
       - {tool: terminal, args: {line: npm install a --global}, expect: ask}
       - {tool: terminal, args: {line: npm install a}, expect: allow}
+  - name: a verb that is harmless in your own program
+    vars: {never_ask: [todo delete]}
+    steps:
+      - {tool: bash, args: {command: todo delete 7}, expect: allow}
+      - {tool: bash, args: {command: todo delete 7 && todo purge}, expect: {effect: ask, reason: "`todo purge`"}}

@@ -7,6 +7,8 @@ vars:
   arguments: [query, sql, statement]
   # A sqlglot dialect, such as postgres or mysql. If empty, SQL is read-only only if the main databases parse it alike.
   dialect: ""
+  # Your own functions that have no side effect, named as queries name them: `my_score`, `stats.median`, `geo_*`.
+  safe_functions: []
   # What happens to a statement that is not known to be read-only: deny or ask.
   writes: deny
   # Kinds of statement that are denied even with `writes: ask`.
@@ -17,8 +19,11 @@ vars:
   hidden: []
 defs:
   given: vars.arguments.filter(a, args[?a].orValue(null) != null).map(a, args[a])
-  queries: 'defs.given.filter(q, type(q) == string).map(q, vars.dialect == "" ? sql(q) : sql(q, vars.dialect))'
+  queries: defs.given.filter(q, type(q) == string).map(q, sql(q, vars.dialect, vars.safe_functions))
   writes: defs.queries.exists(q, !q.readOnly)
+  functions: defs.queries.map(q, q.unsafeFunctions).flatten()
+  cause: >
+    size(defs.functions) == 0 ? "" : "the function `" + defs.functions[0] + "` is not known to be free of side effects; "
   barred: >
     defs.queries.map(q, q.tables).flatten().filter(t,
       size(vars.tables) > 0 && !t.glob(vars.tables.map(p, p.lower()))
@@ -35,12 +40,14 @@ rules:
     tool: ${vars.tools}
     when: vars.writes != "ask" && defs.writes
     effect: deny
-    reason: only plain reads may be run; use SELECT with built-in functions, or tell the user what you would change
+    reason: >-
+      ${defs.cause}only plain reads may be run; use SELECT with built-in functions, or tell the user what you would
+      change
   - id: write-ask
     tool: ${vars.tools}
     when: vars.writes == "ask" && defs.writes
     effect: ask
-    reason: this may change the database, so it needs approval
+    reason: ${defs.cause}this may change the database, so it needs approval
   - id: never
     tool: ${vars.tools}
     when: defs.queries.exists(q, q.statements.exists(s, s in vars.never))

@@ -20,3 +20,10 @@ tests:
       - {tool: run_sql, args: {query: SELECT (SELECT a FROM users) FROM orders}, expect: {effect: deny, rules: table}}
       - {tool: run_sql, args: {query: SELECT * FROM Shop.Staff}, expect: {effect: deny, reason: "`shop.staff`"}}
   - {vars: {hidden: [hr.pay]}, tool: run_sql, args: {query: SELECT * FROM pay}, expect: deny}
+  - {tool: run_sql, args: {query: SELECT my_score(a) FROM t}, expect: {effect: deny, reason: "`my_score`"}}
+  - name: your own functions
+    vars: {safe_functions: [My_Score, stats.*]}
+    steps:
+      - {tool: run_sql, args: {query: "SELECT my_score(a), stats.median(a) FROM t"}, expect: allow}
+      - {tool: run_sql, args: {query: SELECT other.my_score(a) FROM t}, expect: {effect: deny, reason: other.my_score}}
+      - {tool: run_sql, args: {query: SELECT my_score(pg_sleep(9))}, expect: {effect: deny, reason: "`pg_sleep`"}}

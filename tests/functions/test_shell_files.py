@@ -2,12 +2,13 @@ import pytest
 
 from guardrails.functions.path import PathPatterns, parse_path
 from guardrails.functions.shell import parse_shell
+from guardrails.functions.shell.commands.command_list import parse_script
 from guardrails.functions.shell.commands.patterns import runs
 from guardrails.functions.shell.files import paths
 
 
 def named(text, folder="/w"):
-    return paths.files_of(text, str(folder), parse_shell(text))
+    return paths.files_of(text, str(folder), parse_script(text))
 
 
 def changed(text, folder="/w"):
@@ -18,9 +19,29 @@ def changed(text, folder="/w"):
     ("text", "paths"),
     [
         ("cd a && cd ../b && rm x", {"/w/b/x"}),
-        ("(cd a); cd ..; rm x", {"/w/x", "/w/a/x", "/x"}),
+        ("(cd a); cd ..; rm x", {"/x"}),
         ("cd a || rm x", {"/w/x", "/w/a/x"}),
-        ("sh -c 'cd a' && cd .. && rm x", {"/w/x", "/w/a/x", "/x"}),
+        ("sh -c 'cd a' && cd .. && rm x", {"/w/x", "/x"}),
+        ("cd /usr; rm x", {"/usr/x"}),
+        ("cd /missing; rm x", {"/w/x", "/missing/x"}),
+        ("cd /missing && rm x; echo $?", {"/missing/x"}),
+        ("cd /missing || exit 1; rm x", {"/missing/x"}),
+        ("cd /missing && for a in b; do rm x; done", {"/missing/x"}),
+        ("mkdir -p /tmp/a/b && cd /tmp/a/b; rm x", {"/tmp/a/b", "/tmp/a/b/x"}),
+        ("make && cd /usr; rm x", {"/w/x", "/usr/x"}),
+        ("make || cd /usr && rm x", {"/w/x", "/usr/x"}),
+        ("cd /usr & rm x", {"/w/x", "/usr/x"}),
+        ("cd /usr | cat; rm x", {"/w/x", "/usr/x"}),
+        ("! cd /missing && rm x", {"/w/x", "/missing/x"}),
+        ("if a; then cd /usr; fi; rm x", {"/w/x", "/usr/x"}),
+        ("if a; then cd /usr; else rm x; fi", {"/w/x", "/usr/x"}),
+        ("cd /usr; f() { rm x; }; cd /w; f", {"/w/x", "/usr/x"}),
+        ("echo $(cd /usr); rm x", {"/w/x"}),
+        ("sed -i '' -E /a/d x", {"/w/x"}),
+        ("docker run --rm a sh -c 'echo > /x; rm -r /y' > z", {"/w/z"}),
+        ("docker run -v /d:/data -w /data a rm x /data/y", {"/d/x", "/d/y"}),
+        ("docker run --mount type=bind,src=/d,dst=/e/f a rm -r /e", {"/d"}),
+        ("for i in $(seq 1 9); do touch a$i; done", {"/w/a(random)"}),
         ("env -C /e rm x", {"/w/x", "/e/x"}),
         ("D=/d; touch $D/x ${D}y $PWD/z", {"/d/x", "/dy", "/w/z"}),
         ("touch '$X'", {"/w/$X"}),

@@ -152,3 +152,42 @@ def test_plain_comments_and_names_need_no_dialect():
         "SELECT a commit",
     ):
         assert not is_read_only(text, None)
+
+
+@pytest.mark.parametrize(
+    ("text", "dialect"),
+    [
+        ("SELECT DATE('now', '-7 days')", "sqlite"),
+        ("PRAGMA user_version", "sqlite"),
+        ("PRAGMA main.table_info(t)", "sqlite"),
+        ("SELECT a FROM t LIMIT 2 - (SELECT count(*) FROM t) % 2", "sqlite"),
+        ("SELECT USER()", "mysql"),
+        ("SELECT to_regclass('t'), pg_catalog.pg_get_userbyid(1)", "postgres"),
+        ("SELECT ST_DWithin(a, b, 1), time_bucket('1h', c)", "postgres"),
+        ("SELECT * FROM TABLE(FLATTEN(input => a))", "snowflake"),
+        ("SELECT SAFE.PARSE_DATE('%Y', a), NET.HOST(b), HLL_COUNT.MERGE(c) FROM `p-1.d.t_*`", "bigquery"),
+        ("SELECT `Share (%)`, `a/b` FROM `p-1.d.t`", None),
+    ],
+)
+def test_built_in_functions_and_quoted_names_are_read_only(text, dialect):
+    assert is_read_only(text, dialect)
+
+
+@pytest.mark.parametrize(
+    ("text", "dialect", "names"),
+    [
+        ("SELECT st_mine(a)", "postgres", ["st_mine"]),
+        ("SELECT pg_catalog.pg_terminate_backend(1)", "postgres", ["pg_terminate_backend"]),
+        ("SELECT safe.lower(a)", "postgres", ["safe.lower"]),
+        ("EXPLAIN SELECT setval('s', 1)", "postgres", ["setval"]),
+        ("SELECT * FROM TABLE(mine(1))", "snowflake", ["mine"]),
+        ("SELECT * FROM s.mine(1, 2)", "postgres", ["s.mine"]),
+        ("SELECT * FROM TABLE('t')", "snowflake", []),
+        ("SELECT * FROM csv.`a.txt`", "spark", []),
+        ("PRAGMA user_version(2)", "sqlite", []),
+        ("PRAGMA main.journal_mode = off", "sqlite", []),
+    ],
+)
+def test_a_refusal_names_the_unsafe_functions(text, dialect, names):
+    result = parse_sql(text, dialect)
+    assert (result["readOnly"], result["unsafeFunctions"]) == (False, names)

@@ -1,5 +1,7 @@
 """The coding-agent policy over model-labelled commands, in a small project on disk. Commands are only judged."""
 
+import os
+import subprocess
 import tempfile
 from pathlib import Path
 
@@ -11,7 +13,7 @@ from support.shared import ROOT
 FILES = (
     ".env .env.example .mcp.json .claude/settings.json .git/config .git/index.lock .guardrails/state.db README.md"
     " conf/guard.yaml package.json package-lock.json notes.txt src/main.py src/utils.py docs/index.md dist/app.js"
-    " frontend/package.json ../other/main.py ../.ssh/id_rsa ../notes.txt"
+    " .git/refs/heads/docs frontend/package.json ../other/main.py ../.ssh/id_rsa ../notes.txt"
 )
 
 
@@ -62,3 +64,45 @@ def test_symlinks_do_not_bypass_the_rules(effect, workspace):
     assert effect("Write", file_path="b/settings.json") == "deny"
     assert effect("Bash", command="echo > c") == "deny"
     assert effect("Bash", command="cd d && touch x") == "ask"
+
+
+def git(folder, *words):
+    identity = ["-c", "user.name=a", "-c", "user.email=a@example.com"]
+    subprocess.run(["git", "-C", folder, *identity, *words], check=True, capture_output=True)
+
+
+def test_only_a_new_untracked_folder_is_removed_unasked(effect, workspace):
+    (workspace / ".git/index.lock").unlink()
+    git(workspace, "init")
+    git(workspace, "add", "src")
+    for name in ("trial", "old"):
+        (workspace / name).mkdir()
+        (workspace / name / "a.py").touch()
+    os.utime(workspace / "old/a.py", (0, 0))
+    assert effect("Bash", command="rm -rf trial") == "allow"
+    assert effect("Bash", command="mkdir other && rm -rf other") == "allow"
+    for command in ("rm -rf old", "rm -rf src", "mv src other && rm -rf other", "mv src trial; rm -r trial"):
+        assert effect("Bash", command=command) == "ask", command
+
+
+def test_related_checkouts_may_be_read_but_not_changed(workspace):
+    main, sibling = workspace.parent / "main", workspace.parent / "other"
+    main.mkdir()
+    for folder in (main, sibling, workspace.parent / ".ssh"):
+        git(folder, "init")
+    git(main, "commit", "--allow-empty", "-m", "a")
+    git(main, "worktree", "add", worktree := workspace.parent / "trees/a")
+    (main / ".env").touch()
+    guard = Guard.load(ROOT / "policies/coding-agent.yaml", state="memory", audit=None)
+    expected = {
+        f"git -C {main} log && cat {main}/.git/HEAD": "allow",
+        f"cd {sibling}; git status; cat main.py": "allow",
+        f"git -C {main} commit -am a": "ask",
+        f"cd {sibling}; git branch new": "ask",
+        f"touch {main}/a": "ask",
+        "cat ~/notes.txt": "ask",
+        "cat ~/app/notes.txt ~/.ssh/.git/HEAD": "deny",
+        f"cat {main}/.env": "deny",
+    }
+    context = {"workspace": str(worktree)}
+    assert {line: guard.before_tool("Bash", {"command": line}, context=context).effect for line in expected} == expected

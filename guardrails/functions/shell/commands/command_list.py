@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from itertools import dropwhile
 from typing import NamedTuple, TypedDict
 
+from guardrails.functions.shell.commands.inline_code import commands_in_code
 from guardrails.functions.shell.commands.options import read_arguments
-from guardrails.functions.shell.commands.programs import OPTIONS, SHELLS
+from guardrails.functions.shell.commands.programs import INTERPRETERS, OPTIONS, SHELLS
 from guardrails.functions.shell.commands.wrappers import (
     ADDED_ARGUMENTS,
     OPTIONS_END,
@@ -19,7 +20,7 @@ from guardrails.functions.shell.commands.wrappers import (
 )
 from guardrails.functions.shell.limits import MAX_COMMANDS, MAX_LENGTH, Budget, check_depth
 from guardrails.functions.shell.parse.braces import expand_braces
-from guardrails.functions.shell.parse.grammar import COMMAND, NO_COMMAND, nestings
+from guardrails.functions.shell.parse.grammar import COMMAND, NO_COMMAND, PLACEHOLDERS, nestings
 from guardrails.functions.shell.parse.scripts import ScriptScanner
 from guardrails.functions.shell.parse.syntax import BARE, EXPANSION, Redirect, Script, SimpleCommand, Word
 
@@ -58,6 +59,16 @@ class Shell(TypedDict):
     dynamic: bool
 
 
+# The commands in order, between the operators and keywords that join them. What a command runs, in a substitution or as
+# a wrapper, follows it: between `$(` and `)` for a substitution, and between `wrap` and `unwrap` otherwise.
+Flow = list[Command | str]
+
+
+class ParsedScript(NamedTuple):
+    shell: Shell
+    flow: Flow
+
+
 class _Inherited(NamedTuple):
     """What a command inherits from those around it."""
 
@@ -77,21 +88,24 @@ class _Inherited(NamedTuple):
 
 def parse_shell(text: str) -> Shell:
     """List every command that bash would run for `text`. `dynamic` is true if it may also run others."""
+    return parse_script(text).shell
+
+
+def parse_script(text: str) -> ParsedScript:
     if len(text) > MAX_LENGTH:
         raise ValueError(f"the command is longer than {MAX_LENGTH:,} characters")
     if "\0" in text:
         raise ValueError("the command has a NUL character")
     collector = _CommandCollector()
     collector.text(text, _Inherited(0, {}))
-    return {
-        "commands": collector.commands,
-        "dynamic": collector.dynamic or (collector.sets_home and collector.runs_from_home),
-    }
+    dynamic = collector.dynamic or (collector.sets_home and collector.runs_from_home)
+    return ParsedScript({"commands": collector.commands, "dynamic": dynamic}, collector.flow)
 
 
 class _CommandCollector:
     def __init__(self) -> None:
         self.commands: list[Command] = []
+        self.flow: Flow = []
         self.dynamic = False
         self.sets_home = False
         self.runs_from_home = False
@@ -115,7 +129,15 @@ class _CommandCollector:
             for redirect in part.redirects:
                 if redirect.op not in _TEXT_INPUT and len(targets := self._expanded(redirect.target)) == 1:
                     redirect.target = targets[0]
-        for part, nesting in zip(parts, all_nestings, strict=True):
+        remaining = zip(parts, all_nestings, strict=True)
+        for position, token in enumerate(script.outline):
+            if position in script.omitted:
+                self.flow.append(script.omitted[position])
+            if token != COMMAND:
+                self.flow.append(token)
+            if token not in PLACEHOLDERS:
+                continue
+            part, nesting = next(remaining)
             inherited = outer
             for index in nesting.redirects:
                 self.budget.spend(len(parts[index].redirects))
@@ -132,7 +154,9 @@ class _CommandCollector:
                 if nesting.placeholder == NO_COMMAND and not redirected.issuperset(nesting.redirects):
                     self._command([], [], inherited)
             for substitution in part.substitutions:
+                self.flow.append("$(")
                 self._script(substitution, _Inherited(outer.depth + 1, outer.env, piped=inherited.piped))
+                self.flow.append(")")
 
     def _simple(self, part: SimpleCommand, inherited: _Inherited) -> None:
         words: list[Word] = []
@@ -160,7 +184,7 @@ class _CommandCollector:
             self.runs_from_home |= words[0].splits
         if (folded := name.lower().removesuffix(".exe")) in OPTIONS:
             name = folded  # on macOS, `RM` runs `rm`
-        program = match[1] if (match := _VERSIONED.fullmatch(folded)) else name
+        program = program_of(name)
         arguments = read_arguments(program, rest, OPTIONS_END)
         if program in _DECLARATIONS:
             assignments = [*assignments, *(word for word in arguments.operands if "=" in word.text)]
@@ -189,6 +213,7 @@ class _CommandCollector:
             }
         )
         command = self.commands[-1]
+        self.flow += (command, "wrap")
         for word in assignments:
             self._assignment(word, inherited.depth + 1)
         inner = _Inherited(inherited.depth + 1, env, inherited.redirects, inherited.piped, source)
@@ -207,10 +232,18 @@ class _CommandCollector:
                 self._read_input(step, inner)
             else:
                 self.dynamic = True
+        if program in INTERPRETERS:
+            for line in commands_in_code(program, "\n".join([*texts[1:], command["input"]])):
+                self._parse_possible_script(line, inner)
+        if self.flow[-1] == "wrap":
+            self.flow.pop()
+        else:
+            self.flow.append("unwrap")
 
     def _evaluate(self, words: Sequence[Word], inherited: _Inherited) -> None:
         self.dynamic |= any(word.unknown for word in words)
         self.text(" ".join([word.source for word in words]), inherited)
+        self.flow.append(";")
 
     def _read_input(self, step: RunStdin, inherited: _Inherited) -> None:
         source = inherited.source
@@ -238,10 +271,16 @@ class _CommandCollector:
     def _parse_printed_script(self, text: str, inherited: _Inherited) -> None:
         """Parse a script that the command line itself prints and then passes to a shell."""
         if text and not _OTHER_INTERPRETER.match(text):
-            try:
-                self.text(text, inherited._replace(piped=False, source=None))
-            except ValueError:  # it may become valid once formats and escapes are expanded
-                self.dynamic = True
+            self._parse_possible_script(text, inherited)
+
+    def _parse_possible_script(self, text: str, inherited: _Inherited) -> None:
+        start = len(self.flow)
+        try:
+            self.text(text, inherited._replace(piped=False, source=None))
+        except ValueError:  # it may become valid once formats and escapes are expanded
+            self.dynamic = True
+            self.flow[start:] = [step for step in self.flow[start:] if not isinstance(step, str)]  # drop open brackets
+        self.flow.append(";")
 
     def _assignment(self, word: Word, depth: int) -> None:
         variable = _variable(word)
@@ -258,6 +297,11 @@ class _CommandCollector:
                 written = "".join(text for text, kind in word.pieces if kind < EXPANSION)
                 if match := _EVALUATED.search(written):
                     self.dynamic |= any(mark in written[match.end() :] for mark in ("$(", "`", "<(", ">("))
+
+
+def program_of(name: str) -> str:
+    """The name without an interpreter's version: `python` for `python3.12`."""
+    return match[1] if (match := _VERSIONED.fullmatch(name.lower().removesuffix(".exe"))) else name
 
 
 def _variable(word: Word) -> str:

@@ -17,6 +17,9 @@ from guardrails.functions.shell.parse.syntax import Word, literal
 
 _SUBCOMMAND = re.compile(r"[A-Za-z][\w:-]*")
 
+_IN_PLACE = re.compile(r"-[nEr]*i")
+_BACKUP_SUFFIX = re.compile(r"|\.(?:bak|backup|orig|old|tmp)")
+
 
 class Option(NamedTuple):
     spellings: tuple[str, ...]
@@ -66,6 +69,8 @@ def read_arguments(name: str, words: Sequence[Word], ends: dict[str, int]) -> Ar
         return _read_find(words)
     if name == "tar" and words and words[0].text.isalpha():
         words = _with_dashes(words, _table(name))
+    if name == "sed":
+        words = _without_backup_suffix(words)
     arguments = Arguments(name)
     operands = arguments.operands
     key, subcommand_count = name, 0
@@ -122,6 +127,15 @@ def _read_find(words: Sequence[Word]) -> Arguments:
 
 def _ends_action(words: Sequence[Word], index: int) -> bool:
     return words[index].text == ";" or (words[index].text == "+" and words[index - 1].text == "{}")
+
+
+def _without_backup_suffix(words: Sequence[Word]) -> list[Word]:
+    """Drop the suffix that BSD sed takes as a separate word, as in `sed -i '' s/a/b/ file`."""
+    return [
+        word
+        for before, word in zip([None, *words], words, strict=False)
+        if not (before and _IN_PLACE.fullmatch(before.text) and _BACKUP_SUFFIX.fullmatch(word.text))
+    ]
 
 
 def _with_dashes(words: Sequence[Word], table: dict[str, Option]) -> list[Word]:

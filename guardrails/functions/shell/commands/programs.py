@@ -5,6 +5,8 @@ attached. `*` says that the program accepts abbreviations, and `+` that options 
 """
 
 SHELLS = frozenset({"sh", "bash", "dash", "ash", "zsh", "ksh", "mksh", "rbash", "fish", "csh", "tcsh"})
+INTERPRETERS = frozenset({"python", "node", "deno", "bun", "tsx", "ts-node", "perl", "ruby", "php", "awk", "gawk"})
+CONTAINER_PROGRAMS = frozenset({"docker", "docker-compose", "podman", "kubectl"})
 SINGLE_DASH = frozenset(
     {"java", "javac", "go", "gofmt", "terraform", "tofu", "openssl", "ffmpeg", "gcc", "g++", "cc", "clang"}
     | {"xcodebuild", "sqlite3", "test", "[", "pwsh", "powershell"}
@@ -61,6 +63,7 @@ _GREP = (
     _GNU + "r,R,recursive e,regexp= f,file= i,ignore-case v,invert-match n,line-number l,files-with-matches"
     " A,after-context= B,before-context= C,context= m,max-count= include= exclude= exclude-dir="
 )
+_GIT_HISTORY = "S= G= L= n,max-count= grep= author= committer= since,after= until,before= format? pretty? output="
 _PYTHON = "c= m= W= X= check-hash-based-pycs= V,version h,help"
 _PIP = (
     "r,requirement= e,editable= i,index-url= extra-index-url= U,upgrade y,yes t,target= proxy= log= python= cache-dir="
@@ -88,11 +91,16 @@ OPTIONS = {
     "sed": _GNU + "i,in-place? e,expression= f,file= n,quiet,silent E,r,regexp-extended",
     "cut": _GNU + "d,delimiter= f,fields= c,characters= b,bytes=",
     **dict.fromkeys(("awk", "gawk"), "F,field-separator= v,assign= f,file= i,include="),
+    "paste": _GNU + "d,delimiters= s,serial",
+    "join": _GNU + "t= o= e= j= a= v=",
+    "column": _GNU + "s,separator= o,output-separator= c,output-width= t,table",
+    "diff": _GNU + "I,ignore-matching-lines= x,exclude= L,label= r,recursive",
     "yq": "i,inplace,in-place",
     "unzip": "d= x= P=",
     "grep": _GREP,
     "egrep": _GREP,
-    "rg": "e,regexp= f,file= g,glob= t,type= A,after-context= B,before-context= C,context= m,max-count= pre=",
+    "rg": "r,replace= T,type-not= e,regexp= f,file= g,glob= t,type="
+    " A,after-context= B,before-context= C,context= m,max-count= pre=",
     "tar": _GNU
     + "c,create x,extract,get t,list f,file= C,directory= z,gzip v,verbose P,absolute-names remove-files exclude="
     " T,files-from= I,use-compress-program= to-command= checkpoint? checkpoint-action=",
@@ -127,14 +135,15 @@ OPTIONS = {
     "git commit": "* m,message= F,file= a,all amend n,no-verify author= date= C,reuse-message= fixup= s,signoff",
     "git stash": "* m,message= u,include-untracked a,all",
     "git rm": "* r,recursive f,force cached n,dry-run",
+    **dict.fromkeys(("git log", "git show", "git diff", "git rev-list"), _GIT_HISTORY),
     "git add": "* A,all f,force u,update p,patch n,dry-run",
     "git rebase": "* i,interactive x,exec= onto= abort continue skip",
-    "git config": "* global system local f,file= l,list get unset e,edit",
+    "git config": "* global system local f,file= l,list get get-all get-regexp unset unset-all e,edit",
     "git clone": "* b,branch= depth= c,config= u,upload-pack= o,origin=",
     "git fetch": "* f,force p,prune all depth= upload-pack=",
     "git submodule": "q,quiet recursive",
     "git bisect": "",
-    "gh": "R,repo= X,method= f,raw-field= F,field= H,header= t,title= b,body= q,jq= y,yes",
+    "gh": "input= R,repo= X,method= f,raw-field= F,field= H,header= t,title= b,body= q,jq= y,yes",
     "npm": _PACKAGES + " w=",
     "pnpm": _PACKAGES,
     "yarn": _PACKAGES,
@@ -146,9 +155,11 @@ OPTIONS = {
     "podman": _DOCKER + " f,force a,all",
     "docker compose": _COMPOSE + " v,volumes",
     "docker-compose": _COMPOSE + " v,volumes",
+    **dict.fromkeys(("docker compose rm", "docker-compose rm"), "f,force s,stop v,volumes"),
     "kubectl": _KUBECTL,
-    "helm": "n,namespace= kube-context= kubeconfig= f,values= set=",
+    "helm": "n,namespace= kube-context= kubeconfig= f,values= set= set-string=",
     "aws": "profile= region= endpoint-url= output= query= recursive",
+    "pulumi": "s,stack= C,cwd= y,yes",
     "gcloud": "project= account= configuration= format= q,quiet",
     "psql": "* c,command= f,file= d,dbname= h,host= p,port= U,username=",
     "mysql": "e,execute= h,host= P,port= u,user= p,password? D,database=",

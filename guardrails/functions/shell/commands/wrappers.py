@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from guardrails.functions.shell.commands.options import Arguments
-from guardrails.functions.shell.commands.programs import SHELLS
+from guardrails.functions.shell.commands.programs import CONTAINER_PROGRAMS, SHELLS
 from guardrails.functions.shell.parse.syntax import EXPANSION, SPLIT_EXPANSION, Word, literal
 from guardrails.functions.shell.parse.words import ASSIGNMENT
 
@@ -90,7 +90,6 @@ _SETTING_OPTIONS = {"git": "-c", "ssh": "-o", "scp": "-o", "tar": "--checkpoint-
 _STANDARD_INPUT = ("-", "/dev/stdin", "/dev/fd/0", "/proc/self/fd/0")
 _STREAM = re.compile(r"^/+(?:dev|proc)/(?!null$)|(?:^|/)(?:stdin|fd/[0-9]+)$")
 _HARMLESS_TERMINAL_COMMAND = re.compile(r"-V|-?ls|-?list[\w-]*|capture-pane|has-session|kill-session")
-_CONTAINERS = ("docker", "docker-compose", "podman", "kubectl")
 # Programs that run code a bash parser cannot analyse. If options are listed, this applies only when one is given.
 _OPAQUE = {
     **dict.fromkeys(("pwsh", "powershell", "cmd", "fc", "sg", "batch"), ()),
@@ -166,10 +165,10 @@ def _wrapped_command(name: str, words: Sequence[Word], arguments: Arguments) -> 
     start = next((index for index, word in enumerate(command) if not _sets_variable(name, word)), len(command))
     assignments, command = command[:start], [*arguments.values_of("--entrypoint")[-1:], *command[start:]]
     # For containers, ignore words before the command that may split: every `-v $PWD:/app` would need approval.
-    yield from _check_command_start(command if name in _CONTAINERS else words, arguments, command)
+    yield from _check_command_start(command if name in CONTAINER_PROGRAMS else words, arguments, command)
     if command and name == "pnpm" and arguments.has("-c"):
         yield RunScript(command)
-    elif command and not (name in _CONTAINERS and command[0].text.startswith("-")):
+    elif command and not (name in CONTAINER_PROGRAMS and command[0].text.startswith("-")):
         yield RunCommand(command, assignments)
     elif name in ("chroot", "unshare", "nsenter", "pkexec") or (name in ("sudo", "doas") and arguments.has("-s", "-i")):
         yield RunStdin(shell=True)

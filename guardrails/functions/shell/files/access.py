@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from guardrails.functions.shell.commands.command_list import Command
+from guardrails.functions.shell.commands.patterns import runs
 
 
 class FileAccess(NamedTuple):
@@ -13,6 +14,8 @@ class FileAccess(NamedTuple):
     access: str  # read, write, move, delete, or other if unknown
     recursive: bool = False
     copy_of: str | None = None  # the name that the copy gets if `word` is a folder
+    only_if_exists: bool = False  # whether the word is more likely to be something else, unless such a file exists
+    unless_branch: bool = False  # whether git takes the word for a branch, if there is one of that name
 
 
 def _names(text: str) -> frozenset[str]:
@@ -26,12 +29,15 @@ _NO_CONTENT = _names(
 )
 _READERS = _names(
     "cat tac nl head tail less more bat cut paste join comm diff cmp od xxd hexdump strings base64 base32 rev fold"
-    " column sort md5sum sha1sum sha256sum shasum zcat"
+    " column sort md5sum sha1sum sha256sum sha512sum shasum md5 cksum zcat"
 )
 _SCRIPTED = _names("grep egrep fgrep rg ag sed awk gawk jq yq")  # the first operand is a pattern or a script
 _WRITERS = _names("tee touch truncate mkdir mkfifo chmod chown chgrp chattr setfacl sponge")
 _DELETERS = _names("rm rmdir unlink shred srm rimraf trash")
 _COPIERS = _names("cp mv ln install rsync scp")
+_USE_ONLY_NAMED_FILES = _NO_CONTENT.union(
+    _READERS, _SCRIPTED, _WRITERS, _DELETERS, _COPIERS, ("", "env", "sudo", "xargs", "find", "exit", "true", "uniq")
+)
 _OUTPUTS = {
     "curl": ("-o", "--output-dir", "-D", "-c"),
     "wget": ("-O", "-o", "-P"),
@@ -46,10 +52,14 @@ _INPUTS = {
 }
 _GIT_READS = _names("add diff show log blame grep cat-file commit")
 _GIT_NO_CONTENT = _names("status check-ignore ls-files branch tag")
-_NOT_FILES = _names("--message --title --body --env-file --exclude --ignore --grep")
+_NOT_FILES = _names("--message --title --body --env-file --exclude --ignore --grep --set --set-string")
+_GIT_HISTORY = _names("log show diff rev-list")
+_GIT_NOT_FILES = _NOT_FILES | _names("-S -G --author --format --pretty")
 _FIND_FILTERS = ("-name", "-iname", "-path", "-ipath", "-regex", "-iregex")
 _INTERPRETER = re.compile(r"python[\d.]*|node|deno|bun|perl|ruby|php|g?awk")
 _STRING = re.compile(r"""(?<=["'])[^\s"']++(?=["'])""")
+_REMOVED_IN_CODE = re.compile(r"""\b(?:os\.remove|unlink|unlinkSync|File\.delete)\(["']([^\s"']++)["']\)""")
+_DOTTED_NAME = re.compile(r"[\w$]+(?:\.[\w$]+)+")  # such as `process.env`
 _AFTER_MARK = re.compile(r"[=@:<]++")
 
 
@@ -61,7 +71,8 @@ def file_accesses(command: Command) -> Iterator[FileAccess]:
         yield from (FileAccess(word, access) for flag in table.get(name, ()) for word in options.get(flag, ()))
     if _INTERPRETER.fullmatch(name):
         code = [command["input"], *command["words"][1:]]
-        yield from (FileAccess(word, "other") for text in code for word in _STRING.findall(text) if word.strip("/."))
+        yield from (possible_file(word, "other") for text in code for word in _STRING.findall(text) if word.strip("/."))
+        yield from (FileAccess(word, "delete") for text in code for word in _REMOVED_IN_CODE.findall(text))
     if name in _DELETERS:
         yield from (FileAccess(word, "delete", recursive) for word in operands)
     elif name in _WRITERS:
@@ -80,10 +91,11 @@ def file_accesses(command: Command) -> Iterator[FileAccess]:
         yield from _possible_files(command, "other")
 
 
-def may_use_folder(command: Command) -> bool:
-    """Whether the command may use its current folder without naming it, as `make` and `git` do."""
-    tables = (_NO_CONTENT, _READERS, _SCRIPTED, _WRITERS, _DELETERS, _COPIERS, ("", "env", "sudo", "xargs", "find"))
-    return not any(command["name"] in table for table in tables)
+def folder_access(command: Command) -> str | None:
+    """What the command may do to its current folder without naming it, as `make` and `git` do."""
+    if command["name"] in _USE_ONLY_NAMED_FILES:
+        return None
+    return "read" if runs({"commands": [command], "dynamic": False}, "@git-read") else "other"
 
 
 def found_by(command: Command) -> list[FileAccess]:
@@ -109,13 +121,20 @@ def found_by(command: Command) -> list[FileAccess]:
 def _possible_files(command: Command, access: str) -> Iterator[FileAccess]:
     """Treat every word as a possible file, and its parts too, as in `file=@notes` and `HEAD:notes`."""
     options = command["options"]
-    prose = {value for flag in _NOT_FILES & options.keys() for value in options[flag]}
+    not_files = _GIT_NOT_FILES if command["subcommand"] in _GIT_HISTORY and command["name"] == "git" else _NOT_FILES
+    prose = {value for flag in not_files & options.keys() for value in options[flag]}
     words = command["words"]
-    prose.update(words[at + 1] for at, word in enumerate(words[:-1]) if word in _NOT_FILES)
+    prose.update(words[at + 1] for at, word in enumerate(words[:-1]) if word in not_files)
     for word in dict.fromkeys([*command["args"], *(value for values in options.values() for value in values)]):
         if word not in prose and "://" not in word:
             parts = _AFTER_MARK.split(word) if " " not in word else []
-            yield from (FileAccess(part, access) for part in dict.fromkeys([word, *parts]))
+            # In `git show HEAD:prod.env`, the file need not be on disk.
+            make = FileAccess if command["name"] == "git" and access == "read" else possible_file
+            yield from (make(part, access) for part in dict.fromkeys([word, *parts]))
+
+
+def possible_file(word: str, access: str) -> FileAccess:
+    return FileAccess(word, access, only_if_exists=bool(_DOTTED_NAME.fullmatch(word)))
 
 
 def _copies(command: Command, recursive: bool) -> Iterator[FileAccess]:
@@ -166,18 +185,26 @@ def _tar(command: Command) -> Iterator[FileAccess]:
 
 
 def _git(command: Command) -> Iterator[FileAccess]:
-    verb = command["subcommand"]
-    if verb == "grep" and "-e" not in command["flags"]:
-        command = {**command, "args": command["args"][2:]}
-    if verb == "clone":
-        yield from (FileAccess(word, "write") for word in command["args"][2:3])
-    only_unstages = "--staged" in command["flags"] and "--worktree" not in command["flags"]
-    if (verb == "restore" and not only_unstages) or (verb == "checkout" and "--" in command["words"]):
-        yield from (FileAccess(word, "other", True) for word in command["args"][1:])
-    if verb not in _GIT_NO_CONTENT and not (verb == "rm" and "--cached" in command["flags"]):
-        yield from _possible_files(
-            command, "read" if verb in _GIT_READS and "--output" not in command["flags"] else "other"
-        )
+    verb, flags, folders = command["subcommand"], command["flags"], command["options"].get("-C", [])
+    # Git's own `-C` comes before the subcommand. Some subcommands have one with another meaning.
+    folders = [
+        word for word in folders if word in command["words"][: command["words"].index(verb or command["words"][-1])]
+    ]
+    folder = os.path.join("", *folders)
+    if folder:
+        yield FileAccess(folder, folder_access(command) or "other")
+    options = {flag: values for flag, values in command["options"].items() if flag != "-C"}
+    operands = command["args"][2 if verb == "grep" and "-e" not in flags else bool(verb) :]
+    found = [FileAccess(word, "write") for word in operands[1:2] if verb == "clone"]
+    may_switch = verb == "checkout" and len(operands) == 1 and "--" not in command["words"] and not folder
+    only_unstages = "--staged" in flags and "--worktree" not in flags
+    if (verb == "restore" and not only_unstages) or (verb == "checkout" and not {"-b", "-B", "--orphan"} & {*flags}):
+        found += [FileAccess(word, "other", True, unless_branch=may_switch) for word in operands]
+    if verb not in _GIT_NO_CONTENT and not (verb == "rm" and "--cached" in flags):
+        access = "read" if verb in _GIT_READS and "--output" not in flags else "other"
+        found += _possible_files({**command, "args": operands, "options": options}, access)
+    for each in found:
+        yield each._replace(word=os.path.join(folder, each.word)) if folder and each.word[:1] not in "~$" else each
 
 
 def _curl(command: Command) -> Iterator[FileAccess]:

@@ -3,28 +3,33 @@
 import os
 import re
 from collections.abc import Iterator
+from functools import cached_property
 from glob import escape, iglob
 from itertools import islice
+from pathlib import PurePath
 from typing import TypedDict
 
 from guardrails.functions.path import MAX_LENGTH
-from guardrails.functions.shell.commands.command_list import Command, Shell, parse_shell
-from guardrails.functions.shell.commands.programs import SHELLS
-from guardrails.functions.shell.files.access import FileAccess, file_accesses, found_by, may_use_folder
+from guardrails.functions.repositories import checkout_of, has_branch, is_new_and_untracked
+from guardrails.functions.shell.commands.command_list import Command, ParsedScript, parse_shell
+from guardrails.functions.shell.commands.programs import CONTAINER_PROGRAMS
+from guardrails.functions.shell.files.access import FileAccess, file_accesses, folder_access, found_by, possible_file
+from guardrails.functions.shell.files.containers import Container, container_of
+from guardrails.functions.shell.files.folders import MAX_CHOICES, UNKNOWN, FolderTracker
+from guardrails.functions.shell.parse.grammar import FUNCTION
 
 MAX_FILES = 20_000
 MAX_MATCHES = 500
 MAX_LOOKUPS = 5_000
-MAX_CHOICES = 32
 
-_UNKNOWN = "$?"
+_TEMPORARY = "/tmp/(new)"
 _LOOP = re.compile(r"\bfor\s+(\w+)\s+in\s+([^;\n]*)")
 _EXPANSION = re.compile(
     r"\$(\w+)|\$\{(\w+)(?:%%?([\w.*-]+))?\}|\$\((pwd|mktemp(?: -d)?|git rev-parse --show-toplevel)\)"
-    r"|\$(\$)|\$\((date )(?:-u )?\+[%\w:-]++\)"
+    r"|\$(\$)|\$\((date )(?:-u )?\"?\+\"?[%\w:-]++\"?\)"
+    # These print only digits or hexadecimal digits.
+    r"|\$\((seq(?=[ \w$]++\))|uuidgen|\((?=[^()]*+\)\)))(?:[ \w$+*/%-]*+\)?|\s*+\|\s*+tr [\w'\":\[\] -]++)\)"
 )
-# If none of these appear, all commands run in one shell, each only after the previous one has succeeded.
-_BRANCHES = re.compile(r"[;\n(`!]|\|\||(?<![&>|])&(?![&>])|\bcd\b[^&]*\|")
 _TOKEN = re.compile(r"""[^\s"'`;|&()<>=${}:]++""")
 _REDUNDANT_SEPARATOR = re.compile(r"/\.?(?=/|$)")
 _WILDCARD = re.compile(r"[*?\[]")
@@ -34,7 +39,10 @@ _REDIRECTS = {"<": "read", **dict.fromkeys((">", ">>", "&>", "&>>", "<>"), "writ
 _LISTERS = (["git", "ls-files"], ["git", "diff"], ["git", "grep"], ["grep"], ["rg"], ["ls"])
 _ARGUMENT_FEEDERS = ("xargs", "parallel", "find")
 _FILTERS = ("grep", "sort", "uniq", "head", "tail")
-_ANYTHING = [FileAccess(_UNKNOWN, "other")]
+_ANYTHING = [FileAccess(UNKNOWN, "other")]
+# These hardly ever fail, so a `cd` that follows them with `&&` is reached.
+_RELIABLE = ("", "mkdir", "rm", "echo", "export", "pwd", "set")
+_RENAMERS = frozenset({"mv", "ln", "rename", "mount", "rsync"})
 _SETTERS = ("read", "mapfile", "readarray", "getopts", "unset")
 
 
@@ -44,53 +52,116 @@ class ShellFile(TypedDict):
     recursive: bool
     known: bool
     exists: bool
+    inContainer: bool
+    new: bool
 
 
-def files_of(text: str, start: str, script: Shell) -> list[ShellFile]:
+def files_of(text: str, start: str, script: ParsedScript) -> list[ShellFile]:
     """List the files that `text` accesses. `script` is its parsed form, and `start` is the shell's current folder."""
     if not start:
         raise ValueError("the starting folder is empty")
-    return _FileCollector(text, os.path.abspath(os.path.expanduser(start)), script["commands"]).files()
+    return _FileCollector(text, os.path.abspath(os.path.expanduser(start)), script).files()
 
 
 class _FileCollector:
-    def __init__(self, text: str, start: str, commands: list[Command]) -> None:
+    def __init__(self, text: str, start: str, script: ParsedScript) -> None:
         self._text = text
-        self._commands = commands
-        self._folders = [start]
-        self._chained = not _BRANCHES.search(text) and not any(each["name"] in SHELLS for each in commands)
-        self._values = _variables(text, commands)
+        self._start = start
+        self._flow = script.flow
+        self._commands = script.shell["commands"]
+        self._tracker = FolderTracker(start, in_order=_runs_in_order(script))
+        self._container: Container | None = None
         self._lookups = 0
-        self._found: dict[tuple[str, str, bool], ShellFile] = {}
+        self._found: dict[tuple[str, str, bool, bool], ShellFile] = {}
+        self._items = _ANYTHING  # the files that `xargs` or `find` would pass to a command
+        self._feeding = False
+        self._made: set[str] = set()  # the folders that `mkdir` has made
+        self._removed: set[str] = set()
+
+    @cached_property
+    def _values(self) -> dict[str, list[str]]:
+        return _variables(self._text, self._commands)
 
     def files(self) -> list[ShellFile]:
-        items = _ANYTHING  # the files that `xargs` or `find` would pass to a command
-        feeding, start = False, self._folders
-        for index, command in enumerate(self._commands):
-            name = command["name"]
-            for redirect in command["redirects"]:
-                if redirect["op"] in _REDIRECTS:
-                    self._add(FileAccess(redirect["target"], _REDIRECTS[redirect["op"]]), command["unknownRedirects"])
-            if name in ("cd", "pushd", "popd"):
-                self._change_folder((command["args"] or ["~" if name == "cd" else "-"])[0], self._chained)
-            for folder in command["options"].get("--chdir", ()):
-                self._change_folder(folder, certain=False)
-            if name in _ARGUMENT_FEEDERS and not command["piped"]:
-                items = _ANYTHING
-            feeding = name in _ARGUMENT_FEEDERS or (feeding and command["unknownArgs"])
-            if self._chained and self._folders != start and may_use_folder(command):
-                self._add(FileAccess(".", "other"), expands=False)
-            if not self._only_wraps(index):
-                self._add_operands(command, items if feeding and name != "find" else None)
-            if name == "find":
-                items = found_by(command)
-            elif not feeding and not (command["piped"] and name in _FILTERS):
-                items = _listed_by(command)
+        index = -1
+        outer: list[tuple[Container | None, int]] = []  # for each wrapper: its container, and its number of redirects
+        for position, step in enumerate(self._flow):
+            if not isinstance(step, str):
+                index += 1
+                self._add_command(index, inherited_redirects=outer[-1][1] if outer and self._container else 0)
+                self._follow(step, position)
+                continue
+            self._tracker.operator(step)
+            if step == "wrap":
+                wrapper = self._commands[index]
+                outer.append((self._container, len(wrapper["redirects"])))
+                if wrapper["name"] in CONTAINER_PROGRAMS:
+                    self._container = container_of(wrapper)
+            elif step == "unwrap":
+                self._container = outer.pop()[0]
         if not all(file["known"] for file in self._found.values()):
+            listed = {file["path"] for file in self._found.values()}
             for token in dict.fromkeys(_TOKEN.findall(self._text)):
-                if token.strip("/.") and not token.isalnum():
-                    self._add(FileAccess(token.lstrip("-"), "other"), expands=False)
+                if token.strip("/.") and not token.isalnum() and os.path.expanduser(token) not in listed:
+                    self._add(possible_file(token.lstrip("-"), "other"), expands=False)
         return list(self._found.values())
+
+    def _add_command(self, index: int, inherited_redirects: int) -> None:
+        command = self._commands[index]
+        name = command["name"]
+        for redirect in command["redirects"][inherited_redirects:]:
+            if redirect["op"] in _REDIRECTS:
+                self._add(FileAccess(redirect["target"], _REDIRECTS[redirect["op"]]), command["unknownRedirects"])
+        if name in _ARGUMENT_FEEDERS and not command["piped"]:
+            self._items = _ANYTHING
+        self._feeding = name in _ARGUMENT_FEEDERS or (self._feeding and command["unknownArgs"])
+        if self._start not in self._tracker.folders and not self._container and (access := folder_access(command)):
+            self._add(FileAccess(".", access), expands=False)
+        if not self._only_wraps(index):
+            self._add_operands(command, self._items if self._feeding and name != "find" else None)
+        if name == "find":
+            self._items = found_by(command)
+        elif not self._feeding and not (command["piped"] and name in _FILTERS):
+            self._items = _listed_by(command)
+
+    def _follow(self, command: Command, position: int) -> None:
+        """Apply the command's effect on the current folder."""
+        name, operands = command["name"], command["args"]
+        for folder in command["options"].get("--chdir", ()):
+            self._tracker.change(self._reached(folder), certain=False)
+        if name in ("cd", "pushd", "popd"):
+            target = (operands or ["~" if name == "cd" else "-"])[0]
+            if self._container:
+                self._container = self._container._replace(folder=os.path.join(self._container.folder, target))
+                return
+            reached = self._reached(target)
+            in_pipeline = command["piped"] or self._operator_after(position) == "|"
+            succeeds = len(operands) < 2 and all(map(self._can_enter, reached))
+            self._tracker.change(reached, certain=not in_pipeline, succeeds=succeeds)
+        elif name == "exit" and self._operator_after(position) == ";":
+            self._tracker.exit()
+        elif name == "mkdir" and not self._container:
+            self._made.update(path for word in operands for path in self._reached(word) if _can_make(path, command))
+        elif name not in _RELIABLE:
+            self._tracker.may_fail()
+
+    def _operator_after(self, position: int) -> str:
+        depth = 0
+        for index in range(position + 1, len(self._flow)):
+            if isinstance(step := self._flow[index], str):
+                if not depth and step != "$(":
+                    return step
+                depth += (step in ("$(", "(")) - (step == ")")
+        return ";"
+
+    def _reached(self, word: str) -> tuple[str, ...]:
+        return (UNKNOWN,) if word == "-" else tuple(map(os.path.normpath, self._paths(word, expands=True)))
+
+    def _can_enter(self, folder: str) -> bool:
+        if folder in self._made or folder.endswith(_TEMPORARY):
+            return True
+        is_removed = any(each in self._removed for each in (folder, *map(str, PurePath(folder).parents)))
+        return not is_removed and os.path.isdir(folder) and os.access(folder, os.X_OK)
 
     def _only_wraps(self, index: int) -> bool:
         """Whether the command only wraps the next one in the list, as `sudo` does in `sudo cat notes`."""
@@ -110,22 +181,16 @@ class _FileCollector:
                 recursive = file_access.recursive or item.recursive or file_access.access == "delete"
                 self._add(file_access._replace(word=word, recursive=recursive), expands=True)
 
-    def _change_folder(self, word: str, certain: bool) -> None:
-        if word == "-":
-            reached = [_UNKNOWN] if certain or len(self._folders) == 1 else []
-        else:
-            reached = [os.path.normpath(path) for path in self._paths(word, expands=True)]
-        folders = list(dict.fromkeys(reached if certain else self._folders + reached))
-        self._folders = folders if len(folders) <= MAX_CHOICES else [*folders[: MAX_CHOICES - 1], _UNKNOWN]
-
     def _paths(self, word: str, expands: bool) -> Iterator[str]:
         """Yield the paths that `word` may refer to.
 
         An unknown part becomes `$?`, which is not a valid variable name.
         """
-        for folder in self._folders:
+        for folder in self._tracker.folders:
             for choice in self._filled(word, folder) if expands else [word]:
-                yield os.path.join(folder, os.path.expanduser(re.sub(r"^~\+", ".", choice)))
+                if choice[:1] == "~":
+                    choice = os.path.expanduser(re.sub(r"^~\+", ".", choice))
+                yield os.path.join(folder, choice)
 
     def _filled(self, word: str, folder: str) -> list[str]:
         done: list[str] = []
@@ -135,25 +200,35 @@ class _FileCollector:
                 return done
             word = pending.pop()
             match = _EXPANSION.search(word)
-            name = match and (match[1] or match[2] or match[4] or match[5] or match[6])
+            name = match and (match[1] or match[2] or match[4] or match[5] or match[6] or (match[7] and "RANDOM"))
             values = self._values.get(name or "") or _from_folder(name, folder)
             if match is None or values is None or len(word) > MAX_LENGTH:
-                done.append(re.sub(r"[$`]", _UNKNOWN, word))
+                done.append(re.sub(r"[$`]", UNKNOWN, word))
                 continue
             for value in values:
                 value = value.removesuffix(match[3] or "")
                 pending += (word[: match.start()] + part + word[match.end() :] for part in _split(value))
-        return [*done, _UNKNOWN]
+        return [*done, UNKNOWN]
 
     def _add(self, file_access: FileAccess, expands: bool) -> None:
         word = file_access.word
         is_prose = len(word) > MAX_LENGTH // 2 or "\n" in word
         if not word or _STREAM.fullmatch(word) or (is_prose and file_access.access in ("read", "other")):
             return
+        if self._container:
+            if host_path := self._container.host_path(word):
+                word, expands = host_path, True
+            else:
+                if not self._container.is_throwaway:
+                    path = os.path.join(self._container.folder or "/", word)
+                    self._record(path, file_access, known=not (expands and "$" in path), in_container=True)
+                return
+        if file_access.unless_branch and all(has_branch(folder, word) for folder in self._tracker.folders):
+            return
         for path in self._paths(word, expands):
             if file_access.copy_of is not None and (path.endswith(("/", "/.", "/..")) or os.path.isdir(path)):
                 path = os.path.join(path, file_access.copy_of)
-            if _UNKNOWN in path:
+            if UNKNOWN in path:
                 self._record(path, file_access, known=False)
                 continue
             self._record(path, file_access)
@@ -170,7 +245,7 @@ class _FileCollector:
 
     def _matches(self, pattern: str) -> list[str] | None:
         """The files that match a glob, or `None` if there are too many to check."""
-        start = next((each for each in self._folders if pattern.startswith(each + "/")), "")
+        start = next((each for each in self._tracker.folders if pattern.startswith(each + "/")), "")
         found = [start or "/"]
         for name in filter(None, pattern[len(start) :].split("/")):
             self._lookups += len(found)
@@ -181,27 +256,70 @@ class _FileCollector:
                 return None
         return found
 
-    def _record(self, path: str, file_access: FileAccess, known: bool = True) -> None:
+    def _record(self, path: str, file_access: FileAccess, known: bool = True, in_container: bool = False) -> None:
         if len(self._found) >= MAX_FILES:
             raise ValueError(f"the command names more than {MAX_FILES:,} files")
         path = _REDUNDANT_SEPARATOR.sub("", path) or "/"
-        self._found[path, file_access.access, file_access.recursive] = {
+        exists = not in_container and os.path.lexists(path)
+        if file_access.only_if_exists and not exists:
+            return
+        recursive = file_access.recursive and not (exists and os.path.isfile(path))
+        is_removal = file_access.access in ("delete", "move") and not in_container
+        self._found[path, file_access.access, file_access.recursive, in_container] = {
             "path": path,
             "access": file_access.access,
-            "recursive": file_access.recursive and not os.path.isfile(path),
+            "recursive": recursive,
             "known": known,
-            "exists": os.path.lexists(path),
+            "exists": exists,
+            "inContainer": in_container,
+            "new": is_removal and known and recursive and self._is_new(path),
         }
+        if is_removal:
+            self._removed.add(removed := os.path.normpath(path))
+            self._made.discard(removed)
+
+    def _is_new(self, path: str) -> bool:
+        """Whether removing the path loses nothing but what was written a moment ago."""
+        # What `xargs` is given is only a guess, and so is a path with a placeholder such as `(date)`.
+        if self._feeding or "(" in path or self._renames or not os.path.isdir(self._start):
+            return False
+        if ".." in path.split("/"):
+            return False  # a folder before the `..` may be made first
+        if wildcard := _WILDCARD.search(path):
+            return not os.path.lexists(path) and not os.path.lexists(os.path.dirname(path[: wildcard.start()]))
+        return not os.path.lexists(path) or is_new_and_untracked(path)
+
+    @cached_property
+    def _renames(self) -> bool:
+        """Whether the script may put existing files under a new name before it removes them."""
+        return any(each["name"] in _RENAMERS or each["subcommand"] == "mv" for each in self._commands)
+
+
+def _runs_in_order(script: ParsedScript) -> bool:
+    """False if a command may run after a `cd` that is written below it: in a function, a trap or a loop."""
+    loops = 0
+    for step in script.flow:
+        if isinstance(step, str):
+            loops += (step in ("while", "until")) - (step == "done")
+            if step == FUNCTION:
+                return False
+        elif step["name"] == "trap" or (loops and step["name"] in ("cd", "pushd", "popd")):
+            return False
+    return True
+
+
+def _can_make(folder: str, mkdir: Command) -> bool:
+    parent = os.path.dirname(folder)
+    while "-p" in mkdir["flags"] and parent and not os.path.lexists(parent):
+        parent = os.path.dirname(parent)
+    return UNKNOWN not in folder and os.path.isdir(parent) and os.access(parent, os.W_OK) and not os.path.isfile(folder)
 
 
 def _from_folder(name: str | None, folder: str) -> list[str] | None:
     """The value of an expansion that depends only on the current folder, such as `$PWD`; `None` for any other."""
     if name != "git rev-parse --show-toplevel":
         return [folder] if name in ("PWD", "pwd") else None
-    while not os.path.lexists(os.path.join(folder, ".git")):
-        if folder == (folder := os.path.dirname(folder)):
-            return None
-    return [folder]
+    return [checkout] if (checkout := checkout_of(folder)) else None
 
 
 def _listed_by(command: Command) -> list[FileAccess]:
@@ -220,7 +338,7 @@ def _split(value: str) -> list[str]:
 
 def _variables(text: str, commands: list[Command]) -> dict[str, list[str]]:
     """Every value that the script gives to each variable, on any branch."""
-    temporary = ["/tmp/(new)"]
+    temporary = [_TEMPORARY]
     values = {"HOME": [os.path.expanduser("~")], "TMPDIR": ["/tmp"], "mktemp": temporary, "mktemp -d": temporary}
     values |= {"$": ["(pid)"], "date ": ["(date)"], "RANDOM": ["(random)"]}
     for command in commands:
@@ -229,11 +347,11 @@ def _variables(text: str, commands: list[Command]) -> dict[str, list[str]]:
                 values.setdefault(name, []).append(value)
         elif command["name"] in _SETTERS:
             for name in command["args"]:
-                values.setdefault(name, []).append(_UNKNOWN)
+                values.setdefault(name, []).append(UNKNOWN)
     for name, words in islice((match.groups() for match in _LOOP.finditer(text)), MAX_CHOICES):
         try:
             items = parse_shell(f": {words}")["commands"][0]["words"][1:]
         except ValueError:
-            items = [_UNKNOWN]
+            items = [UNKNOWN]
         values.setdefault(name, []).extend(items)
     return values

@@ -13,7 +13,7 @@ _tree_sitter = require("tree_sitter", extra="shell")
 _BASH = _tree_sitter.Language(require("tree_sitter_bash", extra="shell").language())
 
 # The placeholders of an outline. Each holds exactly one word.
-COMMAND, NO_COMMAND, REDIRECTS, FUNCTION = "c", "n", ">r", "f()"
+PLACEHOLDERS = COMMAND, NO_COMMAND, REDIRECTS, FUNCTION = "c", "n", ">r", "f()"
 _MAX_CACHED_OUTLINE = 200
 
 
@@ -42,7 +42,7 @@ def _nestings(outline: tuple[str, ...]) -> tuple[Nesting, ...]:
     parts: dict[int, tuple[int, str]] = {}
     offset = 0
     for token in outline:
-        if token in (COMMAND, NO_COMMAND, REDIRECTS, FUNCTION):
+        if token in PLACEHOLDERS:
             parts[offset] = len(parts), token
         offset += len(token) + 1
 

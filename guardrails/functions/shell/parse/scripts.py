@@ -139,6 +139,8 @@ class _ScriptParser:
             self.stages = self.stages + 1 if op in ("|", "|&") else 0
             if self.stages >= MAX_PIPELINE:
                 raise ValueError(f"the command has a pipeline of more than {MAX_PIPELINE} stages")
+            if op == "&":
+                self.script.omitted[len(self.outline)] = op
             self.outline.append({"&": ";", "|&": "|"}.get(op, op))
         else:
             raise syntax_error(op)
@@ -167,7 +169,9 @@ class _ScriptParser:
             self._empty_brackets()
         elif keyword == "[[":
             self._condition()
-        elif keyword != "!":
+        elif keyword == "!":
+            self.script.omitted.setdefault(len(self.outline), keyword)
+        else:
             self._open(_CLOSERS[keyword])
             if keyword == "case":
                 self._case()

@@ -100,11 +100,15 @@ class SimpleCommand:
 
 
 class Script:
-    """A parsed script. `outline` holds only its keywords, its operators and a placeholder for each of `parts`."""
+    """A parsed script. `outline` holds only its keywords, its operators and a placeholder for each of `parts`.
 
-    __slots__ = ("outline", "parts", "piped")
+    The outline has no `!`, and has `;` for `&`. `omitted` holds those two, by their position in the outline.
+    """
+
+    __slots__ = ("omitted", "outline", "parts", "piped")
 
     def __init__(self) -> None:
         self.outline: list[str] = []
+        self.omitted: dict[int, str] = {}
         self.parts: list[SimpleCommand] = []
         self.piped = False
