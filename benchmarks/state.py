@@ -53,7 +53,7 @@ def contenders(policy, location):
             baselines = {"bare": bare_transaction(location.with_name("bare.db"))}
         elif location.startswith("postgres"):
             baselines = {"bare": bare_postgres_transaction(location)}
-        return race({"fresh": fresh, "aged": aged, **baselines})
+        return race({"fresh": fresh, "aged": aged, **baselines}, round_seconds=0.02 if events == EVENTS else 0.1)
 
 
 def bare_transaction(path):

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from hashlib import blake2b
 from typing import NamedTuple
 
-from guardrails.state import bulk
+from guardrails.state import bulk, pruning
 from guardrails.state.checked_store import CheckedStore
 from guardrails.state.errors import StateError, StoreReplacedError, damaged
 from guardrails.state.format import records
@@ -82,8 +82,10 @@ class StoreIdentity:
 
     def _create(self) -> None:
         had_state = bulk.upgrade(self._store, self._clock())
-        record = self._new_record(os.urandom(16).hex(), 0)
-        if self._store.commit({IDENTITY: None}, {IDENTITY: record}, self._clock()) and not had_state:
+        writes = {IDENTITY: self._new_record(os.urandom(16).hex(), 0)}
+        if not had_state:  # there is nothing that a wrong clock could prune
+            writes[records.CLOCK] = pruning.clock_record(self._clock())
+        if self._store.commit(dict.fromkeys(writes), writes, self._clock()) and not had_state:
             self.on_created()
 
     def _new_record(self, salt: str, accepted: float) -> str:

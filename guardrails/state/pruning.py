@@ -29,5 +29,9 @@ def prune(store: Store, now: float) -> bool:
     elif now - jumped >= PROBATION:
         trusted, jumped = min(now, jumped + TRUSTED_STEP), now
     if abs(trusted - before[0]) >= EVERY_SECONDS or jumped != before[1]:
-        store.commit(stored, {CLOCK: f"{records.header(records.FOREVER)}{trusted} {jumped}"}, now)
+        store.commit(stored, {CLOCK: clock_record(trusted, jumped)}, now)
     return store.prune(trusted)
+
+
+def clock_record(trusted: float, jumped: float = 0) -> str:
+    return f"{records.header(records.FOREVER)}{trusted} {jumped}"

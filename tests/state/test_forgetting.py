@@ -198,3 +198,11 @@ def test_a_redis_that_may_evict_any_key_is_refused(load, tmp_path):
             load(POLICY, state=server.url)
         with pytest.raises(StateError, match="may evict any key"):
             open_store(server.url).read(["k"])
+
+
+def test_an_expired_question_is_deleted_by_a_later_call(load, shared_location, clock):
+    guard = load(POLICY + "      - {id: check, tool: delete, effect: ask}", state=shared_location, clock=clock)
+    guard.before_tool("delete", {"word": "opensesame"})
+    clock.now += DAY + HOUR
+    pay(guard)
+    assert "opensesame" not in str(open_store(shared_location).scan(""))

@@ -104,7 +104,7 @@ def test_work_that_raises_writes_nothing(manager):
 
     with pytest.raises(KeyError):
         manager.transact(work)
-    assert manager.store.scan("").keys() <= {"identity"}
+    assert manager.store.scan("").keys() <= {"identity", "clock"}
 
 
 def test_work_without_state_touches_no_store(tmp_path):
@@ -194,10 +194,10 @@ def test_idle_state_is_forgotten_but_use_keeps_it(store, clock):
 
 def test_most_reads_write_nothing(manager, add, clock):
     add(FLAG)
-    before = manager.store.scan("")
+    before = manager.store.scan("v ")
     clock.now += HOUR
     manager.transact(lambda transaction: transaction.read(FLAG, FLAG.key("s1")))
-    assert manager.store.scan("") == before
+    assert manager.store.scan("v ") == before
 
 
 def test_state_is_kept_for_its_window_even_if_idle_is_shorter(store, clock):

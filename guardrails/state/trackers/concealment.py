@@ -11,7 +11,8 @@ from typing import Any, TypeAlias
 from guardrails.state.format import records
 
 Digest: TypeAlias = Callable[[str], str]
-PREFIX = "hmac:"
+PREFIX = "hmac~"
+"""Marks a digest among a set's items or a text's tokens."""
 _KINDS = ("secret",)
 
 
@@ -27,9 +28,13 @@ def is_secret_name(name: str) -> bool:
     return without_secrets(probe := {name: "x7Qp2Lm9Zr4Tw8Ke"}) is not probe
 
 
+def has_digests(body: str) -> bool:
+    return "~" in body and PREFIX in body  # the search for one character is many times faster
+
+
 def digest_key(key: str, digest: Digest) -> str:
     prefix, _, label = key.rpartition("\t")
-    return f"{prefix}\t'{PREFIX}{digest(label)}"
+    return f"{prefix}\t'hmac:{digest(label)}"
 
 
 def is_sensitive_key(key: str) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 
 from guardrails.state.format.encoding import canonical, decode
 from guardrails.state.trackers import timed_lines
-from guardrails.state.trackers.concealment import PREFIX, Digest, without_secrets
+from guardrails.state.trackers.concealment import PREFIX, Digest, has_digests, without_secrets
 
 _NULL = "0"
 _KINDS: tuple[tuple[Any, str], ...] = (
@@ -59,7 +59,7 @@ class SetView:
         return f"SetView({list(self)!r})"
 
     def _holds_digests(self) -> bool:
-        return self._index is not None or PREFIX in self._body  # with an index, a look-up is cheaper than this search
+        return self._index is not None or has_digests(self._body)  # with an index, a look-up costs less
 
     def _holds(self, item: str) -> bool:
         if self._index is None:

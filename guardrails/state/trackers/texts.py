@@ -12,7 +12,7 @@ from functools import cache
 from typing import Any
 
 from guardrails.state.trackers import timed_lines
-from guardrails.state.trackers.concealment import PREFIX, Digest, without_secrets
+from guardrails.state.trackers.concealment import PREFIX, Digest, has_digests, without_secrets
 
 _LONGEST_NUMBER_DIGITS = 400
 _MARKER = "[ redacted : secret ]"
@@ -60,7 +60,7 @@ class TextView:
     def _holds(self, phrase: str) -> bool:
         if phrase in self._body:
             return True
-        if self.digest is None or f" {PREFIX}" not in self._body:
+        if self.digest is None or not has_digests(self._body):
             return False
         tokens, forms = phrase.split(), {}
         if f" {PREFIX}{self.digest(''.join(tokens))} " in self._body:
