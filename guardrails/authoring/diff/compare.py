@@ -7,10 +7,10 @@ from guardrails.authoring.diff.approvers import easier_approval, is_easier_to_ap
 from guardrails.authoring.diff.findings import Comparison, Finding, Subject
 from guardrails.authoring.diff.fingerprints import Fingerprints
 from guardrails.authoring.diff.questions import Answer, Question
-from guardrails.authoring.diff.schema_keys import unclassified
+from guardrails.authoring.diff.schema_keys import uncompared
 from guardrails.authoring.diff.smt.outcomes import Model
 from guardrails.authoring.diff.smt.solver import Term
-from guardrails.authoring.diff.trackers import tracker_findings
+from guardrails.authoring.diff.trackers import carried_over, tracker_findings
 from guardrails.authoring.diff.trials import Example, Trial, is_weaker, run_both
 from guardrails.authoring.diff.versions import Scenario, Version, changed_scenarios, role
 from guardrails.engine.tools.schemas import ToolSchema
@@ -26,15 +26,13 @@ def compare(
 ) -> Comparison:
     """With `schemas`, only calls that fit them count. What is not settled in `timeout` seconds is `unknown`."""
     prints, deadline = Fingerprints(), time.monotonic() + timeout
+    prints.stored_as = carried_over(old, new)
     comparison = Comparison(Version(old, schemas, prints), Version(new, schemas, prints))
     if old.digest == new.digest:
         return comparison
     findings = comparison.findings
-    for policies in (new, old):
-        for key, place in unclassified(policies):
-            findings.append(
-                Finding("unknown", Subject.at(key, place, policies is old), doubt=f"`{key}` is not compared")
-            )
+    for key, place, is_old in uncompared(old, new):
+        findings.append(Finding("unknown", Subject.at(key, place, is_old), doubt=f"`{key}` is not compared"))
     findings += _quoting(comparison.old, comparison.new)
     reported: set[tuple[str, Hashable]] = set()
     settled: set[Hashable] = set()

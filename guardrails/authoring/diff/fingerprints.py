@@ -16,6 +16,8 @@ class Fingerprints:
     def __init__(self) -> None:
         self.unmodelled: dict[int, str] = {}
         """The expressions that the solver must take as unknown as a whole, each with the construct at fault."""
+        self.stored_as: dict[PolicyTracker, str] = {}
+        """For each tracker that takes over the values of another, that one's name."""
         self._numbers: dict[Hashable, int] = {}
         self._known: dict[object, int] = {}
 
@@ -61,7 +63,8 @@ class Fingerprints:
     def tracker(self, tracker: PolicyTracker, policy: Policy) -> int:
         """Trackers with one fingerprint read the same stored values. Their windows and sources may differ."""
         return self._number(
-            ("state", tracker.stored.name, tracker.stored.type), (self.expression(tracker.per, policy),)
+            ("state", self.stored_as.get(tracker, tracker.stored.name), tracker.stored.type),
+            (self.expression(tracker.per, policy),),
         )
 
     def template(self, template: TextTemplate | ValueTemplate | None, rule: Rule, key: str) -> Hashable:

@@ -19,7 +19,7 @@ _COVERED_BY = {"deny": ("deny",), "ask": ("deny", "ask"), "allow": ("allow",)}
 def deep_problems(policies: PolicySet, schemas: Mapping[str, ToolSchema] | None, timeout: float) -> Iterator[Problem]:
     """Warnings about the rules of the user's own files. A pack's rule is often switched off on purpose, by a var."""
     version, deadline = Version(policies, schemas, Fingerprints()), time.monotonic() + timeout
-    is_understood = not any(unclassified(policies))
+    is_understood = not unclassified(policies)
     reported: set[Trigger] = set()
     for rule in reversed(policies.rules):  # of two equal rules, the later one is reported
         cases = [each for hook in rule.hooks for each in scenarios(version, version, hook, [rule])]

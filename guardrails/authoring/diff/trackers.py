@@ -4,6 +4,7 @@ Remembering less is a loosening. Remembering more is stricter only if no rule le
 """
 
 import math
+from collections import Counter
 from collections.abc import Hashable, Iterator
 from dataclasses import replace
 
@@ -16,7 +17,8 @@ from guardrails.authoring.diff.versions import Scenario, Version, differing, rol
 from guardrails.cel.syntax.nodes import Call, Logic, Macro, Node, path_of
 from guardrails.events import HOOKS
 from guardrails.policy.compile.expressions import Expression
-from guardrails.policy.rules import Policy, TrackerSource, Trigger
+from guardrails.policy.loader import PolicySet
+from guardrails.policy.rules import Policy, PolicyTracker, TrackerSource, Trigger
 
 _REPEATS = (1, 2, 3, 5, 10, 20, 50, 100, 500, 1000)
 _SLOPES: dict[str, tuple[int, ...]] = {
@@ -30,6 +32,18 @@ _SLOPES: dict[str, tuple[int, ...]] = {
     ".size": (1,),
 }
 """For each argument of a function: 1 if the result rises with it, -1 if it falls, and 0 if neither is known."""
+
+
+def carried_over(old: PolicySet, new: PolicySet) -> dict[PolicyTracker, str]:
+    """Each tracker with a new name whose `renamed_from` names exactly one tracker that is gone, and that one's name."""
+    before, after = ({each.stored.name for each in policies.trackers} for policies in (old, new))
+    earlier = {
+        each: (before - after).intersection(each.stored.renamed_from or ())
+        for each in new.trackers
+        if each.stored.name not in before
+    }
+    claims = Counter(name for names in earlier.values() for name in names)
+    return {each: name for each, names in earlier.items() for name in names if len(names) == claims[name] == 1}
 
 
 def tracker_findings(old: Version, new: Version, deadline: float) -> Iterator[Finding]:
@@ -180,16 +194,15 @@ class _Change:
         def confirm(trial: Trial) -> Example | None:
             trial = replace(trial, state={})
             ours, theirs = (
-                [entry.value for entry in trial.run(self._versions[at])[1].manager.entries(self._name)]
+                [
+                    entry.value
+                    for entry in trial.run(self._versions[at])[1].manager.entries(self._trackers[at].stored.name)
+                ]
                 for at in (side, 1 - side)
             )
             is_less = any(ours) and (
                 not theirs
-                or (
-                    ours[0] > theirs[0]
-                    if isinstance(ours[0], int | float)
-                    else not set(map(repr, ours[0])) <= set(map(repr, theirs[0]))
-                )
+                or (ours[0] > theirs[0] if isinstance(ours[0], int | float) else len(ours[0]) > len(theirs[0]))
             )
             example = run_both(trial, *self._versions) if is_less else None
             return example and replace(

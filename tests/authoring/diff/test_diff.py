@@ -164,6 +164,16 @@ def test_an_ask_with_approvers_is_not_made_redundant_by_one_without(cli, write):
     assert cli("check", write(both), "--deep", "--strict")[0] == 0
 
 
+def test_a_tracker_that_takes_over_its_values_is_the_same_tracker(diff):
+    renamed = SHOP.replace("refunded", "spent")
+    carried = renamed.replace("type: sum", "type: sum, renamed_from: refunded")
+    assert diff(SHOP, carried)[1].startswith("same")
+    assert diff(SHOP, SHOP.replace("name: shop", "name: store\nrenamed_from: shop"))[1].startswith("same")
+    assert "2h later" in diff(SHOP, carried.replace("24h", "1h"))[1]
+    for key in ("renamed_from: other", "start_empty: true"):
+        assert "`shop/refunded = 500`" in diff(SHOP, renamed.replace("type: sum", f"type: sum, {key}"))[1]
+
+
 def test_an_unchanged_rule_can_make_up_for_a_change(diff):
     assert diff(rules("args.n > 5", "args.n > 9"), rules("args.n > 5", "args.n > 99"))[1].startswith("same")
     assert "t(n=10)" in diff(rules("args.n > 20", "args.n > 9"), rules("args.n > 20", "args.n > 99"))[1]
@@ -242,20 +252,34 @@ def test_the_extra_is_named_when_it_is_missing(write):
     assert (done.returncode, '".[diff]"' in done.stderr) == (2, True)
 
 
+def test_a_key_that_is_not_compared_matters_only_when_it_changes(diff):
+    secret = SHOP.replace("type: set", "type: set, secret: true")
+    assert diff(secret, secret.replace("5000", "500"))[0] == 0
+    assert "`secret` is not compared" in diff(secret, SHOP)[1]
+
+
 def choices(annotation):
     if get_origin(annotation) is Literal:
         return set(get_args(annotation))
     return {each for inner in get_args(annotation) for each in choices(inner)}
 
 
+def models_in(annotation):
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        return [annotation]
+    return [each for inner in get_args(annotation) for each in models_in(inner)]
+
+
 def test_every_key_and_choice_of_a_policy_is_classified():
     """When this fails, teach the comparison what the new key means, or list it in `NOT_COMPARED`."""
-    classes = [each for each in vars(models).values() if isinstance(each, type) and issubclass(each, BaseModel)]
-    classes = [each for each in classes if each.__module__ == models.__name__ and not each.__subclasses__()]
-    fields = {(each.__name__, name): field for each in classes for name, field in each.model_fields.items()}
-    tables = schema_keys.UNDERSTOOD, schema_keys.NOT_COMPARED
-    assert set(fields) == {(model, name) for table in tables for model, names in table.items() for name in names}
-    found = {each for (_, name), field in fields.items() if name != "hook" for each in choices(field.annotation)}
+    classes, found = [models.PolicyModel], set()
+    for model in classes:
+        for name, field in model.model_fields.items():
+            if name not in schema_keys.NOT_COMPARED.get(model.__name__, ()):
+                assert name in schema_keys.UNDERSTOOD.get(model.__name__, ()), f"{model.__name__}.{name}"
+                classes += models_in(field.annotation)
+                found |= choices(field.annotation) if name != "hook" else set()
+    assert {each.__name__ for each in classes} == set(schema_keys.UNDERSTOOD)
     words = "allow deny ask rewrite enforce shadow allowed denied any count sum flag set text"
     assert found == {1, *words.split()}
 

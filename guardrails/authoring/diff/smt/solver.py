@@ -29,6 +29,7 @@ _OPTIONS = {
     "cond-var-split-quant": "off",
     "ite-lift-quant": "none",
     "cegqi": "false",
+    "enum-inst": "true",
     "inst-max-rounds": "12",
 }
 
