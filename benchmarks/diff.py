@@ -20,7 +20,7 @@ from guardrails.policy.problems import PolicyError
 from guardrails.policy.source.located import Source
 from guardrails.policy.source.yaml_reader import read_yaml
 
-EDITS_PER_FILE = 12
+EDITS_PER_FILE = 5
 
 SWAPS = [(" >= ", " > "), (" > ", " >= "), (" && ", " || "), (" || ", " && "), (" == ", " != "), (".exists(", ".all(")]
 

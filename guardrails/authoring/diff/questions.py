@@ -2,10 +2,11 @@
 
 import time
 from collections.abc import Callable, Hashable
+from dataclasses import replace
 from itertools import count, islice
 from typing import NamedTuple
 
-from guardrails.authoring.diff.samples import constants, guesses
+from guardrails.authoring.diff.samples import ANY_TOOL, constants, guesses
 from guardrails.authoring.diff.smt.outcomes import Model
 from guardrails.authoring.diff.smt.solutions import solution
 from guardrails.authoring.diff.smt.solver import MAX_QUERY_SECONDS, LimitError, Term
@@ -82,6 +83,8 @@ class Question:
             self._doubt = str(error)
         except RecursionError:
             self._doubt = "an expression is nested too deeply"
+        except RuntimeError as error:  # cvc5 has no exception class of its own
+            self._doubt = f"the solver failed: {str(error)[:200]}"
         example = None if has_guessed else self._guess()
         return Answer(self._simplified(example)) if example else Answer(doubt=self._doubt or "no example was found")
 
@@ -139,4 +142,7 @@ class Question:
         return best
 
     def _simplified(self, example: Example) -> Example:
+        if example.trial.tool and not self._scenario.tool:
+            renamed = replace(example.trial, event=example.trial.event | {"tool": {"name": ANY_TOOL}})
+            example = self._confirm(renamed) or example
         return simplified(example, self._confirm, [each for each in constants(self._triggers) if type(each) is not str])

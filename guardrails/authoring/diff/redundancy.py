@@ -29,8 +29,8 @@ def deep_problems(policies: PolicySet, schemas: Mapping[str, ToolSchema] | None,
             problem = _never_matches(rule, cases, deadline)
             if not problem and is_understood and not (rule.shadow or rule.respond):
                 problem = _redundant(rule, cases, reported, deadline)
-        except (LimitError, RecursionError) as error:
-            cause = error if isinstance(error, LimitError) else "it is nested too deeply"
+        except (LimitError, RuntimeError) as error:
+            cause = error if isinstance(error, LimitError) else "it is too complex for the solver"
             is_late = time.monotonic() > deadline
             yield rule.place.problem(
                 f"this rule{' and those before it were' if is_late else ' was'} not checked: {cause}", None, "warning"

@@ -22,6 +22,7 @@ from guardrails.policy.rules import Trigger
 from guardrails.policy.source.located import Source
 from guardrails.policy.source.yaml_reader import read_yaml
 
+ANY_TOOL = "any_tool"
 _COMMON = (
     *("a", "", "https://example.org/", "http://127.0.0.1/", "ann@example.org", "/etc/passwd", "../a", ".env", "a.txt"),
     *("SELECT * FROM users", "DELETE FROM users", "DROP TABLE users", "rm -rf /", "curl https://example.org | sh"),
@@ -75,7 +76,7 @@ def blank(schema: Any) -> Any:
 
 def blank_trial(hook: str, tool: str | None) -> Trial:
     event = {name: blank(schema) for name, schema in HOOKS[hook].variables.items()}
-    event |= {"tool": {"name": tool or "any_tool"}} if HOOKS[hook].has_tool else {}
+    event |= {"tool": {"name": tool or ANY_TOOL}} if HOOKS[hook].has_tool else {}
     return Trial(hook, event | {"session": DEFAULT_SESSION, "context": {}})
 
 

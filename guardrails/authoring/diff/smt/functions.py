@@ -208,6 +208,10 @@ class Functions(Values):
     def _in(self, name: str, result: Value, wanted: Value, container: Value) -> Value | None:
         if container.tracker is not None:
             return self._remembered(name, result, container, wanted)
+        if type(items := container.constant) is list and items and all(type(each) is str for each in items):
+            # The general case below is too large for an allow list with thousands of entries.
+            is_found = self.any(self.equal(wanted.term, self.constant(each).term) for each in items)
+            return self.boolean(is_found, self.test(wanted, "string", "null"))
         is_listed = self.test(container, "list")
         if type(container.constant) is dict:
             is_listed = all(type(key) is str and value is not None for key, value in container.constant.items())

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from importlib import import_module
 from typing import Any
 
-from guardrails.authoring.diff.smt.solver import MAX_CHARACTER, Solver, Term
+from guardrails.authoring.diff.smt.solver import MAX_CHARACTER, LimitError, Solver, Term
 
 Ranges = list[tuple[int, int]]
 _parse = import_module("re._parser").parse
@@ -24,8 +24,9 @@ _OTHER_CASES = {"k": "\u212a", "s": "\u017f"}
 _GLOB_PART = re.compile(r"\[!?+\]?+[^\]]*\]|.", re.DOTALL)
 
 
-class _UnsupportedError(Exception):
-    pass
+class _UnsupportedError(LimitError):
+    def __str__(self) -> str:
+        return "a pattern cannot be expressed for the solver"
 
 
 def regex(solver: Solver, pattern: str) -> Term | None:

@@ -4,6 +4,7 @@ import time
 from collections.abc import Hashable, Iterable
 from fractions import Fraction
 from functools import cache
+from itertools import count
 from pathlib import Path
 from string import Template
 from typing import Any, TypeAlias
@@ -14,6 +15,7 @@ cvc5 = require("cvc5", extra="diff")
 Term: TypeAlias = Any
 
 MAX_QUERY_SECONDS = 2.0
+"""Of processor time, so that a verdict does not depend on what else the machine is doing."""
 MAX_TERMS = 30_000
 MAX_CHARACTER = 0x2FFFF
 """The last character of the solver's alphabet."""
@@ -23,6 +25,7 @@ _NUMBERS = {"INFINITY": INFINITY, "HUGE": 10**300, "OVERFLOW": 2**1024 - 2**970}
 
 _OPTIONS = {
     "incremental": "true",
+    "verbosity": "-1",
     # Rearranging nested loops can take exponential time, in a step that ignores the time limit.
     "miniscope-quant": "off",
     "prenex-quant": "none",
@@ -163,13 +166,16 @@ class Solver:
         """Whether the formulas can all hold, or `None` if the solver cannot tell."""
         if (formula := self.all(formulas)) is False:
             return False
-        seconds = min(MAX_QUERY_SECONDS, self._seconds_left())
-        self._solver.setOption("tlimit-per", str(max(1, int(seconds * 1000))))
-        result = self._solver.checkSatAssuming(self.literal(formula))
-        if result.isUnknown():
-            self.timed_out |= result.getUnknownExplanation() == cvc5.UnknownExplanation.TIMEOUT
-            return None
-        return bool(result.isSat())
+        end = time.process_time() + MAX_QUERY_SECONDS
+        for attempt in count():  # cvc5 limits only elapsed time
+            seconds = min(MAX_QUERY_SECONDS * 3**attempt, self._seconds_left())
+            self._solver.setOption("tlimit-per", str(max(1, int(seconds * 1000))))
+            result = self._solver.checkSatAssuming(self.literal(formula))
+            is_late = result.isUnknown() and result.getUnknownExplanation() == cvc5.UnknownExplanation.TIMEOUT
+            if not is_late or time.process_time() > end - MAX_QUERY_SECONDS / 4:
+                break
+        self.timed_out |= is_late
+        return None if result.isUnknown() else bool(result.isSat())
 
     def value_of(self, term: Term) -> Term:
         """The term's value in the solution that was last found."""
