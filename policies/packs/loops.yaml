@@ -19,6 +19,7 @@ state:
   # Each new result of a call is progress, and so is the same result after the agent has tried something new.
   outcomes:
     type: set
+    secret: true
     per: "[session, tool.name, digest(args)]"
     window: 10m
     from:
@@ -33,6 +34,7 @@ state:
         value: digest(error)
   tried:
     type: set
+    secret: true
     window: 1h
     from: {tool: "${vars.tools}", except_tool: "${vars.except_tools}", value: "digest([tool.name, args])"}
   errors:

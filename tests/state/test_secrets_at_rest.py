@@ -98,3 +98,16 @@ def test_an_answered_question_leaves_nothing_in_the_file(load, home):
     guard.resolve(guard.before_tool("login", {"word": "opensesame"}).id, approved=False, by="ann")
     guard.close()
     assert "opensesame" not in on_disk(home)
+
+
+def test_the_loops_pack_stores_nothing_that_a_guess_can_be_tested_against(tmp_path):
+    stored = []
+    for name in "ab":
+        guard = Guard.load("pack:loops", state=tmp_path / name)
+        effects(guard, {"word": "opensesame"})
+        guard.after_tool("login", {"word": "opensesame"}, "ok", session="s")
+        entries = guard.state.entries()
+        keys = {str(entry.key) for entry in entries} - {"s"}
+        stored.append(keys | {item for entry in entries if entry.type == "set" for item in entry.value})
+    assert stored[0]
+    assert not stored[0] & stored[1]
