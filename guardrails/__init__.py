@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from guardrails.errors import AnswerError, GuardrailsError
     from guardrails.events import Cause, Decision, Effect
     from guardrails.extras import MissingExtraError
+    from guardrails.functions.lookup import Lookup
     from guardrails.guard import Guard
     from guardrails.host import UnsupportedHostError
     from guardrails.policy.problems import PolicyError, PolicyWarning
@@ -30,6 +31,7 @@ __all__ = [
     "Effect",
     "Guard",
     "GuardrailsError",
+    "Lookup",
     "MissingExtraError",
     "PolicyError",
     "PolicyWarning",
@@ -53,6 +55,7 @@ _MODULES = {
     "Effect": "events",
     "Guard": "guard",
     "GuardrailsError": "errors",
+    "Lookup": "functions.lookup",
     "MissingExtraError": "extras",
     "PolicyError": "policy.problems",
     "PolicyWarning": "policy.problems",

@@ -169,6 +169,10 @@ class Decision:
     """Everyone who approved, if that was more than one person."""
     withdraws: str | None = None
     """With the cause `not_run`: the id of the decision that had allowed the call."""
+    facts: tuple[Any, ...] = ()
+    """What it read from the application's functions. Set only on what is logged."""
+    state: Mapping[str, Any] | None = None
+    """The values of the trackers that `rules` read. Set only on what is logged, and not on a plain allow."""
     call_id: str | None = None
     is_part: bool = False
     """Whether it is about a `RESULT_PART`. Set only on what is logged."""

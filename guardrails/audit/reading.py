@@ -27,7 +27,9 @@ _SHAPES: dict[str, Any] = {
     "failures": [{"rule": str, "cause": str}],
     "shadow": {"effect": str, "rules": [str], "reason": str, "failures": [{"rule": str, "cause": str}]},
     "answer": {},
-    "loaded": {"rules": [str]},
+    "facts": [{"function": str}],
+    "state": {},
+    "loaded": {"rules": [str], "functions": [str]},
     "outcome": {},
 }
 

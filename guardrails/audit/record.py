@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import Any, TypeAlias
 
 from guardrails.audit.layout import VERSION
+from guardrails.cel.runtime.interop import as_json
 from guardrails.events import Decision
 
 Record: TypeAlias = dict[str, Any]
@@ -75,6 +76,11 @@ def open_fields(decision: Decision, content: bool) -> Record:
         fields["answer"] = decision.answer.to_dict()
         if decision.approvers:
             fields["approvers"] = list(decision.approvers)
+    if decision.facts:
+        # At the other hooks, a function's arguments are likely to be content.
+        fields["facts"] = [_fact(fact, content or decision.hook == "before_tool") for fact in decision.facts]
+    if decision.state:
+        fields["state"] = decision.state
     if decision.withdraws:
         fields["withdraws"] = decision.withdraws
     return fields
@@ -99,6 +105,11 @@ def _shadow(shadow: Decision) -> Record:
         "changed": list(shadow.changed),
         "failures": _failures(shadow),
     }
+
+
+def _fact(fact: Any, with_args: bool) -> Record:
+    outcome = {"value": as_json(fact.value)} if fact.error is None else {"error": type(fact.error).__name__}
+    return {"function": fact.function, **({"args": as_json(fact.args)} if with_args else {}), **outcome}
 
 
 def _failures(decision: Decision) -> list[Record]:

@@ -6,6 +6,8 @@ from collections.abc import Callable
 from functools import cache
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from guardrails.functions.lookup import CALLERS_LOOP
+
 if TYPE_CHECKING:
     from concurrent.futures import Future, ThreadPoolExecutor
 
@@ -32,7 +34,9 @@ async def in_thread(
     """If the caller is cancelled, `function` still runs to its end, and `undo` is then called with its result."""
     import asyncio  # slow to import, and already imported by whoever awaits this
 
-    future = submit(function, *arguments)
+    context = contextvars.copy_context()
+    context.run(CALLERS_LOOP.set, asyncio.get_running_loop())
+    future = _executor(os.getpid()).submit(context.run, function, *arguments)
     try:
         return await asyncio.shield(asyncio.wrap_future(future))
     except asyncio.CancelledError:

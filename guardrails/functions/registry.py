@@ -15,12 +15,13 @@ from guardrails.cel.library import STANDARD
 from guardrails.cel.overloads import Library, Overload, Prepared
 from guardrails.cel.runtime.exposure import exposed
 from guardrails.cel.runtime.frame import Frame
-from guardrails.cel.runtime.interop import as_data, export
+from guardrails.cel.runtime.interop import as_data
 from guardrails.cel.runtime.values import Opaque
 from guardrails.cel.syntax.macros import MACRO_NAMES
 from guardrails.errors import GuardrailsError
 from guardrails.extras import MissingExtraError
 from guardrails.functions import contents
+from guardrails.functions.lookup import Lookup, is_async
 from guardrails.terminal import lower_start
 
 if TYPE_CHECKING:
@@ -299,18 +300,17 @@ def policy_library(functions: Mapping[str, Callable[..., Any]], kinds: Iterable[
             raise FunctionError(f"`functions` maps names to functions, and `{name}` is not such an entry")
         if name in library.overloads or name in MACRO_NAMES:
             raise FunctionError(f"`{name}` is already a function; give yours another name")
-        if inspect.iscoroutinefunction(function):
-            raise FunctionError(f"`{name}` is async, and a rule cannot wait for it")
-        run = partial(_call_application, function)
+        run = partial(_call_application, name, Lookup(function) if is_async(function) else function)
         library.overloads[name] = [
-            Overload((DYN,) * count, DYN, run, takes_frame=True, variadic=variadic, pure=False)
+            Overload((DYN,) * count, DYN, run, takes_frame=True, variadic=variadic, pure=False, takes_objects=count > 0)
             for count, variadic in _arities(function)
         ]
     return library
 
 
-def _call_application(function: Callable[..., Any], frame: Frame, *arguments: Any) -> Any:
-    return function(*[export(frame, argument) for argument in arguments])
+def _call_application(name: str, function: Callable[..., Any], frame: Any, *arguments: Any) -> Any:
+    """Only a policy's `EvalContext` can call these, since it keeps what they gave."""
+    return frame.fact(name, function, arguments)
 
 
 def _arities(function: Callable[..., Any]) -> list[tuple[int, bool]]:

@@ -1,7 +1,7 @@
 """What a policy's expressions can read besides the event: the time and the stored state."""
 
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, TypeVar
 
 from guardrails.cel.errors import CelError, Failure
 from guardrails.cel.runtime.decimals import DecimalFloat
@@ -9,8 +9,10 @@ from guardrails.cel.runtime.frame import MAX_WORK, StrictFrame
 from guardrails.cel.runtime.interop import as_data
 from guardrails.cel.runtime.values import Timestamp
 from guardrails.functions.registry import RememberedSet, RememberedText
-from guardrails.state import Tracker, Transaction
+from guardrails.policy.facts import FactNeeded, Facts
+from guardrails.state import StateManager, Tracker, Transaction
 
+_Value = TypeVar("_Value")
 NO_STORE = Failure("the state store is not available")
 _READERS: dict[str, Callable[[Any], Any]] = {
     "sum": lambda total: total if type(total) is int else DecimalFloat(total),
@@ -26,6 +28,8 @@ class EvalContext(StrictFrame):
     transaction: Transaction | None = None
     asked: float | None = None
     """The time at which approval was requested, if this call has been approved."""
+    facts: Facts | None = None
+    _original: "EvalContext | None" = None
     _time: float | None = None
 
     def time(self) -> float:
@@ -43,7 +47,7 @@ class EvalContext(StrictFrame):
         """Return a copy with the same time and transaction, and a full work budget."""
         other = EvalContext()
         other.clock, other.transaction, other._time = self.clock, self.transaction, self.time()
-        other.null_defaults = self.null_defaults
+        other.null_defaults, other._original = self.null_defaults, self._original or self
         return other
 
     def when_asked(self) -> "EvalContext":
@@ -56,6 +60,37 @@ class EvalContext(StrictFrame):
         earlier = self.again()
         earlier._time = self.asked
         return earlier
+
+    def fact(self, name: str, function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
+        """The value of a call to one of the application's functions."""
+        original = self._original or self
+        if original.facts is None:
+            original.facts = Facts()
+        return original.facts.get(name, function, arguments, self, original.time())
+
+    def transact(
+        self, manager: StateManager, work: Callable[[Transaction], _Value], keys: Iterable[str] = ()
+    ) -> _Value:
+        """Run `work` atomically. A retry may hold the store's lock, so it is undone to call an application function."""
+        attempts = 0
+
+        def attempt(transaction: Transaction) -> _Value:
+            nonlocal attempts
+            if attempts:
+                self.facts = self.facts or Facts()
+                self.facts.may_call = False
+            attempts += 1
+            self.begin(transaction)
+            return work(transaction)
+
+        while True:
+            try:
+                return manager.transact(attempt, keys)
+            except FactNeeded as needed:
+                needed.fetch()
+            finally:
+                if self.facts is not None:
+                    self.facts.may_call = True
 
     def key(self, tracker: Tracker, per: Any) -> str | Failure:
         """The store's key for the value of a tracker's `per`."""

@@ -32,6 +32,8 @@ class PolicySet:
         self.trackers = [tracker for policy in policies for tracker in policy.trackers.values()]
         self.files = list(dict.fromkeys(policy.document.file.path for policy in policies))
         self.warnings: list[Problem] = []
+        self.functions: list[str] = []
+        """The names of the application's functions."""
         documents = [policy.document for policy in policies]
         content = [(each.name, each.vars, each.shadow, each.file.root.value) for each in documents]
         self.digest = hashlib.sha256(ascii(content).encode()).hexdigest()[:32]
@@ -90,5 +92,5 @@ def load_policies(
     loaded = PolicySet([PolicyBuilder(each, library, problems, order).build() for each in resolver.documents])
     problems += loaded.check(tools or {}, complete=tools is not None) if check else []
     raise_errors(problems)
-    loaded.warnings = in_order(problems)
+    loaded.warnings, loaded.functions = in_order(problems), list(functions or ())
     return loaded

@@ -24,7 +24,7 @@ _NO_CALLER_OR_ARGS = {**_NO_CALLER, "args": None}
 _NO_CALLER_OR_ID = {*_NO_CALLER, "call_id"}
 _UUID = re.compile(r"(?:adk-)?[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}").fullmatch
 _SIMPLE = frozenset(
-    {*_NO_CALLER_OR_ARGS, "call_id", "tool", "reason", "substituted", "sizes", "model", "tools", "usage"}
+    {*_NO_CALLER_OR_ARGS, "call_id", "tool", "reason", "substituted", "state", "sizes", "model", "tools", "usage"}
 )
 """The fields that the fast path handles. Only `reason` is searched for values masked in the others."""
 

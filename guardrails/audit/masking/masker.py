@@ -31,7 +31,7 @@ IDENTITIES = (
 )
 """The paths at which a masked value gets a pseudonym."""
 
-_DERIVED = ("outcome", *CONTENT, "response")
+_DERIVED = ("outcome", *CONTENT, "response", "facts")
 _PROSE = (("reason",), ("shadow", "reason"), ("error", "message"), ("response",), ("answer", "note"))
 
 _CUT_MARGIN = 128

@@ -11,6 +11,7 @@ from guardrails.audit.record import Record, blank_note
 from guardrails.terminal import printable
 
 MAX_SHOWN = 600
+MAX_SHOWN_FACTS = 10
 MAX_DETAIL = 20_000
 
 _ABSENT: Any = object()
@@ -88,6 +89,11 @@ def remarks(record: Record) -> list[str]:
     for failure in record.get("failures", ()):
         if failure.get("cause", "") not in record["reason"]:
             lines.append(f"{failure.get('rule')} failed: {failure.get('cause')}")
+    lines += [f"state {name}: {shown(value)}" for name, value in record.get("state", {}).items()]
+    for fact in record.get("facts", ())[:MAX_SHOWN_FACTS]:
+        given = as_json(fact["args"])[1:-1] if "args" in fact else "..."
+        outcome = f"failed with {fact['error']}" if "error" in fact else f"gave {as_json(fact.get('value'))}"
+        lines.append(shown(f"{fact.get('function')}({given}) {outcome}"))
     if shadow := record.get("shadow"):
         rules = [rule for rule in shadow.get("rules", ()) if rule not in record["rules"]]
         lines.append(f"shadow would {shadow.get('effect')}: {_rules_and_reason(rules, shadow.get('reason', ''))}")

@@ -18,6 +18,7 @@ from guardrails.authoring.replay.recorded_events import (
     null_defaults_in,
     with_gaps_of,
 )
+from guardrails.authoring.replay.recorded_facts import RecordedFacts
 from guardrails.authoring.replay.uncertainty import PSEUDONYM, ReplayContext, gaps_read, unsure_rules
 from guardrails.authoring.sandbox import Sandbox
 from guardrails.authoring.testing.expectations import is_unjudged
@@ -125,6 +126,8 @@ class Replayer:
         self._sandbox.now = seconds(record)
         evaluation = ReplayContext()
         evaluation.clock, evaluation.uncertain_until = self._sandbox.manager.clock, self._uncertain_until
+        if "facts" in record:
+            evaluation.recorded = RecordedFacts(record)
         if "args" in event and not plan.schema:
             evaluation.null_defaults = self._null_defaults_of(record)
         given = UnknownDecision((), _OWN_CALL) if stopped is False and plan.has_rules else asked
@@ -233,7 +236,9 @@ class Replayer:
             return UnknownDecision((), _named(gaps))
         if decision.failures and (unsure := unsure_rules(plan, decision, self._rules, gaps, evaluation)):
             read = [gap for rule in unsure for gap in gaps_read(rule, gaps)]
-            return UnknownDecision(tuple(rule.name for rule in unsure), _named(read) or "what fed the state")
+            return UnknownDecision(
+                tuple(rule.name for rule in unsure), _named(read) or "what fed the state or a function"
+            )
         return decision
 
     def _known_sources(

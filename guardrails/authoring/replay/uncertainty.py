@@ -1,11 +1,13 @@
 """What a replay cannot know: uncertain tracker values, and effects that depend on data missing from the log."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from copy import copy
+from functools import partial
 from math import inf
 from typing import Any
 
 from guardrails.authoring.replay.recorded_events import Gap, Unrecorded
+from guardrails.authoring.replay.recorded_facts import RecordedFacts
 from guardrails.cel.errors import CelError, Failure
 from guardrails.cel.runtime.interop import as_data
 from guardrails.engine.decide.plans import Plan
@@ -27,6 +29,11 @@ class ReplayContext(EvalContext):
 
     uncertain_until: dict[str, float]
     has_read_uncertain = False
+    recorded: RecordedFacts | None = None
+
+    def fact(self, name: str, function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
+        ask = partial(super().fact, name, function, arguments)
+        return ask() if self.recorded is None else self.recorded.value(name, arguments, ask)
 
     def again(self) -> EvalContext:
         other = copy(self).begin(self.transaction)

@@ -88,6 +88,7 @@ class CaseStep(Model):
     )
     session: Any = Field(default=_OMITTED, description=f"The conversation's id. Omitted: `{DEFAULT_SESSION}`.")
     context: dict[str, Any] = Field(default={}, description="Trusted values from the application, such as `user`.")
+    facts: dict[str, Any] = Field(default={}, description="Values for the application's functions, such as `tenant`.")
     at: Time = Field(default=_OMITTED, description=f"Sets the clock first, to a time such as `{DEFAULT_START}`.")
     wait: Length = Field(default=_OMITTED, description="Advances the clock first, by a duration such as `25h`.")
     repeat: int = Field(
@@ -121,5 +122,6 @@ class SuiteModel(Model):
     )
     enforce: bool = Field(default=False, description="Test shadow rules as if they were enforced.")
     context: dict[str, Any] = Field(default={}, description="The `context` of every event.")
+    facts: dict[str, Any] = Field(default={}, description="Values for the application's functions, such as `tenant`.")
     at: Time = Field(default=DEFAULT_START, description="The time at which every test starts.")
     tests: list[Case]

@@ -114,6 +114,7 @@ class _CaseRun:
                 self._sandbox.now += to_seconds(step.wait) if step.wait else 0
                 self.events += 1
                 if self.events == self._stop_before:
+                    self._suite.facts.use(self._suite.model.facts | self.case.facts | step.facts)
                     return []
                 if problems := self._run_step(number, step, place):
                     suffix = f" (on turn {repetition} of {step.repeat})" if step.repeat > 1 else ""
@@ -122,6 +123,7 @@ class _CaseRun:
 
     def _run_step(self, number: int, step: CaseStep, place: Located) -> list[Problem]:
         self.latest = None
+        self._suite.facts.use(self._suite.model.facts | self.case.facts | step.facts)
         if step.approve is not None:
             asked = max(self._questions, default=0) if step.question is None else step.question
             if asked not in self._questions:

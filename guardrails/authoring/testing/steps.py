@@ -15,7 +15,7 @@ _REQUIRED = frozenset({"tool", "result", "error"})
 _CLOCK = frozenset({"at", "wait"})
 _ANSWER = frozenset({"approve", "question", "by", "note"})
 _OF_CASE = frozenset({"name", "vars", "steps"})
-_SHARED_BY_STEPS = frozenset({"session", "context", "at"})
+_SHARED_BY_STEPS = frozenset({"session", "context", "facts", "at"})
 
 
 def hook_of(step: CaseStep) -> str | None:
@@ -54,7 +54,7 @@ def case_problems(case: Case, place: Located) -> Iterator[Problem]:
 def _step_problems(step: CaseStep, place: Located) -> Iterator[Problem]:
     given, hook = step.model_fields_set - _OF_CASE, hook_of(step)
     if "approve" in given:
-        for key in given - _ANSWER - _CLOCK - {"expect"}:
+        for key in given - _ANSWER - _CLOCK - {"expect", "facts"}:
             yield place.at(key).key_problem(f"an answer has no `{key}`", "give `approve` a step of its own")
         hook = "before_tool"
     elif hook is None:

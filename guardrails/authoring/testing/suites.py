@@ -7,6 +7,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from guardrails.authoring.sandbox import Application, load_index
+from guardrails.authoring.supplied_facts import SuppliedFacts
 from guardrails.authoring.testing.models import Case, SuiteModel
 from guardrails.authoring.testing.steps import case_problems
 from guardrails.authoring.tool_files import read_tool_file
@@ -58,6 +59,15 @@ class Suite:
         if self.model.tools is not None:
             tools = [tool for place in self.root.at("tools").items() for tool in self._tools(place)]
             self._application = self._application._replace(tools=tools)
+        self.facts = SuppliedFacts()
+        steps = [step for case, _ in self.cases for step in (case, *(case.steps or ()))]
+        try:
+            functions = self.facts.functions(
+                [self.model.facts, *(step.facts for step in steps)], self._application.functions
+            )
+        except GuardrailsError as error:
+            raise PolicyError([self.root.problem(str(error))]) from None
+        self._application = self._application._replace(functions=functions)
         tools_given = self._application.tools
         self.tool_names = None if tools_given is None else {ToolSchema.of(tool).name for tool in tools_given}
         self._loaded: dict[str, RuleIndex] = {}

@@ -17,6 +17,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
+from guardrails.authoring.supplied_facts import SuppliedFacts
 from guardrails.cel.errors import suggest
 from guardrails.cel.runtime.interop import as_json
 from guardrails.cli import COULD_NOT_RUN, FINE, FOUND_PROBLEM, CommandError
@@ -36,6 +37,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--args", metavar="JSON", help="the arguments for --tool")
     parser.add_argument("--session", default="eval", help="the session of events that have none")
     parser.add_argument("--context", metavar="JSON", default="{}", help="the context of events that have none")
+    parser.add_argument(
+        "--facts", metavar="JSON", help="""values for the application's functions: {"tenant": {"limit": 100}}"""
+    )
     add_application(parser)
     parser.add_argument("--log", metavar="FILE", help="add the decisions to this log; by default none is written")
     parser.add_argument(
@@ -49,6 +53,9 @@ def run(options: argparse.Namespace) -> int:
     given = application(options)
     if options.tool and given["tools"] and options.tool not in (names := [tool.name for tool in given["tools"]]):
         raise CommandError(f"there is no tool `{options.tool}`; {suggest(options.tool, names) or 'see --tools'}")
+    supplied, facts = SuppliedFacts(), _json_option(options, "facts")
+    supplied.use(facts)
+    given["functions"] = supplied.functions([facts], given["functions"])
     guard = Guard.load(*options.sources, **given, audit=options.log, state="memory")
     effects: Counter[Effect] = Counter()
     bad_lines = 0

@@ -14,12 +14,14 @@ from dataclasses import asdict
 from itertools import islice
 
 from guardrails.audit.reading import decisions
+from guardrails.authoring.replay.recorded_facts import stand_ins
 from guardrails.authoring.replay.summary import Replay, replay
 from guardrails.authoring.sandbox import Application, load_index
 from guardrails.authoring.testing.case_writer import case_of_record
 from guardrails.cli import FINE, FOUND_PROBLEM, CommandError
 from guardrails.cli.options import add_application, add_json, application
 from guardrails.cli.progress import ProgressLine
+from guardrails.policy.problems import PolicyError
 from guardrails.terminal import counted, printable
 
 
@@ -44,7 +46,14 @@ def run(options: argparse.Namespace) -> int:
             raise CommandError(f"{'more than one' if found else 'no'} decision's id starts with `{options.to_test}`")
         print("", *case_of_record(found[0]), sep="\n")
         return FINE
-    index = load_index(options.policy, Application(**application(options)), enforce=options.enforce)
+    given = Application(**application(options))
+    try:
+        index = load_index(options.policy, given, enforce=options.enforce)
+    except PolicyError:  # it may only lack functions whose values the log holds
+        if not (functions := stand_ins(decisions(*options.logs))):
+            raise
+        given = given._replace(functions=functions | dict(given.functions or {}))
+        index = load_index(options.policy, given, enforce=options.enforce)
     with ProgressLine("replaying") as progress:
         result = replay(options.logs, index, options.examples, progress)
     if options.json:

@@ -12,7 +12,7 @@ from guardrails.engine.approvals.final_decision import as_asked, event_for, judg
 from guardrails.engine.approvals.question_store import PENDING
 from guardrails.engine.decide.judge import error_reason, new_decision, refuse_for_error
 from guardrails.engine.decide.runner import DecisionRunner
-from guardrails.engine.decide.state_updates import update_trackers
+from guardrails.engine.decide.state_updates import state_behind, update_trackers
 from guardrails.engine.decide.verdict import ASK, refuse
 from guardrails.engine.hooks import NOT_APPROVED, Reply
 from guardrails.errors import AnswerError, GuardrailsError
@@ -123,7 +123,7 @@ class Approvals:
     def _transact(self, work: Callable[[EvalContext, Transaction], _Value]) -> _Value:
         evaluation = EvalContext()
         evaluation.clock = self._manager.clock
-        return self._manager.transact(lambda transaction: work(evaluation.begin(transaction), transaction))
+        return evaluation.transact(self._manager, lambda transaction: work(evaluation, transaction))
 
     def _eligibility(self, question: Question, evaluation: EvalContext) -> Eligibility:
         return Eligibility(question, self._runner.index, evaluation)
@@ -213,6 +213,8 @@ class Approvals:
         else:
             decision = judge_again(self._runner.plan("before_tool", question.tool), question, reply, evaluation)
         decision.answer, decision.call_id = _logged(question), question.call_id
+        decision.state = state_behind(decision, self._runner.index, evaluation)
+        decision.facts = tuple(evaluation.facts.found.values()) if evaluation.facts else ()
         if len(question.answers) > 1:
             decision.approvers = tuple(each.by for each in question.answers)
         if decision.response is None:

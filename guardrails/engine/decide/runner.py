@@ -11,8 +11,8 @@ from guardrails.cel.runtime.interop import plain
 from guardrails.engine.approvals import question_store
 from guardrails.engine.decide.judge import error_reason, judge, new_decision, refuse_for_error
 from guardrails.engine.decide.plans import Plan, RuleIndex
-from guardrails.engine.decide.state_updates import keys_of
-from guardrails.engine.decide.verdict import ASK, refuse
+from guardrails.engine.decide.state_updates import keys_of, state_behind
+from guardrails.engine.decide.verdict import ALLOW, ASK, refuse
 from guardrails.engine.tools.schemas import ToolSchema
 from guardrails.errors import GuardrailsError
 from guardrails.events import HOOKS, RESULT_PART, Cause, Decision, Event
@@ -47,7 +47,7 @@ class DecisionRunner:
         self._unlogged_set: dict[str, Any] | None = {
             "rules": [rule.name for rule in index.policies.rules],
             "files": files,
-        }
+        } | ({"functions": index.policies.functions} if index.policies.functions else {})
         """What the digest stands for, until a record has said so. If threads race here, two records say it."""
 
     def decide(
@@ -67,6 +67,8 @@ class DecisionRunner:
                 decision.call_id = call_id
                 return decision
             decision.time = evaluation.time()
+            if evaluation.facts is not None:
+                decision.facts = tuple(evaluation.facts.found.values())
         except Exception as error:
             decision = refuse_for_error(new_decision("after_tool" if hook == RESULT_PART else hook, event), error)
             finish = finish or not self._stamp(decision)
@@ -87,12 +89,15 @@ class DecisionRunner:
         return self.index.plan(hook, name)
 
     def _with_state(self, plan: Plan, event: Event, evaluation: EvalContext, schema: ToolSchema | None) -> Decision:
-        def attempt(transaction: Transaction) -> Decision:
-            return judge(plan, event, evaluation.begin(transaction), schema)
+        def attempt(_: Transaction) -> Decision:
+            decision = judge(plan, event, evaluation, schema)
+            if self._log is not None and (decision.effect is not ALLOW or decision.shadow is not None):
+                decision.state = state_behind(decision, self.index, evaluation)
+            return decision
 
         keys = keys_of(plan, event, evaluation) if len(plan.trackers) > 1 and self.manager.store.remote else ()
         try:
-            return self.manager.transact(attempt, keys)
+            return evaluation.transact(self.manager, attempt, keys)
         except StateError:
             if plan.needs_state:
                 raise

@@ -1,12 +1,13 @@
 """Adding a decided event to the trackers that count it."""
 
 from collections.abc import Collection
+from decimal import Decimal
 from typing import Any
 
 from guardrails.cel.errors import CelError, Failure
 from guardrails.cel.runtime.interop import SCALARS, as_data, readable
 from guardrails.cel.runtime.operations import as_bool
-from guardrails.engine.decide.plans import Plan
+from guardrails.engine.decide.plans import Plan, RuleIndex
 from guardrails.engine.decide.verdict import DENY, refuse
 from guardrails.events import Cause, Decision, Event, RuleFailure
 from guardrails.policy.eval_context import NO_STORE, EvalContext
@@ -17,6 +18,23 @@ def keys_of(plan: Plan, event: Event, evaluation: EvalContext) -> list[str]:
     """The keys that the plan will most likely use, so that they can be fetched together."""
     keys = [evaluation.key(tracker.stored, tracker.per.evaluate(event, evaluation)) for tracker in plan.trackers]
     return [key for key in keys if isinstance(key, str)]
+
+
+def state_behind(decision: Decision, index: RuleIndex, evaluation: EvalContext) -> dict[str, Any]:
+    """For the log: what the rules that matched read, before this event. Of a set or a text, only its size."""
+    names = [*decision.rules, *(decision.shadow.rules if decision.shadow else ())]
+    found = {}
+    for tracker in (
+        each for name in names if name in index.rules_by_name for each in index.rules_by_name[name].trackers
+    ):
+        key = evaluation.key(tracker.stored, tracker.per.evaluate(decision.outcome, evaluation.again()))
+        if isinstance(key, str) and evaluation.transaction is not None:
+            value = evaluation.transaction.read(tracker.stored, key)
+            size = None if isinstance(value, int | float | Decimal) else sum(1 for _ in value)
+            found[tracker.stored.name] = (
+                {"size": size} if size is not None else float(value) if type(value) is Decimal else value
+            )
+    return found
 
 
 def update_trackers(plan: Plan, decision: Decision, evaluation: EvalContext, first_time: bool = True) -> None:
