@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from guardrails.cel.errors import CelError
 from guardrails.cel.runtime.frame import Frame
-from guardrails.cel.runtime.interop import SCALARS, as_data, export
+from guardrails.cel.runtime.interop import SCALARS, as_data, export, readable
 from guardrails.functions.lookup import Lookup, LookupTimeoutError
 from guardrails.state.format.encoding import encode
 
@@ -35,6 +35,7 @@ class Facts:
         self._timed_out: dict[str, Exception] = {}
 
     def get(self, name: str, function: Callable[..., Any], arguments: tuple[Any, ...], frame: Frame, now: float) -> Any:
+        arguments = tuple(map(readable, arguments))
         shared_key = _key(arguments, frame)
         key = name, tuple(map(id, arguments)) if shared_key is None else shared_key
         if key not in self.found:

@@ -4,6 +4,7 @@ import asyncio
 import runpy
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 
 import pytest
 
@@ -167,3 +168,12 @@ def test_the_http_classifier_example(capsys):
     allowed, denied, down = capsys.readouterr().out.splitlines()
     assert (allowed, denied) == ("allow: Your order has shipped.", "deny: this reads as abusive (score 0.97)")
     assert "could not be evaluated" in down
+
+
+def test_a_function_gets_an_object_as_data(load):
+    @dataclass
+    class Tenant:
+        name: str
+
+    guard = load(POLICY, functions={"tenant": (tenants := Tenants())})
+    assert (pay(guard, tenant=Tenant("acme")).reason, tenants.calls) == ("over 100", [{"name": "acme"}])
