@@ -1,5 +1,6 @@
 """Numbers that identify expressions, trackers and rules by what they do, whatever their names, layout and files."""
 
+import re
 from collections.abc import Hashable
 
 from guardrails.cel.runtime.values import UInt
@@ -8,6 +9,8 @@ from guardrails.policy.compile.expressions import Expression
 from guardrails.policy.compile.interpolation import TextTemplate, ValueTemplate
 from guardrails.policy.compile.selectors import ToolPatterns
 from guardrails.policy.rules import Policy, PolicyTracker, Rule, TrackerSource, Trigger
+
+_READS_POLICY = re.compile("vars|defs|state")
 
 
 class Fingerprints:
@@ -32,12 +35,15 @@ class Fingerprints:
     def expression(self, expression: Expression | None, policy: Policy) -> int:
         if expression is None:
             return -1
-        if expression not in self._known:
+        # An expression that reads nothing of its policy is the same wherever it stands, so its text is key enough.
+        is_own = type(expression) is not Expression or _READS_POLICY.search(expression.text)
+        key = expression if is_own else expression.text
+        if key not in self._known:
             number = self.node(expression.tree, policy, frozenset())
             if type(expression) is not Expression:
                 number = self._number((expression.text, _everything(policy)), (number,), "`when_python`")
-            self._known[expression] = number
-        return self._known[expression]
+            self._known[key] = number
+        return self._known[key]
 
     def node(self, node: Node, policy: Policy, bound: frozenset[str]) -> int:
         if type(node) is Literal:

@@ -181,6 +181,9 @@ def test_verdicts_agree_with_the_engine(seed, write):
         verdicts[verdict := comparison.verdict] += 1
         for finding in comparison.of("looser"):
             trial = finding.example.trial
+            if trial.hook == "before_agent":  # the tracker's source, which fails without a session
+                assert is_weaker(*(guard.before_agent("", session=trial.event["session"]) for guard in guards)), texts
+                continue
             event = trial.tool, trial.event["args"], sum(trial.state.values())
             assert is_weaker(*(decide(guard, *event) for guard in guards)), (texts, event)
         for _ in range(400 if verdict in ("same", "stricter") else 0):
