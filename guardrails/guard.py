@@ -60,6 +60,7 @@ class Guard(GuardCore):
         state_idle: _Length | None = None,
         question_ttl: _Length = DEFAULT_QUESTION_TTL,
         on_question: Callable[[Question], object] | None = None,
+        revision: str | Callable[[], str] | None = None,
     ) -> "Guard":
         """Load files, folders and `pack:NAME`. Raises `PolicyError` with every mistake in them.
 
@@ -68,10 +69,12 @@ class Guard(GuardCore):
         these, an `AuditLog` or `None`. `state` is a path, a URL, `"memory"` or a `Store`. With `watch`, the policies
         are reloaded when their files change. `clock` gives seconds since 1970. `on_question` is called, in the
         background, with each new question. `kinds` are the application's own kinds of sensitive data.
+        `revision` labels the policies in the log, for example with their commit; a function is called at each load.
         """
         started = time.time_ns()
         own_kinds = tuple(by_name(kinds).values())
-        active = ActivePolicies(sources, None if tools is None else schemas_by_name(tools), functions, own_kinds)
+        schemas = None if tools is None else schemas_by_name(tools)
+        active = ActivePolicies(sources, schemas, functions, own_kinds, revision)
         home = home_path() if state is Default.IN_HOME else None
         idle = None if state_idle is None else _seconds("state_idle", state_idle)
         manager = StateManager(open_state(state), clock, idle)
@@ -106,6 +109,16 @@ class Guard(GuardCore):
         return AnswerWaiter(
             lambda question: Approvals(self._active.runner).find(question), _seconds("timeout", timeout)
         )
+
+    @property
+    def digest(self) -> str:
+        """Identifies the policies in force. Records hold it as `policy`, and `guardrails check --json` prints it."""
+        return self._active.policies.digest
+
+    @property
+    def revision(self) -> str | None:
+        """The label of the policies in force. A fixed one is dropped when a reload changes them."""
+        return self._active.policies.revision
 
     @property
     def state(self) -> StateView:

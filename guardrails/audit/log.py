@@ -82,7 +82,13 @@ class AuditLog:
             observer.join(self.masker)
 
     def write(
-        self, decision: Decision, policy: str, now: float, loaded: Record | None = None, wait: bool = True
+        self,
+        decision: Decision,
+        policy: str,
+        now: float,
+        loaded: Record | None = None,
+        wait: bool = True,
+        revision: str | None = None,
     ) -> None:
         """Record a decision made at `now` under the policy set whose digest is `policy`.
 
@@ -103,6 +109,8 @@ class AuditLog:
                 "masked": [],
                 **self._decisions.mask(open_fields(decision, self._content), decision.event),
             }
+            if revision is not None:
+                record["revision"] = revision
             if loaded is not None:
                 record["loaded"] = loaded | {"files": redact(loaded["files"], self.masker.kinds)}
             if wait:
@@ -122,10 +130,11 @@ class AuditLog:
         if self._observers:
             self._notify_observers(record, decision)
 
-    def note(self, kind: str, policy: str, now: float, **fields: Any) -> None:
+    def note(self, kind: str, policy: str, now: float, revision: str | None = None, **fields: Any) -> None:
         """Record something that is not a decision."""
         try:
-            self._send(blank_note(kind, policy, now) | self.masker.mask(fields, {}))
+            label = {} if revision is None else {"revision": revision}
+            self._send(blank_note(kind, policy, now) | label | self.masker.mask(fields, {}))
         except AuditError:
             raise
         except Exception as error:

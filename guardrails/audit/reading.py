@@ -20,6 +20,7 @@ _EFFECTS = frozenset(effect.value for effect in Effect)
 _CAUSES = frozenset(cause.value for cause in Cause)
 _KEYS = frozenset((*blank_note("", None, 0), "seq", "hash"))
 _SHAPES: dict[str, Any] = {
+    "revision": str,
     "cut": [str],
     "changed": [str],
     "inexact": {},

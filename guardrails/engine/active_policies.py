@@ -36,11 +36,14 @@ class ActivePolicies:
         schemas: Mapping[str, ToolSchema] | None,
         functions: Mapping[str, Callable[..., Any]] | None,
         kinds: Sequence["Kind"] = (),
+        revision: str | Callable[[], str] | None = None,
     ) -> None:
         self._sources = sources
         self._schemas = schemas
         self._functions = functions
         self._kinds = kinds
+        self._revision = revision
+        self._first_digest: str | None = None
         self._base = Path.cwd()
         self._host_tools = HostTools(schemas)
         self._locks: dict[int, threading.RLock] = {}
@@ -128,7 +131,12 @@ class ActivePolicies:
 
     def _load(self) -> PolicySet:
         tools = None if self._schemas is None else {name: each.parameters for name, each in self._schemas.items()}
-        return load_policies(self._sources, tools, self._functions, self._base, kinds=self._kinds)
+        policies = load_policies(self._sources, tools, self._functions, self._base, kinds=self._kinds)
+        self._first_digest = self._first_digest or policies.digest
+        # A fixed label names the first content only: on any other, it would trace a decision to the wrong commit.
+        if callable(self._revision) or policies.digest == self._first_digest:
+            policies.revision = _label(self._revision() if callable(self._revision) else self._revision)
+        return policies
 
     def _refuse_removals(self, policies: PolicySet) -> None:
         """A file that has gone from a folder would otherwise silently take its rules with it."""
@@ -153,6 +161,13 @@ class ActivePolicies:
     def _note(self, kind: str, **fields: Any) -> None:
         with suppress(AuditError):  # the next decision will say so, by being denied
             self.runner.note(kind, self.manager.clock(), **fields)
+
+
+def _label(revision: object) -> str | None:
+    label = revision.strip() if isinstance(revision, str) else revision
+    if label is not None and not (isinstance(label, str) and label.isprintable() and len(label) <= 256):
+        raise GuardrailsError("`revision` must be one line of text, of at most 256 characters, such as a commit")
+    return label or None
 
 
 def _refuse_shortened(old: PolicySet, new: PolicySet) -> None:

@@ -52,7 +52,7 @@ def prepare_state(policies: PolicySet, manager: StateManager, home: Path | None,
     def note_new_store() -> None:
         with suppress(AuditError):  # the next decision will say so, by being denied
             if log is not None:
-                log.note("state_created", digest, clock(), store=place)
+                log.note("state_created", digest, clock(), policies.revision, store=place)
 
     manager.identity.on_created = note_new_store
     asks = policies.default() is Effect.ASK or any(rule.effect is Effect.ASK for rule in policies.rules)

@@ -38,6 +38,8 @@ class PolicySet:
         content = [(each.name, each.vars, each.shadow, each.file.root.value) for each in documents]
         self.digest = hashlib.sha256(ascii(content).encode()).hexdigest()[:32]
         """A hash of the policies' content. Comments, layout, encoding and file locations do not affect it."""
+        self.revision: str | None = None
+        """The application's label for this content, such as a commit."""
 
     @cached_property
     def is_shadow_only(self) -> bool:

@@ -48,7 +48,8 @@ def run(options: argparse.Namespace) -> int:
     passed = loaded is not None and not (options.strict and problems)
     if options.json:
         report = {"ok": passed, "problems": [problem._asdict() for problem in problems], "uncovered_tools": uncovered}
-        print(json.dumps(report | {"rules": [rule.name for rule in loaded.rules] if loaded else []}, indent=2))
+        rules = [rule.name for rule in loaded.rules] if loaded else []
+        print(json.dumps(report | {"rules": rules, "digest": loaded.digest if loaded else None}, indent=2))
     else:
         _print(loaded, problems, uncovered)
     return FINE if passed else FOUND_PROBLEM

@@ -125,7 +125,8 @@ class DecisionRunner:
         try:
             if self._log is not None:
                 now = self._clock() if decision.time is None else decision.time
-                self._log.write(decision, self.index.policies.digest, now, self._unlogged_set, wait)
+                policies = self.index.policies
+                self._log.write(decision, policies.digest, now, self._unlogged_set, wait, policies.revision)
                 self._unlogged_set = None
         except LogBusyError:
             raise
@@ -168,4 +169,4 @@ class DecisionRunner:
     def note(self, kind: str, now: float, **fields: Any) -> None:
         """Raises `AuditError`."""
         if self._log is not None:
-            self._log.note(kind, self.index.policies.digest, now, **fields)
+            self._log.note(kind, self.index.policies.digest, now, self.index.policies.revision, **fields)
