@@ -7,7 +7,6 @@ from copy import copy
 from typing import Any, Self, TypeAlias
 
 from guardrails.audit.errors import LogBusyError
-from guardrails.engine.approvals.workflow import Approvals
 from guardrails.engine.background import in_thread, submit
 from guardrails.engine.core import GuardCore
 from guardrails.engine.decide.judge import error_reason, new_decision, refuse_for_error
@@ -168,10 +167,6 @@ class GuardBinding(RuleQueries):
         except LogBusyError:  # it is a denial whether or not it can be logged
             submit(runner.record, decision)
             return decision
-
-    async def release_reservations(self, caller: Caller) -> None:
-        """Give back what `ToolCall.reserve` counted for this session's calls that never ran. Raises `StateError`."""
-        await self._use_store(Approvals(self.guard._active.runner).release_reservations, caller.session)
 
     async def _use_store(self, function: Callable[..., Any], *arguments: Any) -> Any:
         return await in_thread(function, *arguments) if self.is_async else function(*arguments)

@@ -160,7 +160,7 @@ class ToolCall:
     async def reserve(self, question: str) -> Decision:
         """For a host that reports an approval only after the tool has run: judge the call as approved, and count it.
 
-        If there is no `response`, ask in the host's prompt. Then `confirm`, or `binding.release_reservations`.
+        If there is no `response`, ask in the host's prompt. Then `confirm`, or `abandon`.
         """
         reply = self._as_reply(question)
         return self._adopt(await self.binding._use_store(self._approvals.reserve, reply))

@@ -1,6 +1,7 @@
 """Reading trackers' values without their policy."""
 
 from collections.abc import Iterator
+from decimal import Decimal
 from typing import Any, NamedTuple
 
 from guardrails.state.errors import damaged
@@ -38,6 +39,7 @@ def _entry(store: Store, key: str, record: str, now: float, span: int | None) ->
         if backlog.pointer_in(body):
             body = _with_backlog(store, key)
         value = KINDS[kind].read(body, round(now * records.MICROSECONDS), int(stored_span) if span is None else span)
+        value = float(value) if isinstance(value, Decimal) else value
         return Entry(name, per_value, value if isinstance(value, int | float) else list(value), kind)
     except (*PARSE_ERRORS, KeyError):
         raise damaged(f"tracker `{name}`") from None

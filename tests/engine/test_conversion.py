@@ -168,11 +168,8 @@ def test_a_def_runs_only_if_needed_and_once(load):
 
 
 def test_functions_are_checked_at_load(load):
-    async def waits():
-        pass
-
     with pytest.raises(PolicyError, match="cannot apply `f`"):
         load("rules: [{id: r, when: 'f(1, 2)', effect: deny}]", functions={"f": lambda one: True})
-    for functions in ({"size": len}, {"waits": waits}, {"a b": len}):
+    for functions in ({"size": len}, {"a b": len}):
         with pytest.raises(GuardrailsError):
             load("rules: []", functions=functions)

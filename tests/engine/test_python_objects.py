@@ -305,6 +305,19 @@ def test_a_cap_holds_for_a_tool_that_takes_a_decimal(load, key):
     assert [guard.before_tool("pay", {"amount": text}).effect for text in ("500.00", str(LONG))] == ["allow", "deny"]
 
 
+def test_a_budget_keeps_more_digits_than_a_double_holds(load):
+    guard = load("""
+        state: {spent: {type: sum, from: {tool: pay, value: args.amount}}}
+        rules: [{id: budget, tool: pay, when: state.spent + args.amount > 500, effect: deny}]
+    """)
+    amounts = (Decimal("250.0000000000000000001"), 250, Decimal("249.9999999999999999999"))
+    assert [guard.before_tool("pay", {"amount": each}, session="s").effect for each in amounts] == [
+        "allow",
+        "deny",
+        "allow",
+    ]
+
+
 def test_the_stars_of_a_secret_are_not_compared_as_its_value(load):
     guard = load("rules: [{id: r, when: args.v == 'admin', effect: deny}]")
     assert guard.before_tool("t", {"v": SecretStr("admin")}).cause == "rule_failed"

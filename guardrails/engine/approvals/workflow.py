@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar, cast
 
 from guardrails.audit import AuditError
-from guardrails.engine.approvals import notes, question_store
+from guardrails.engine.approvals import question_store
 from guardrails.engine.approvals.eligibility import Eligibility, approver_of, check_note
 from guardrails.engine.approvals.final_decision import as_asked, event_for, judge_again, mismatch
 from guardrails.engine.approvals.question_store import PENDING
@@ -102,23 +102,12 @@ class Approvals:
                 return self._close(question, question, "rejected", decision, transaction)
             counted = [[add[0].name, *add[1:]] for add in transaction.receipt or ()]
             question_store.save(transaction, replace(question, reservation=counted))
-            key = _reservations_key(question.session)
-            notes.put_note(transaction, key, [*(notes.get_note(transaction, key) or ()), question.id])
             return _Outcome(decision)
 
         try:
             return self._log(self._transact(step))
         except Exception as error:
             return self._runner.record(refuse_for_error(new_decision("before_tool", event_for(None, reply)), error))
-
-    def release_reservations(self, session: Any) -> None:
-        """Decline the session's reserved calls that never ran, and give back what they spent. Raises `StateError`."""
-        key = _reservations_key(session)
-        for question_id in (
-            self._manager.transact(lambda transaction: notes.get_note(transaction, key, take=True)) or ()
-        ):
-            if (question := self.find(question_id)) and question.status == "open":
-                self.decide(Reply(question_id, False, is_from_host=True))
 
     def _transact(self, work: Callable[[EvalContext, Transaction], _Value]) -> _Value:
         evaluation = EvalContext()
@@ -322,7 +311,3 @@ def _repeated_rejection(question: Question, reply: Reply) -> Decision:
     decision.answer = _logged(question) if is_answered else Answer(question.id, False, None)
     decision._id = question.decision_id
     return refuse(decision, Cause.ANSWER, _rejection_reason(question.reason, NOT_APPROVED, decision.answer.note))
-
-
-def _reservations_key(session: Any) -> list[Any]:
-    return ["reservations", session]

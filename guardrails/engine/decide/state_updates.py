@@ -5,7 +5,8 @@ from decimal import Decimal
 from typing import Any
 
 from guardrails.cel.errors import CelError, Failure
-from guardrails.cel.runtime.interop import SCALARS, as_data, readable
+from guardrails.cel.runtime.decimals import LongDecimal
+from guardrails.cel.runtime.interop import SCALARS, as_data, plain, readable
 from guardrails.cel.runtime.operations import as_bool
 from guardrails.engine.decide.plans import Plan, RuleIndex
 from guardrails.engine.decide.verdict import DENY, refuse
@@ -76,4 +77,7 @@ def _add(source: TrackerSource, event: Event, evaluation: EvalContext) -> None:
     if evaluation.transaction is None:
         raise CelError(NO_STORE.message)
     value: Any = source.value.evaluate(event, evaluation) if source.value else None
-    evaluation.transaction.add(tracker.stored, key, value if type(value) in SCALARS else as_data(evaluation, value))
+    if type(value) not in SCALARS:
+        number = plain(value) if tracker.stored.type == "sum" else None
+        value = number.exact if type(number) is LongDecimal else as_data(evaluation, value)
+    evaluation.transaction.add(tracker.stored, key, value)

@@ -14,6 +14,7 @@ SLOTS = 60
 MAX_AMOUNT = 10**60
 MAX_DECIMAL_PLACES = 400
 
+_DOUBLE_DIGITS = 15  # a double holds any number of this many digits
 _EXACT = Context(prec=500)  # wide enough never to round amounts within those limits
 
 Amount = int | Decimal
@@ -44,7 +45,7 @@ def accept_amount(value: Any) -> Amount:
     return amount
 
 
-def read(body: str, now: int, window: int) -> int | float:
+def read(body: str, now: int, window: int) -> int | float | Decimal:
     if not body:
         return 0
     total, oldest, _ = body.split(" ", 2)
@@ -53,7 +54,10 @@ def read(body: str, now: int, window: int) -> int | float:
     if total.isdecimal():
         return int(total)
     whole, point, fraction = total.partition(".")
-    return int(whole) if point and not fraction.strip("0") else float(total)
+    if point and not fraction.strip("0"):
+        return int(whole)
+    is_exact = len(total) <= _DOUBLE_DIGITS or Decimal(repr(float(total))) == Decimal(total)
+    return float(total) if is_exact else Decimal(total)
 
 
 def add(body: str, amount: Amount, now: int, window: int, keep: int | None) -> str | None:

@@ -74,8 +74,7 @@ class OpenAIAgents(Driver):
         results = [outputs[item["call_id"]] for item in request.input if "arguments" in item]
         turn = self.script.reply(
             SeenRequest(
-                # The SDK sends a map as Python writes it.
-                [SeenResult.of(ast.literal_eval(each) if each.startswith("{'") else each) for each in results],
+                list(map(_seen, results)),
                 tuple(text for item in request.input if "role" in item and (text := text_of(item))),
                 request.system_instructions or "",
                 tuple(tool.name for tool in request.tools),
@@ -88,6 +87,14 @@ class OpenAIAgents(Driver):
         )
         output = [*([say(turn.text)] if turn.text else []), *(call(name, **args) for name, args in turn.calls)]
         return ModelStep(output, Usage(requests=1, **USAGE))
+
+
+def _seen(output):
+    """The SDK sends a result as Python writes it, which for most objects cannot be read back."""
+    try:
+        return SeenResult.of(ast.literal_eval(output) if output.startswith("{'") else output)
+    except (ValueError, SyntaxError):
+        return SeenResult(output)
 
 
 class WithApprover(OpenAIAgents):
