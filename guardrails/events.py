@@ -178,6 +178,8 @@ class Decision:
     """Whether it is about a `RESULT_PART`. Set only on what is logged."""
     time: float | None = None
     """The guard's clock when it was made. Set only on an `ask`, and on what is logged."""
+    expires: float | None = None
+    """On a new `ask`: when its question expires."""
     _id: str | None = None
     _receipt: Any = None
     """What was added to trackers, so that it can be given back."""

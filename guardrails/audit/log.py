@@ -36,6 +36,9 @@ class StructlogLogger(Protocol):
 
 Destination: TypeAlias = str | os.PathLike[str] | StructlogLogger | Callable[[Record], object] | Observer
 
+_LAST_TIME = 253_402_300_799
+"""The end of the year 9999, for a question that is never meant to expire."""
+
 
 class AuditLog:
     """Masks each record once and hands it to every destination: files first, then the others in the order given.
@@ -111,6 +114,8 @@ class AuditLog:
             }
             if revision is not None:
                 record["revision"] = revision
+            if decision.expires is not None:
+                record["expires"] = timestamp(min(decision.expires, _LAST_TIME))
             if loaded is not None:
                 record["loaded"] = loaded | {"files": redact(loaded["files"], self.masker.kinds)}
             if wait:

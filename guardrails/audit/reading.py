@@ -30,7 +30,7 @@ _SHAPES: dict[str, Any] = {
     "answer": {},
     "facts": [{"function": str}],
     "state": {},
-    "loaded": {"rules": [str], "functions": [str]},
+    "loaded": {"effects": {}, "rules": [str], "functions": [str]},
     "outcome": {},
 }
 

@@ -156,7 +156,7 @@ def _print_verification(result: VerifyResult, options: Namespace) -> None:
 
 def stats(options: Namespace) -> int:
     with _LogReader(options) as reader:
-        figures = count(reader.with_notes())
+        figures = count(reader.all(), reader.selects)
     if options.json:
         print(as_json(figures, indent=True))
     elif figures["decisions"]:

@@ -227,7 +227,7 @@ class Approvals:
             decision = self._runner.record(decision, outcome.new_question)
         elif before and after and len(after.answers) > len(before.answers):
             try:
-                self._note("answer", after, answer=_logged(after).to_dict())
+                self._note("answer", after, answer=_logged(after).to_dict(), status=after.status)
             except AuditError as error:
                 refuse(decision, Cause.LOG_FAULT, error_reason(error))
         if decision.cause is Cause.LOG_FAULT and before and after and after.status != "rejected":

@@ -46,6 +46,7 @@ class DecisionRunner:
         files = list(dict.fromkeys(policy.document.file.root.source.name for policy in index.policies.policies))
         self._unlogged_set: dict[str, Any] | None = {
             "rules": [rule.name for rule in index.policies.rules],
+            "effects": {rule.name: rule.effect.value for rule in index.policies.rules},
             "files": files,
         } | ({"functions": index.policies.functions} if index.policies.functions else {})
         """What the digest stands for, until a record has said so. If threads race here, two records say it."""
@@ -115,7 +116,9 @@ class DecisionRunner:
         return self.record(decision, question)
 
     def add_question(self, transaction: Transaction, decision: Decision, has_paused_run: bool) -> Question:
-        return question_store.add_question(transaction, decision, self.index, self._questions.ttl, has_paused_run)
+        question = question_store.add_question(transaction, decision, self.index, self._questions.ttl, has_paused_run)
+        decision.expires = question.expires
+        return question
 
     def record(self, decision: Decision, question: Question | None = None, wait: bool = True) -> Decision:
         """Log a decision whose state is committed. If that fails, it becomes a denial, and what it spent is given back.
