@@ -307,6 +307,7 @@ def test_a_cap_holds_for_a_tool_that_takes_a_decimal(load, key):
 
 def test_a_budget_keeps_more_digits_than_a_double_holds(load):
     guard = load("""
+        name: p
         state: {spent: {type: sum, from: {tool: pay, value: args.amount}}}
         rules: [{id: budget, tool: pay, when: state.spent + args.amount > 500, effect: deny}]
     """)
