@@ -89,7 +89,7 @@ async def _script(plugin: Any, callbacks: Any, trial: Trial) -> None:
     class Model(BaseLlm):
         async def generate_content_async(self, llm_request: Any, stream: bool = False) -> Any:
             trial.seen.append((llm_request.contents, llm_request.config.system_instruction))
-            usage = types.GenerateContentResponseUsageMetadata()
+            usage = types.GenerateContentResponseUsageMetadata(prompt_token_count=0, candidates_token_count=0)
             yield LlmResponse(content=types.ModelContent([replies.pop(0)]), usage_metadata=usage)
 
     hooks: Any = {name: [callback] for name, callback in (callbacks(trial.guard) if callbacks else {}).items()}
