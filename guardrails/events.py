@@ -183,6 +183,9 @@ class Decision:
     _id: str | None = None
     _receipt: Any = None
     """What was added to trackers, so that it can be given back."""
+    _started: float | None = None
+    """With metrics: the performance counter when the event came."""
+    _is_measured = False
     _is_repeat = False
     """Whether it is an `ask` that was made earlier, and is given again."""
     _question: Any = None

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager
 from datetime import timedelta
+from functools import partial
 from typing import Any, TypeVar, overload
 
 from guardrails.audit import AuditLog
@@ -18,6 +19,7 @@ from guardrails.engine.approvals.workflow import Approvals
 from guardrails.engine.core import GuardCore, answer_to, statuses
 from guardrails.engine.decide.runner import QuestionSettings
 from guardrails.engine.hooks import Context
+from guardrails.engine.metrics import MeasuredRunner, Metrics, metrics_of
 from guardrails.engine.storage import AuditOption, Default, StateOption, StateView, open_log, open_state
 from guardrails.engine.tools.schemas import schemas_by_name
 from guardrails.engine.watcher import Watcher
@@ -44,6 +46,7 @@ class Guard(GuardCore):
         self._manager = active.manager
         self._watcher: Watcher | None = None
         self._notifications: Notifications | None = None
+        self._metrics: Metrics | None = None
         self._decorator = ToolDecorator()
 
     @classmethod
@@ -61,6 +64,7 @@ class Guard(GuardCore):
         question_ttl: _Length = DEFAULT_QUESTION_TTL,
         on_question: Callable[[Question], object] | None = None,
         revision: str | Callable[[], str] | None = None,
+        metrics: Any = False,
     ) -> "Guard":
         """Load files, folders and `pack:NAME`. Raises `PolicyError` with every mistake in them.
 
@@ -70,11 +74,15 @@ class Guard(GuardCore):
         are reloaded when their files change. `clock` gives seconds since 1970. `on_question` is called, in the
         background, with each new question. `kinds` are the application's own kinds of sensitive data.
         `revision` labels the policies in the log, for example with their commit; a function is called at each load.
+        `metrics` is an OpenTelemetry `MeterProvider`, or `True` for the global one.
         """
         started = time.time_ns()
         own_kinds = tuple(by_name(kinds).values())
         schemas = None if tools is None else schemas_by_name(tools)
         active = ActivePolicies(sources, schemas, functions, own_kinds, revision)
+        instruments = metrics_of(metrics) if metrics else None
+        if instruments is not None:
+            active.new_runner = partial(MeasuredRunner, instruments)
         home = home_path() if state is Default.IN_HOME else None
         idle = None if state_idle is None else _seconds("state_idle", state_idle)
         manager = StateManager(open_state(state), clock, idle)
@@ -85,6 +93,9 @@ class Guard(GuardCore):
         active.start(manager, home, log, QuestionSettings(_seconds("question_ttl", question_ttl), notify))
         guard = cls(active)
         guard._notifications = notify
+        if instruments is not None:
+            instruments.guards.add(active)
+            guard._metrics = instruments
         if watch:
             guard._watcher = Watcher(active, started)
         return guard
@@ -142,6 +153,8 @@ class Guard(GuardCore):
             self._watcher.stop()
         if self._notifications is not None:
             self._notifications.flush()
+        if self._metrics is not None:
+            self._metrics.guards.discard(self._active)
         self._manager.store.close()
         self._active.close_log()
 

@@ -1,4 +1,4 @@
-"""Decisions as OpenTelemetry spans and counters. Every name that is emitted is in this module.
+"""Decisions as OpenTelemetry spans and counters. The metrics of a guard's health are in `engine.metrics`.
 
 `gen_ai.*` names follow the GenAI semantic conventions. Those do not cover guardrails, so the other names are ours.
 """

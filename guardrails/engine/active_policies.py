@@ -28,6 +28,7 @@ class ActivePolicies:
     """`runner` is swapped in one assignment, so a decision needs no lock."""
 
     runner: DecisionRunner
+    new_runner: Callable[..., DecisionRunner] = DecisionRunner
     reload_error: GuardrailsError | None = None
 
     def __init__(
@@ -151,7 +152,7 @@ class ActivePolicies:
     def _activate(self, policies: PolicySet) -> None:
         self._refusals = self._host_tools.refusals(policies)
         index = RuleIndex(policies, self._schemas, self._refusals)
-        self.policies, self.runner = policies, DecisionRunner(index, self.manager, self._log, self._questions)
+        self.policies, self.runner = policies, self.new_runner(index, self.manager, self._log, self._questions)
 
     def _report(self, problems: list[Problem]) -> None:
         for problem in self._host_tools.unreported(problems):

@@ -45,6 +45,10 @@ def open_state(state: StateOption) -> Store:
     return open_store(home_path() / STATE_FILE if isinstance(state, Default) else state)
 
 
+def can_ask(policies: PolicySet) -> bool:
+    return policies.default() is Effect.ASK or any(rule.effect is Effect.ASK for rule in policies.rules)
+
+
 def prepare_state(policies: PolicySet, manager: StateManager, home: Path | None, log: AuditLog | None) -> None:
     """Make `home` if the policies will need the store in it, and refuse trackers that would strand stored values."""
     digest, place, clock = policies.digest, manager.store.place, manager.clock
@@ -55,8 +59,7 @@ def prepare_state(policies: PolicySet, manager: StateManager, home: Path | None,
                 log.note("state_created", digest, clock(), policies.revision, store=place)
 
     manager.identity.on_created = note_new_store
-    asks = policies.default() is Effect.ASK or any(rule.effect is Effect.ASK for rule in policies.rules)
-    if home is not None and (policies.trackers or asks):
+    if home is not None and (policies.trackers or can_ask(policies)):
         home_folder(home)
     try:
         origins = {
