@@ -1,6 +1,7 @@
-"""A million mixed decisions over four processes, with reloads, rotation and `kill -9`: `python -m benchmarks.soak [N]`.
+"""Mixed decisions over four processes on each store, with approvals, lookups, reloads, rotation and `kill -9`.
 
-It fails if a budget is overspent, a returned decision is not in the log, or the chain does not verify.
+`python -m benchmarks.soak [N]` makes N decisions on SQLite, and fewer on the slower stores. It fails if a budget is
+overspent, an approval is used twice, a returned decision is not in the log, or the chain does not verify.
 """
 
 import multiprocessing
@@ -11,24 +12,28 @@ import sys
 import tempfile
 import time
 from collections import Counter
+from contextlib import ExitStack, suppress
 from pathlib import Path
+from typing import NamedTuple
 
-from benchmarks.harness import policy_file, table
-from guardrails import AuditLog, Guard
+from benchmarks.harness import table
+from benchmarks.state import start_stores
+from guardrails import AnswerError, AuditLog, Guard, Lookup
 from guardrails.audit.read.verify import verify
 from guardrails.audit.reading import decisions
 
-PROCESSES, USERS, BUDGET = 4, 200, 1000
-POLICY = f"""
+PROCESSES, USERS = 4, 200
+SHARES = {"SQLite": 1, "Redis": 0.3, "PostgreSQL": 0.1}
+POLICY = """
 name: soak
 state:
-  spent: {{type: sum, per: context.user.id, window: 24h, from: {{tool: refund, value: args.amount}}}}
+  spent: {type: sum, per: context.user.id, window: 24h, from: {tool: refund, value: args.amount}}
 rules:
-  - {{id: budget, tool: refund, when: state.spent + args.amount > {BUDGET}, effect: deny}}
-  - {{id: check, tool: refund, when: args.amount == 9, effect: ask}}
-  - {{id: cap, tool: search, when: args.limit > 20, effect: rewrite, set: {{args.limit: 20}}}}
-  - {{id: trial, tool: search, when: args.limit > 90, effect: deny, mode: shadow}}
-  - {{id: hide, hook: after_tool, effect: rewrite, set: {{result: redact(result)}}}}
+  - {id: budget, tool: refund, when: state.spent + args.amount > budget(context.user.id), effect: deny}
+  - {id: check, tool: refund, when: args.amount == 9, effect: ask, approvers: {when: approver.role == "manager"}}
+  - {id: cap, tool: search, when: args.limit > 20, effect: rewrite, set: {args.limit: 20}}
+  - {id: trial, tool: search, when: args.limit > 90, effect: deny, mode: shadow}
+  - {id: hide, hook: after_tool, effect: rewrite, set: {result: redact(result)}}
 """
 
 
@@ -36,37 +41,60 @@ def resident_megabytes():
     return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 1e6
 
 
-def load(policy, folder):
-    return Guard.load(policy, audit=AuditLog(folder / "log.jsonl", rotate_bytes=20_000_000), state=folder / "state.db")
+class Run(NamedTuple):
+    folder: Path
+    store: object
+    total: int
+
+    @property
+    def budget(self):
+        """About two thirds of what each user asks for."""
+        return self.total // 400 + 10
+
+    def load(self):
+        log = AuditLog(self.folder / "log.jsonl", rotate_bytes=20_000_000)
+        functions = {"budget": Lookup(lambda user: self.budget, cache="1s")}
+        return Guard.load(self.folder / "soak.yaml", audit=log, state=self.store, functions=functions)
 
 
-def work(policy, folder, seed, counts, slot, share):
-    guard, rng = load(policy, folder), random.Random(seed)
+def settle(guard, question, approved):
+    """Any worker may answer and resume any question, so that they race."""
+    with suppress(AnswerError):
+        guard.answer(question, approved=approved, by={"id": "ann", "role": "manager"})
+    return guard.resume(question)
+
+
+def work(run, seed, counts, slot, latest):
+    guard, rng, folder, share = run.load(), random.Random(seed), run.folder, run.total // PROCESSES
     with open(folder / f"returned-{seed}", "ab", buffering=0) as returned:
         while counts[slot] < share:
             who = {"session": f"s{rng.randrange(5000)}", "context": {"user": {"id": rng.randrange(USERS)}}}
             pick = rng.random()
             if pick < 0.4:
                 made = [guard.before_tool("refund", {"amount": rng.choice([1, 1, 2, 3, 9, "x"])}, **who)]
-                made += [guard.resolve(made[0], approved=pick < 0.3)] if made[0].effect == "ask" else []
+                if made[0].effect == "ask":
+                    other, latest.value = latest.value.decode(), made[0].id.encode()
+                    made += [settle(guard, each, pick < 0.3) for each in (made[0].id, other) if each]
             elif pick < 0.8:
                 made = [guard.before_tool("search", {"limit": rng.randrange(100)}, **who)]
             else:
                 made = [guard.after_tool("search", {}, rng.choice(["nothing", "ask ann@example.com"]), **who)]
             returned.write(b"".join(bytes.fromhex(decision.id) for decision in made))
             counts[slot] += len(made)
-            if rng.random() < 0.0005:
+            if rng.random() < 500 / run.total:
                 assert guard.reload()
                 with open(folder / f"memory-{slot}", "a") as memory:
                     print(resident_megabytes(), file=memory)
 
 
-def run_workers(policy, folder, total):
+def run_workers(run):
     """Returns the number of kills. The first worker is never killed, so that any memory growth shows in it."""
     counts, rng, seeds = multiprocessing.RawArray("q", PROCESSES), random.Random(0), iter(range(10**6))
 
+    latest = multiprocessing.RawArray("c", 33)
+
     def start(slot):
-        arguments = (policy, folder, next(seeds), counts, slot, total // PROCESSES)
+        arguments = (run, next(seeds), counts, slot, latest)
         (process := multiprocessing.Process(target=work, args=arguments)).start()
         return process
 
@@ -81,38 +109,44 @@ def run_workers(policy, folder, total):
     return kills
 
 
-def soak(folder, total):
-    policy, started = policy_file(POLICY), time.monotonic()
-    kills = run_workers(policy, folder, total)
+def soak(run):
+    folder, started = run.folder, time.monotonic()
+    folder.mkdir()
+    (folder / "soak.yaml").write_text(POLICY)
+    kills = run_workers(run)
     seconds = time.monotonic() - started
     data = b"".join(path.read_bytes() for path in folder.glob("returned-*"))
     unlogged, paid, odd = {data[at : at + 16].hex() for at in range(0, len(data), 16)}, Counter(), Counter()
+    released = Counter()
     for record in decisions(folder / "log.jsonl"):
         unlogged.discard(record["id"])
-        if record["tool"] == "refund" and record["effect"] == "allow":
+        if record.get("tool") == "refund" and record["effect"] == "allow":
             paid[record["context"]["user"]["id"]] += record["args"]["amount"]
-        elif record["effect"] == "deny" and not record["rules"]:
+            released.update([record["answer"]["question"]] if record["args"]["amount"] == 9 else [])
+        elif record["effect"] == "deny" and record["cause"] in ("store_fault", "log_fault", "internal_error"):
             odd[record["reason"]] += 1
-    counted = {entry.key: entry.value for entry in load(policy, folder).state.entries()}
+    counted = {entry.key: entry.value for entry in run.load().state.entries()}
     result = verify(folder / "log.jsonl")
-    assert (unlogged, odd, result.problems) == (set(), {}, [])
-    assert all(paid[user] <= counted[user] <= BUDGET for user in paid)
+    assert (unlogged, odd, result.problems, set(released.values())) == (set(), {}, [], {1}), (odd, result.problems)
+    assert all(paid[user] <= counted[user] <= run.budget for user in paid)
     memory = list(map(float, (folder / "memory-0").read_text().split()))
     return [
-        ["Decisions returned, all of them in the log", f"{len(data) // 16:,} in {seconds:.0f} s"],
-        ["Kills; log files", f"{kills}; {len(list(folder.glob('log*.jsonl')))}"],
-        [
-            "Budgets spent to the limit; overspent",
-            f"{sum(value == BUDGET for value in counted.values())} of {USERS}; 0",
-        ],
-        ["Records in a chain that verifies", f"{result.records:,}"],
-        [
-            f"Memory of one worker over {len(memory)} reloads",
-            f"{memory[len(memory) // 10]:.0f} MB, then {memory[-1]:.0f} MB",
-        ],
+        f"{len(data) // 16:,} in {seconds:.0f} s",
+        kills,
+        f"{len(released):,}",
+        f"{sum(value == run.budget for value in counted.values())} of {USERS}",
+        f"{memory[len(memory) // 10]:.0f} MB, then {memory[-1]:.0f} MB",
     ]
 
 
+def main(total):
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        stores, _ = start_stores(stack, folder)
+        rows = [[name, *soak(Run(folder / name, store, int(total * SHARES[name])))] for name, store in stores.items()]
+    header = ["Store", "Decisions, all logged", "Kills", "Approvals, each used once", "Budgets used up, none overspent"]
+    table("Soak", [*header, "Memory of one worker"], rows)
+
+
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        table("Soak", ["", "Result"], soak(Path(scratch), int(sys.argv[1]) if sys.argv[1:] else 1_000_000))
+    main(int(sys.argv[1]) if sys.argv[1:] else 1_000_000)

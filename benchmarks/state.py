@@ -158,21 +158,28 @@ def mention_row(words):
     return f"{len(text) / 1000:,.0f} KB", duration(race({"look": look}, rounds=5)["look"])
 
 
+def start_stores(stack, folder):
+    """The location of each store that processes can share, and the Redis server if there is one."""
+    locations, server = {"SQLite": folder / "state.db"}, None
+    if reason := redis_server.missing():
+        print(f"Redis is skipped: {reason}")
+    else:
+        server = stack.enter_context(redis_server.RedisServer(folder))
+        locations["Redis"] = server.url
+    if reason := postgres_server.missing():
+        print(f"PostgreSQL is skipped: {reason}")
+    else:
+        locations["PostgreSQL"] = stack.enter_context(postgres_server.PostgresServer()).url
+    return locations, server
+
+
 def main():
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         policy = folder / "bench.yaml"
         policy.write_text(POLICY)
-        locations = {"memory": "memory", "SQLite": folder / "state.db"}
-        if reason := redis_server.missing():
-            print(f"Redis is skipped: {reason}")
-        else:
-            server = stack.enter_context(redis_server.RedisServer(folder))
-            locations["Redis"] = server.url
-        if reason := postgres_server.missing():
-            print(f"PostgreSQL is skipped: {reason}")
-        else:
-            locations["PostgreSQL"] = stack.enter_context(postgres_server.PostgresServer()).url
+        shared, server = start_stores(stack, folder)
+        locations = {"memory": "memory", **shared}
         times = {name: contenders(policy, location) for name, location in locations.items()}
         table(
             "A windowed-budget decision, with no log",
