@@ -243,16 +243,30 @@ class Decision:
         # Imported here, since commands that only read a log need `Effect` and not the expression language.
         from guardrails.cel.runtime.interop import as_json
 
-        fields = {name: getattr(self, name) for name in ("id", "hook", "tool", "effect", "cause", "reason", "rules")}
-        fields |= {"response": self.response, "changed": self.changed}
-        fields |= {name: getattr(self, name) for name in ("args", *HOOKS[self.hook].writable) if name in self.outcome}
+        return {name: as_json(value) for name, value in self._fields().items()}
+
+    def _fields(self) -> dict[str, Any]:
+        fields = {
+            "id": self.id,
+            "hook": self.hook,
+            "tool": self.tool,
+            "effect": self.effect,
+            "cause": self.cause,
+            "reason": self.reason,
+            "rules": self.rules,
+            "response": self.response,
+            "changed": self.changed,
+        }
+        for name in ("args", *HOOKS[self.hook].writable):
+            if name in self.outcome:
+                fields[name] = getattr(self, name)
         if self.failures:
             fields["failures"] = [failure._asdict() for failure in self.failures]
         if self.shadow:
             fields["shadow"] = {name: getattr(self.shadow, name) for name in ("effect", "cause", "reason", "rules")}
         if self.answer:
             fields["answer"] = self.answer.to_dict()
-        return {name: as_json(value) for name, value in fields.items()}
+        return fields
 
     def _unless_replaced(self, variable: str) -> Any:
         if variable in self.outcome and self.response is not None:

@@ -31,6 +31,8 @@ COMMANDS = {
     "state": "see and reset budgets, and answer open questions",
     "mcp": "guard an MCP server, as a proxy",
     "hook": "guard Claude Code, as a hook",
+    "serve": "decide over HTTP, with a console for approvers and auditors",
+    "token": "add, list and revoke the service's tokens",
 }
 
 

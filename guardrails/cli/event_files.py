@@ -1,35 +1,19 @@
 """Reading events from JSON Lines."""
 
 import gzip
-import inspect
 import io
 import json
 import sys
 import zlib
 from collections.abc import Iterator
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from guardrails.cel.errors import CelError, suggest
 from guardrails.cli import CommandError
-from guardrails.engine.hooks import Hooks
-from guardrails.events import HOOKS
-from guardrails.functions.registry import read_json
+from guardrails.engine.hook_calls import HookCall, HookCallError, call_from, parse_json
 
 MAX_LINE_LENGTH = 64 * 1024 * 1024
-_ALIASES = {"name": "tool", "tool_name": "tool"}
-_ALIASES |= dict.fromkeys(("arguments", "input", "tool_input", "parameters", "params"), "args")
-
-
-class HookCall(NamedTuple):
-    """The arguments of one hook method."""
-
-    hook: str
-    arguments: dict[str, Any]
-
-    def on(self, hooks: Hooks[Any]) -> Any:
-        return getattr(hooks, self.hook)(**self.arguments)
 
 
 def read_calls(file: str, defaults: dict[str, Any]) -> Iterator[HookCall | CommandError]:
@@ -46,17 +30,10 @@ def read_calls(file: str, defaults: dict[str, Any]) -> Iterator[HookCall | Comma
                     raise CommandError(f"{file}:{number}: write each call as one JSON object on one line")
                 try:
                     yield from calls_in(parse_json(line), defaults, f"line-{number}") if line.strip() else ()
-                except CommandError as error:
+                except (CommandError, HookCallError) as error:
                     yield CommandError(f"{file}:{number}: {error}")
     except (UnicodeDecodeError, EOFError, zlib.error) as error:
         raise CommandError(f"cannot read `{file}`: {error}; it should be JSON Lines in UTF-8") from None
-
-
-def parse_json(text: str) -> Any:
-    try:
-        return read_json(text)
-    except CelError as error:
-        raise CommandError(f"{error}; use straight quotes" if "\u201c" in text else str(error)) from None
 
 
 def calls_in(value: Any, defaults: dict[str, Any], fallback_session: str) -> list[HookCall]:
@@ -85,33 +62,3 @@ def _with_result(fields: dict[str, Any]) -> list[HookCall]:
     if "hook" in fields or "result" not in fields:
         return [call_from(fields)]
     return [call_from(fields), call_from(fields | {"hook": "after_tool"})]
-
-
-@cache
-def _signature(hook: str) -> dict[str, bool]:
-    """Whether each parameter of a hook's method is required."""
-    parameters = inspect.signature(getattr(Hooks, hook)).parameters
-    required = {name: each.default is each.empty for name, each in parameters.items() if name not in ("self", "schema")}
-    return {"tool" if name == "name" else name: is_required for name, is_required in required.items()}
-
-
-def call_from(fields: dict[str, Any]) -> HookCall:
-    arguments = {ours: fields[theirs] for theirs, ours in _ALIASES.items() if theirs in fields}
-    arguments |= {key: value for key, value in fields.items() if key not in _ALIASES}
-    hook = arguments.pop("hook", "before_tool")
-    if not isinstance(hook, str) or hook not in HOOKS:
-        raise CommandError(f"there is no hook `{hook}`; {suggest(str(hook), HOOKS) or 'they are ' + ', '.join(HOOKS)}")
-    expected = _signature(hook)
-    absent = expected.keys() - arguments.keys()
-    for key in arguments.keys() - expected.keys():
-        # Unknown keys, such as labels, are ignored unless they look like a mistake.
-        is_stray_map = isinstance(arguments.pop(key), dict) and "args" in absent and key != "result"
-        if advice := suggest(key, absent - {"call_id"}) or (is_stray_map and "put the arguments under `args`"):
-            raise CommandError(f"`{hook}` takes no `{key}`; {advice}")
-    if missing := [name for name in absent if expected[name] and name != "args"]:
-        raise CommandError(f"`{missing[0]}` is missing")
-    if "tool" in expected:
-        args = arguments.get("args", {})
-        arguments["name"] = arguments.pop("tool")
-        arguments["args"] = parse_json(args) if isinstance(args, str) and args.startswith("{") else args
-    return HookCall(hook, arguments)

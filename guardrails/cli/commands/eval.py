@@ -21,8 +21,9 @@ from guardrails.authoring.supplied_facts import SuppliedFacts
 from guardrails.cel.errors import suggest
 from guardrails.cel.runtime.interop import as_json
 from guardrails.cli import COULD_NOT_RUN, FINE, FOUND_PROBLEM, CommandError
-from guardrails.cli.event_files import HookCall, call_from, calls_in, parse_json, read_calls
+from guardrails.cli.event_files import calls_in, read_calls
 from guardrails.cli.options import add_application, add_json, application
+from guardrails.engine.hook_calls import HookCall, HookCallError, call_from, parse_json
 from guardrails.events import Decision, Effect
 from guardrails.guard import Guard
 from guardrails.terminal import counted, printable
@@ -86,7 +87,7 @@ def _calls(options: argparse.Namespace) -> Iterable[HookCall | CommandError]:
 def _json_option(options: argparse.Namespace, name: str) -> Any:
     try:
         return parse_json(getattr(options, name) or "{}")
-    except CommandError as error:
+    except HookCallError as error:
         raise CommandError(f"--{name}: {error}") from None
 
 

@@ -8,6 +8,7 @@
 | `r TRACKER`             | the time of the tracker's latest reset         |
 | `k NAME`                | a shared secret, in hexadecimal                |
 | `c ID`                  | JSON: a question without its arguments         |
+| `t SHA256`              | JSON: a token of the service, or a sign-in     |
 | `identity`              | `SALT ACCEPTED KEY_CHECK`                      |
 | `clock`                 | `TRUSTED JUMPED`, the times that guide pruning |
 | `q LABEL`               | JSON: an open question                         |
@@ -30,6 +31,7 @@ DAY = 86_400.0
 VALUES, BACKLOGS, SIGNATURES, USAGE, RESETS, SECRETS, QUESTIONS = "v ", "b ", "s ", "u ", "r ", "k ", "q "
 IDENTITY, CLOCK = "identity", "clock"
 SUMMARIES = "c "
+TOKENS = "t "
 _VERSION = f"{FORMAT} "
 
 

@@ -1,0 +1,80 @@
+"""The console's pages, and signing in and out of it."""
+
+import re
+import time
+from base64 import b64encode
+from functools import cache
+from hashlib import sha256
+from importlib.resources import files
+from typing import Any
+
+from starlette.responses import HTMLResponse, Response
+
+from guardrails.engine.background import in_thread
+from guardrails.server.access import COOKIE
+from guardrails.server.messages import Request, json_response
+
+SESSION_SECONDS = 12 * 3600
+
+
+def page(html: str, status: int = 200, headers: dict[str, str] | None = None) -> Response:
+    """A page that may run only its own inline scripts and styles, and may connect only to this service.
+
+    Whatever `html` holds is trusted, so it must not have users' text in it. Let the page fetch that.
+    """
+
+    def hashes(tag: str) -> str:
+        blocks = re.findall(f"<{tag}>(.*?)</{tag}>", html, re.DOTALL)
+        return " ".join(f"'sha256-{b64encode(sha256(each.encode()).digest()).decode()}'" for each in blocks) or "'none'"
+
+    policy = (
+        f"default-src 'none'; script-src {hashes('script')}; style-src {hashes('style')}; connect-src 'self'; "
+        "img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+    )
+    return HTMLResponse(html, status, {**(headers or {}), "content-security-policy": policy})
+
+
+async def inbox(request: Request) -> Response:
+    """The console."""
+    return page(_inbox_html())
+
+
+def sign_in_page(headers: dict[str, str]) -> Response:
+    """The inbox holds no data of its own, and shows a sign-in form when its requests are refused."""
+    return page(_inbox_html(), 401, headers)
+
+
+async def signed_in(request: Request) -> Any:
+    """Who is signed in, and what they can do."""
+    person = request.identity.person
+    return {"id": person["id"], "name": str(person.get("email") or person["id"]), "can": request.identity.can}
+
+
+async def sign_in(request: Request) -> Response:
+    """Exchange a token for a cookie, which lasts for 12 hours or until the token ends."""
+    identity, response = request.identity, json_response(await signed_in(request))
+    if identity.parent is None:  # a sign-in cannot extend itself
+        session = identity._replace(expires=min(identity.expires, time.time() + SESSION_SECONDS), parent=identity.key)
+        secret = await in_thread(request.service.access.tokens.add, session)
+        is_secure = request.headers.get("origin", request.scope["scheme"]).startswith("https")
+        response.set_cookie(COOKIE, secret, SESSION_SECONDS, secure=is_secure, httponly=True, samesite="strict")
+    return response
+
+
+async def sign_out(request: Request) -> Response:
+    """End a sign-in. The token that began it stays valid."""
+    if request.identity.parent is not None:
+        await in_thread(request.service.access.tokens.revoke, request.identity.key)
+        request.service.access.forget_cached()
+    response = json_response({})
+    response.delete_cookie(COOKIE, httponly=True, samesite="strict")
+    return response
+
+
+@cache
+def _inbox_html() -> str:
+    def read(package: str, name: str) -> str:
+        return files(f"guardrails.{package}").joinpath(name).read_text("utf-8")
+
+    style = read("audit.render", "report.css") + read("server", "inbox.css")
+    return read("server", "inbox.html").replace("/*style*/", style).replace("/*script*/", read("server", "inbox.js"))

@@ -1,0 +1,21 @@
+"""The routes of the eight hooks."""
+
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from guardrails.engine.hook_calls import call_from
+from guardrails.server.messages import HttpError, Request, to_json
+
+
+def handler(hook: str) -> Callable[[Request], Awaitable[Any]]:
+    async def decide(request: Request) -> Any:
+        fields = await request.data()
+        if fields.setdefault("hook", hook) != hook:
+            raise HttpError(400, f"the body's `hook` is not `{hook}`")
+        decision = await call_from(fields).on(request.service.guard.aio)
+        # Values that no rule or schema has touched came from JSON, and need no converting.
+        is_json = decision.outcome is decision.event and decision.response is None
+        return to_json(decision._fields() if is_json else decision.to_dict())
+
+    decide.__doc__ = f"Judge an event at `{hook}`. Go on only if `response` is null, and then with the values returned."
+    return decide

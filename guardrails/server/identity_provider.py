@@ -1,0 +1,74 @@
+"""Signing people in with a JWT from an identity provider or a proxy."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import jwt
+
+from guardrails.errors import GuardrailsError
+from guardrails.server.messages import HttpError
+from guardrails.server.tokens import Identity
+
+# No shared secrets: with one of those, whoever can verify a token can also forge it.
+_ALGORITHMS = ["RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "ES512", "EdDSA"]
+_CLOCK_SKEW_SECONDS = 30
+
+
+class IdentityProvider:
+    """`keys` is a JWKS, as a file or an HTTPS URL. A grant is `PERMISSION` or `PERMISSION:CLAIM=VALUE`."""
+
+    def __init__(self, keys: str, issuer: str, audience: str, grants: Sequence[str], header: str | None = None) -> None:
+        self.header = header and header.lower().encode()
+        self._issuer, self._audience = issuer, audience
+        self._grants = [_grant(text) for text in grants]
+        self._file = Path(keys).expanduser()
+        self._client = jwt.PyJWKClient(keys, timeout=5) if keys.startswith("https://") else None
+        if self._client is None:
+            try:
+                self._keys_in_file()
+            except (OSError, ValueError, AttributeError, jwt.PyJWTError) as error:
+                raise GuardrailsError(f"`{keys}` is neither an https:// URL nor a JWKS file: {error}") from None
+
+    def verify(self, token: str) -> Identity:
+        try:
+            claims = jwt.decode(
+                token,
+                self._key_for(token),
+                _ALGORITHMS,
+                {"require": ["exp", "sub"]},
+                audience=self._audience,
+                issuer=self._issuer,
+                leeway=_CLOCK_SKEW_SECONDS,
+            )
+        except jwt.PyJWKClientConnectionError:
+            raise HttpError(503, "the identity provider's keys cannot be fetched") from None
+        except jwt.PyJWTError as error:
+            raise HttpError(401, f"the JWT is not accepted: {error}") from None
+        can = {name for name, claim, value in self._grants if not claim or _holds(claims.get(claim), value)}
+        return Identity(claims | {"id": claims["sub"]}, sorted(can), float(claims["exp"]))
+
+    def _key_for(self, token: str) -> jwt.PyJWK:
+        if self._client is not None:
+            return self._client.get_signing_key_from_jwt(token)
+        wanted = jwt.get_unverified_header(token).get("kid")
+        for key in self._keys_in_file():
+            if wanted in (None, key.key_id):
+                return key
+        raise jwt.InvalidTokenError("its key is unknown")
+
+    def _keys_in_file(self) -> list[jwt.PyJWK]:
+        """Read each time, so that keys can be rotated."""
+        return jwt.PyJWKSet.from_json(self._file.read_text("utf-8-sig")).keys
+
+
+def _grant(text: str) -> tuple[str, str, str]:
+    permission, colon, condition = text.partition(":")
+    claim, _, value = condition.partition("=")
+    if permission not in ("approve", "audit") or (colon and not (claim and value)):
+        raise GuardrailsError(f"`{text}` is not `approve` or `audit`, alone or followed by `:CLAIM=VALUE`")
+    return permission, claim, value
+
+
+def _holds(claim: Any, value: str) -> bool:
+    return value in claim if isinstance(claim, list) else bool(claim == value)

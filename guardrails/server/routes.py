@@ -1,0 +1,41 @@
+"""Every route, and the permission that it needs."""
+
+from typing import Any
+
+from guardrails.events import HOOKS
+from guardrails.server import console, hooks, questions
+from guardrails.server.messages import Request, Route
+from guardrails.server.openapi import DECISION, QUESTION, describe, hook_body
+
+NOTHING, DECIDE, APPROVE, AUDIT, PERSON = (), ("decide",), ("approve",), ("audit",), ("approve", "audit")
+
+
+async def health(request: Request) -> Any:
+    """Whether the service is up. `policies` is `stale` while their files cannot be reloaded."""
+    return {"status": "ok", "policies": "current" if request.service.guard.reload_error is None else "stale"}
+
+
+async def description(request: Request) -> Any:
+    """This description."""
+    return describe(ROUTES)
+
+
+ROUTES = [
+    *(Route("POST", f"/v1/{hook}", DECIDE, hooks.handler(hook), hook_body(hook), DECISION) for hook in HOOKS),
+    Route("POST", "/v1/questions/{id}/resume", DECIDE, questions.resume, returns=DECISION),
+    Route(
+        "GET",
+        "/v1/questions",
+        APPROVE,
+        questions.listed,
+        returns={"type": "array", "items": QUESTION},
+        query={"status": {"enum": questions.STATUSES}},
+    ),
+    Route("POST", "/v1/questions/{id}/answer", APPROVE, questions.answer, questions.Answer, QUESTION),
+    Route("GET", "/", PERSON, console.inbox),
+    Route("GET", "/v1/session", PERSON, console.signed_in),
+    Route("POST", "/v1/session", PERSON, console.sign_in),
+    Route("DELETE", "/v1/session", PERSON, console.sign_out),
+    Route("GET", "/healthz", NOTHING, health),
+    Route("GET", "/openapi.json", NOTHING, description),
+]
