@@ -85,7 +85,7 @@ class Guard(GuardCore):
             active.new_runner = partial(MeasuredRunner, instruments)
         home = home_path() if state is Default.IN_HOME else None
         idle = None if state_idle is None else _seconds("state_idle", state_idle)
-        manager = StateManager(open_state(state), clock, idle)
+        manager = StateManager(open_state(state), clock, idle, own_kinds)
         log = open_log(audit)
         if log is not None and own_kinds:
             log.add_kinds(own_kinds)

@@ -25,7 +25,15 @@ def add_application(parser: argparse.ArgumentParser) -> None:
         help="the tools' schemas: a JSON file (FILE#KEY for one list in it), module:attribute, or mcp:COMMAND-OR-URL",
     )
     parser.add_argument("--functions", metavar="MODULE:ATTRIBUTE", help="a dict of the application's own functions")
-    parser.add_argument("--kinds", metavar="MODULE:ATTRIBUTE", help="a list of its own kinds of sensitive data")
+    add_kinds(parser)
+
+
+def add_kinds(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--kinds", metavar="MODULE:ATTRIBUTE", help="a list of the application's sensitive kinds")
+
+
+def own_kinds(options: argparse.Namespace) -> Any:
+    return () if options.kinds is None else imported(options.kinds)
 
 
 def require_sources(sources: list[str]) -> None:
@@ -41,7 +49,7 @@ def application(options: argparse.Namespace) -> dict[str, Any]:
     if functions is not None and not isinstance(functions, dict):
         raise CommandError(f"`{options.functions}` is not a dict of functions")
     tools = None if options.tools is None else read_tools(options.tools)
-    return {"tools": tools, "functions": functions, "kinds": () if options.kinds is None else imported(options.kinds)}
+    return {"tools": tools, "functions": functions, "kinds": own_kinds(options)}
 
 
 def read_tools(source: str) -> list[ToolSchema]:

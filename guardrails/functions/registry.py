@@ -80,6 +80,16 @@ class RememberedText(Opaque[Any]):
         return list(self.value)
 
 
+class RememberedPhrases(Opaque[Any]):
+    __slots__ = ()
+    kind = "phrases"
+
+    def __str__(self) -> str:
+        return "(remembered phrases)"
+
+    export = __str__
+
+
 @cache
 def _imported(reference: str) -> Callable[..., Any]:
     module, name = reference.split(":")
@@ -142,6 +152,14 @@ def _urls(frame: Frame, value: Any) -> list[str]:
     return [link for text in texts for link in _parse_once("functions.links:find_urls", 0, frame, text)]
 
 
+_define("fields(dyn, string|list) -> list[map[string,dyn]]", takes_objects=True)(
+    Prepared(
+        lambda frame, names: _with_data(frame, _imported("functions.fields:FieldNames"), names),
+        lambda frame, value, names: list(names.find(exposed(frame, value))),
+    )
+)
+
+
 def read_json(text: str) -> Any:
     """Parse JSON. A duplicate key is an error, because parsers disagree on which value wins."""
 
@@ -182,7 +200,18 @@ def _define_sensitive(library: Library, find: _Reference, redact: _Reference) ->
     def run_redact(frame: Frame, value: Any, *kinds: Any) -> Any:
         return contents.masked(frame, value, lambda data: _run(_resolved(redact), data, *as_data(frame, kinds)))
 
-    library.overloads |= {"sensitive": [], "redact": []}
+    def values(frame: Frame, value: Any) -> list[dict[str, str]]:
+        found: list[dict[str, str]] = []
+
+        def note(kind: str, text: str) -> str:
+            found.append({"kind": kind, "value": text})
+            return text
+
+        _run(partial(_resolved(redact), replace=note), exposed(frame, value))
+        return found
+
+    library.overloads |= {"sensitive": [], "redact": [], "sensitiveValues": []}
+    library.define("sensitiveValues(dyn) -> list[map[string,string]]", takes_frame=True, takes_objects=True)(values)
     define = partial(library.define, takes_frame=True, takes_objects=True, validators={1: check_kinds})
     define("redact(T) -> T", "redact(T, string|list) -> T")(run_redact)
     define("sensitive(dyn) -> list[string]", "sensitive(dyn, string|list) -> list[string]")(
@@ -281,6 +310,12 @@ _define(".mayBe(path, string|list) -> bool")(
 _library.add("size|.size(set) -> int", lambda items: len(items.value))
 _define("_in_(dyn, set) -> bool")(lambda frame, value, items: _with_data(frame, items.value.__contains__, value))
 _library.add(".mentions(text, string|int|uint|double) -> bool", lambda text, value: _run(text.value.mentions, value))
+_define(".foundIn(phrases, dyn) -> bool", takes_objects=True)(
+    lambda frame, phrases, value: _run(phrases.value.found_in, contents.strings(frame, value))
+)
+_define(".copiedIn(phrases, dyn) -> list[string]", takes_objects=True)(
+    lambda frame, phrases, value: _run(phrases.value.copied_in, contents.strings(frame, value))
+)
 
 
 class FunctionError(GuardrailsError, ValueError):

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from guardrails import sensitive
+from guardrails.sensitive.findings import Replace
 from guardrails.sensitive.kinds import BUILT_IN_KINDS, KINDS, Kind, KindError, by_name
 
 
@@ -18,8 +19,8 @@ class PolicyKinds:
     def find(self, value: object, *names: Any) -> list[str]:
         return sensitive.find(value, self._kinds(*names))
 
-    def redact(self, value: object, *names: Any) -> Any:
-        return sensitive.redact(value, self._kinds(*names))
+    def redact(self, value: object, *names: Any, replace: Replace | None = None) -> Any:
+        return sensitive.redact(value, self._kinds(*names), replace=replace)
 
     def _kinds(self, names: Any = None) -> tuple[str | Kind, ...]:
         if names is None:

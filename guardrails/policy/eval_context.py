@@ -8,7 +8,7 @@ from guardrails.cel.runtime.decimals import DecimalFloat
 from guardrails.cel.runtime.frame import MAX_WORK, StrictFrame
 from guardrails.cel.runtime.interop import as_data
 from guardrails.cel.runtime.values import Timestamp
-from guardrails.functions.registry import RememberedSet, RememberedText
+from guardrails.functions.registry import RememberedPhrases, RememberedSet, RememberedText
 from guardrails.policy.facts import FactNeeded, Facts
 from guardrails.state import StateManager, Tracker, Transaction
 
@@ -18,6 +18,7 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "sum": lambda total: total if type(total) is int else DecimalFloat(total),
     "set": RememberedSet,
     "text": RememberedText,
+    "phrases": RememberedPhrases,
 }
 
 

@@ -33,12 +33,19 @@ class StateManager:
     its window.
     """
 
-    def __init__(self, store: Store, clock: Callable[[], float] = time.time, idle: float | None = None) -> None:
+    def __init__(
+        self,
+        store: Store,
+        clock: Callable[[], float] = time.time,
+        idle: float | None = None,
+        kinds: concealment.OwnKinds = (),
+    ) -> None:
         if idle is not None and not idle > 0:
             raise StateError("the idle time after which state expires must be positive")
         self.identity = StoreIdentity(store, clock)
         self.store = self.identity.checked_store
         self.clock = clock
+        self.kinds = kinds
         self._expire_after = idle
         self._digest = self.identity.digest
         self._definitions: Definitions | None = None
@@ -57,7 +64,7 @@ class StateManager:
         failure = self._unregistered and self._register(self._unregistered)
         prefetch, now = tuple(keys), self.clock()
         transaction = Transaction(
-            self.store, now, self._expire_after, prefetch, self._backlog_cache, self._digest, self._recent
+            self.store, now, self._expire_after, prefetch, self._backlog_cache, self._digest, self._recent, self.kinds
         )
         if failure:
             transaction.failure = failure
@@ -70,7 +77,16 @@ class StateManager:
 
     def begin(self, keys: Iterable[str] = ()) -> Transaction:
         """A single attempt at a transaction. It changes nothing unless it is committed."""
-        return Transaction(self.store, self.clock(), self._expire_after, tuple(keys), self._backlog_cache, self._digest)
+        return Transaction(
+            self.store,
+            self.clock(),
+            self._expire_after,
+            tuple(keys),
+            self._backlog_cache,
+            self._digest,
+            None,
+            self.kinds,
+        )
 
     def give_back(self, receipt: Receipt | None) -> None:
         """Undo a committed transaction's adds in one step, keeping all that others have added since.

@@ -46,6 +46,7 @@ class Transaction:
         "_used_recent",
         "_writes",
         "failure",
+        "kinds",
         "now",
         "receipt",
         "seen",
@@ -60,9 +61,11 @@ class Transaction:
         backlog_cache: backlog.BacklogCache,
         digest: concealment.Digest,
         recent: dict[str, str] | None = None,
+        kinds: concealment.OwnKinds = (),
     ) -> None:
         """`recent` caches this process's latest writes. They are used in place of reads, and checked at commit."""
         self.now = now
+        self.kinds = kinds
         self.seen: dict[str, str | None] = {}
         """Every record that was read. The commit succeeds only if none has changed."""
         self.receipt: Receipt | None = None
@@ -84,7 +87,7 @@ class Transaction:
         self._writes: dict[str, str | None] = {}
 
     def read(self, tracker: Tracker, key: str) -> Any:
-        """The value at `key` before this transaction's adds: a number, a bool, a `SetView` or a `TextView`."""
+        """The value at `key` before this transaction's adds: a number, a bool, or a view such as `SetView`."""
         key, _, body = self._opened.get(key) or self._open(tracker, key)
         try:
             if tracker.kind.conceal is None:
@@ -99,7 +102,8 @@ class Transaction:
         """Add one event. Raises `ValueError` if the value does not suit the tracker, or the tracker is full."""
         kind = tracker.kind
         key, head, body = self._opened.get(key) or self._open(tracker, key)
-        accepted = kind.conceal(value, self._digest, tracker.secret_values) if kind.conceal else kind.accept(value)
+        conceal = kind.conceal
+        accepted = conceal(value, self._digest, tracker.secret_values, self.kinds) if conceal else kind.accept(value)
         is_new = not body
         if key in self._adds:
             body = (self._adds[key] or "").partition("|")[2]
@@ -244,7 +248,11 @@ class Transaction:
         if (record := self._fetch(key, concealment.digest_key(key, self._digest))) is not None:
             return key, record
         hidden = concealment.digest_key(key, self._digest)  # the read may have found a new store, with a new salt
-        if (record := self._fetch(hidden)) is not None or tracker.secret_keys or concealment.is_sensitive_key(key):
+        if (
+            (record := self._fetch(hidden)) is not None
+            or tracker.secret_keys
+            or concealment.is_sensitive_key(key, self.kinds)
+        ):
             return hidden, record
         return key, None
 

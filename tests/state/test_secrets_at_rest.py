@@ -1,9 +1,13 @@
 """Trackers work on secrets without storing them."""
 
+import sys
+from types import SimpleNamespace
+
 import pytest
 
 from guardrails import Guard
 from guardrails.cli import main
+from guardrails.sensitive import Kind
 from guardrails.state import StateError, StateManager, Tracker, open_store
 
 SECRET = "Tr0ub4dor&3"
@@ -111,3 +115,47 @@ def test_the_loops_pack_stores_nothing_that_a_guess_can_be_tested_against(tmp_pa
         stored.append(keys | {item for entry in entries if entry.type == "set" for item in entry.value})
     assert stored[0]
     assert not stored[0] & stored[1]
+
+
+BADGE = "B-123456"
+OWN_KINDS = [Kind("badge", r"B-\d{6}")]
+
+
+@pytest.fixture
+def kinds_option(monkeypatch):
+    monkeypatch.setitem(sys.modules, "badges", SimpleNamespace(KINDS=OWN_KINDS))
+    return ["--kinds", "badges:KINDS"]
+
+
+@pytest.mark.parametrize(
+    ("tracker", "rule"),
+    [
+        ("type: flag, per: args.x, from: {}", "state.used"),
+        ("type: set, from: {value: args.x}", "args.x in state.used"),
+        ("type: text, from: {value: args.x}", "state.used.mentions(args.x)"),
+        ("type: phrases, from: {value: args.x}", "state.used.foundIn(args)"),
+    ],
+)
+def test_the_applications_own_kinds_are_not_stored(load, home, tracker, rule):
+    guard = load(ONCE % (tracker, rule), kinds=OWN_KINDS)
+    assert effects(guard, {"x": BADGE}, {"x": BADGE}, {"x": "B-654321"}) == ["allow", "deny", "allow"]
+    assert BADGE.lower() not in on_disk(home)
+
+
+def test_show_masks_the_applications_own_kinds(load, kinds_option, capsys):
+    effects(load(ONCE % ("type: flag, per: args.x, from: {}", "state.used")), {"x": BADGE})
+    assert main(["state", "show", *kinds_option]) == 0
+    assert "[REDACTED:badge]" in capsys.readouterr().out
+
+
+def test_an_answer_from_the_command_knows_the_applications_own_kinds(tmp_path, home, kinds_option):
+    policy = tmp_path / "badges.yaml"
+    policy.write_text(
+        """rules: [{id: a, when: "size(sensitive(args, 'badge')) > 0", effect: ask, reason: "${args.x}"}]"""
+    )
+    guard = Guard.load(policy, kinds=OWN_KINDS)
+    question = guard.before_tool("login", {"x": BADGE})
+    assert main(["state", "approve", question.id, "--policy", str(policy), "--note", BADGE, *kinds_option]) == 0
+    [finished] = guard.questions(status=None)
+    assert finished.reason == finished.answers[0].note == "[REDACTED:badge]"
+    assert BADGE not in (home / "decisions.jsonl").read_text()

@@ -27,7 +27,7 @@ _SLOPES: dict[str, tuple[int, ...]] = {
     "_+_": (1, 1),
     "!_": (-1,),
     "_in_": (0, 1),
-    ".mentions": (1, 0),
+    **dict.fromkeys((".mentions", ".foundIn"), (1, 0)),
     "size": (1,),
     ".size": (1,),
 }

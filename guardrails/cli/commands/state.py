@@ -21,9 +21,11 @@ from typing import Any
 from guardrails.audit import AuditLog
 from guardrails.cli import FINE, FOUND_PROBLEM, CommandError
 from guardrails.cli.commands.state_questions import add_actions, json_text, shown_key
+from guardrails.cli.options import add_kinds, own_kinds
 from guardrails.engine.storage import STATE_FILE
 from guardrails.home import home_path
-from guardrails.sensitive import redact
+from guardrails.sensitive import KINDS, Kind, redact
+from guardrails.sensitive.kinds import by_name
 from guardrails.state import Entry, StateManager, open_store
 from guardrails.state.format.encoding import decode, encode
 from guardrails.state.stores.sqlite import SqliteStore
@@ -41,6 +43,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         if logs:
             command.add_argument("--audit", metavar="FILE", help="the log (default: .guardrails/decisions.jsonl)")
         command.add_argument("--json", action="store_true", help="print JSON")
+        add_kinds(command)
         command.set_defaults(**defaults)
         return command
 
@@ -62,11 +65,11 @@ def run(options: argparse.Namespace) -> int:
     if isinstance(store, SqliteStore) and not store.path.exists() and options.act is not _accept:
         raise CommandError(f"there is no state at `{store.path}`; run this where the agent runs, or pass --state")
     with closing(store):
-        return int(options.act(StateManager(store), options))
+        return int(options.act(StateManager(store, kinds=tuple(by_name(own_kinds(options)).values())), options))
 
 
 def _show(manager: StateManager, options: argparse.Namespace) -> int:
-    entries = [_masked(entry) for entry in manager.entries(options.tracker)]
+    entries = [_masked(entry, manager.kinds) for entry in manager.entries(options.tracker)]
     if options.json:
         print(encode([entry._asdict() for entry in entries]))
     elif entries:
@@ -77,14 +80,16 @@ def _show(manager: StateManager, options: argparse.Namespace) -> int:
     return FINE
 
 
-def _masked(entry: Entry) -> Entry:
+def _masked(entry: Entry, own: Sequence[Kind]) -> Entry:
     """Mask each part as the log would. JSON comes first, since the detectors do not take dates and decimals."""
-    key, value = (decode(json.dumps(redact(json.loads(encode(part))))) for part in (entry.key, entry.value))
+    kinds: list[str | Kind] = [*KINDS, *own]
+    key, value = (decode(json.dumps(redact(json.loads(encode(part)), kinds))) for part in (entry.key, entry.value))
     return entry._replace(key=key, value=value if isinstance(entry.value, list) else entry.value)
 
 
 def _note(manager: StateManager, options: argparse.Namespace, kind: str, **fields: Any) -> None:
     with closing(AuditLog() if options.audit is None else AuditLog(options.audit)) as log:
+        log.add_kinds(manager.kinds)
         log.note(kind, "", manager.clock(), **fields)
 
 
@@ -123,7 +128,7 @@ def _nothing_stored(manager: StateManager, tracker: str | None) -> str:
 
 
 def _summary(entry: Entry) -> str:
-    if entry.type == "text":
+    if entry.type in ("text", "phrases"):
         return counted(len(entry.value), "passage")
     if entry.type == "set" and len(entry.value) > SHOWN_ITEMS:
         return f"{json_text(entry.value[:SHOWN_ITEMS])} and {len(entry.value) - SHOWN_ITEMS:,} more"

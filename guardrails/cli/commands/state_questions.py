@@ -59,8 +59,9 @@ def _answer(manager: StateManager, options: argparse.Namespace) -> int:
     question = manager.transact(lambda transaction: question_store.find(transaction, options.question))
     is_paused = question is not None and question_store.has_paused_run(manager, question)
     # The run that is waiting will judge the call again, with its own tool schemas and functions.
-    policies = load_policies(options.policy, check=not is_paused)
+    policies = load_policies(options.policy, check=not is_paused, kinds=manager.kinds)
     with closing(AuditLog() if options.audit is None else AuditLog(options.audit)) as log:
+        log.add_kinds(manager.kinds)
         runner = DecisionRunner(RuleIndex(policies), manager, log, QuestionSettings())
         decision = Approvals(runner).decide(Reply(options.question, options.approved, by, options.note))
     is_recorded = decision.effect is Effect.ASK and decision.id == options.question

@@ -1,6 +1,6 @@
 """Keeping questions. A pending one is stored whole. A summary without the arguments outlives it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,7 +10,7 @@ from guardrails.engine.approvals import notes
 from guardrails.engine.approvals.snapshots import snapshot
 from guardrails.engine.decide.plans import RuleIndex
 from guardrails.events import Decision
-from guardrails.sensitive import redact
+from guardrails.sensitive import KINDS, Kind, redact
 from guardrails.state import Question, StateError, StateManager, Transaction
 from guardrails.state.format import records
 from guardrails.state.question import Status, from_record, open_question, question_key, to_record
@@ -74,14 +74,14 @@ def save(transaction: Transaction, question: Question) -> None:
     is_pending = question.status in PENDING
     transaction.put(question_key(question.id), to_record(question) if is_pending else None)
     # A pending question's summary is read only once the question itself has expired.
-    summary = replace(_summary(question), status="expired" if is_pending else question.status)
+    summary = replace(_summary(question, transaction.kinds), status="expired" if is_pending else question.status)
     transaction.put(records.SUMMARIES + question.id, to_record(summary, question.expires + SUMMARY_SECONDS))
 
 
-def _summary(question: Question) -> Question:
-    answers = [replace(each, approver=None, note=redact(each.note, ["secret"])) for each in question.answers]
+def _summary(question: Question, own: Sequence[Kind]) -> Question:
+    answers = [replace(each, approver=None, note=redact(each.note, ["secret", *own])) for each in question.answers]
     emptied: dict[str, Any] = dict.fromkeys(("args", "original_args", "converted_args", "reservation"))
-    return replace(question, **emptied, context={}, reason=redact(question.reason), answers=answers)
+    return replace(question, **emptied, context={}, reason=redact(question.reason, (*KINDS, *own)), answers=answers)
 
 
 def find(transaction: Transaction, question_id: Any) -> Question | None:

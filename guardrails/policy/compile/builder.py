@@ -215,7 +215,7 @@ class PolicyBuilder:
         policy.named["state", name] = per
         self._computed["state", name] = tracker.read
         for source, site, value in zip(model.sources, place.at("from").items(), values, strict=True):
-            if model.type in ("sum", "set", "text") and "value" not in site.children:
+            if model.type in ("sum", "set", "text", "phrases") and "value" not in site.children:
                 self._problems.append(site.problem(f"a `{model.type}` needs a `value` to add"))
             elif model.type == "count" and "value" in site.children:
                 self._refuse(site, "value", "a `count` adds one for each event", "use `type: sum` to add a value")

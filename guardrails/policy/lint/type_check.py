@@ -18,7 +18,9 @@ from guardrails.policy.compile.expressions import Expression
 from guardrails.policy.problems import Problem
 from guardrails.policy.rules import Policy, Rule, TrackerSource, Trigger
 
-_TRACKER_TYPES = {"count": INT, "sum": Type("double"), "flag": BOOL, "set": Type("set"), "text": Type("text")}
+_TRACKER_TYPES = {"count": INT, "sum": Type("double"), "flag": BOOL} | {
+    name: Type(name) for name in ("set", "text", "phrases")
+}
 _DATE_OR_CODE = re.compile(r"\d+(?:[-/]\d+)+|0\d+")
 _VALUE_KINDS = {"sum": ("int", "uint", "double"), "text": ("string", "list")}
 

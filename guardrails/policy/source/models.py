@@ -49,7 +49,7 @@ class SourceModel(TriggerModel):
 
 
 class TrackerModel(Model):
-    type: Literal["count", "sum", "flag", "set", "text"]
+    type: Literal["count", "sum", "flag", "set", "text", "phrases"]
     per: ExpressionText = Field("session", description="CEL for what is tracked apart, such as `context.user.id`.")
     window: Text = Field(_OMITTED, description="How long an event counts, such as `24h`. Omitted: for good.")
     sources: OneOrMore[SourceModel] = Field(alias="from", description="The events that are counted.")

@@ -1,4 +1,4 @@
-"""Choosing what is stored as a digest: secrets, and keys that hold a whole map such as `args`.
+"""Choosing what is stored as a digest: secrets, the application's own kinds, and keys that hold a whole map.
 
 The detectors change between releases, so they decide only how a new value is written. A look-up tries both forms.
 """
@@ -6,26 +6,41 @@ The detectors change between releases, so they decide only how a new value is wr
 from collections.abc import Callable
 from functools import cache
 from importlib import import_module
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from guardrails.state.format import records
 
+if TYPE_CHECKING:
+    from guardrails.sensitive import Kind
+
+OwnKinds: TypeAlias = tuple["Kind", ...]
 Digest: TypeAlias = Callable[[str], str]
 PREFIX = "hmac~"
 """Marks a digest among a set's items or a text's tokens."""
-_KINDS = ("secret",)
+_KINDS = ("secret", "card", "ssn")
 
 
-def without_secrets(value: Any) -> Any:
+def without_secrets(value: Any, own: OwnKinds = ()) -> Any:
     """`value` with its secrets masked, or the same object if it has none."""
     try:
-        return _sensitive().redact(value, _KINDS)
+        return _sensitive().redact(value, _KINDS + own)
     except TypeError:  # it holds a date or a decimal
-        return value if without_secrets(text := str(value)) is text else None
+        return value if without_secrets(text := str(value), own) is text else None
 
 
 def is_secret_name(name: str) -> bool:
     return without_secrets(probe := {name: "x7Qp2Lm9Zr4Tw8Ke"}) is not probe
+
+
+def secrets_in(value: Any, own: OwnKinds) -> list[str]:
+    found: list[str] = []
+
+    def note(kind: str, text: str) -> str:
+        found.append(text)
+        return text
+
+    _sensitive().redact(value, _KINDS + own, replace=note)
+    return found
 
 
 def has_digests(body: str) -> bool:
@@ -37,12 +52,12 @@ def digest_key(key: str, digest: Digest) -> str:
     return f"{prefix}\t'hmac:{digest(label)}"
 
 
-def is_sensitive_key(key: str) -> bool:
+def is_sensitive_key(key: str, own: OwnKinds) -> bool:
     label = key.rpartition("\t")[2]
     # An unkeyed digest stands for a long key, which can no longer be inspected.
     if label.startswith("'sha256:") or ("{" in label and not label.startswith("'")):
         return True
-    return without_secrets(value := records.split_key(key)[1]) is not value
+    return without_secrets(value := records.split_key(key)[1], own) is not value
 
 
 @cache

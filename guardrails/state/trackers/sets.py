@@ -7,7 +7,7 @@ from typing import Any
 
 from guardrails.state.format.encoding import canonical, decode
 from guardrails.state.trackers import timed_lines
-from guardrails.state.trackers.concealment import PREFIX, Digest, has_digests, without_secrets
+from guardrails.state.trackers.concealment import PREFIX, Digest, OwnKinds, has_digests, without_secrets
 
 _NULL = "0"
 _KINDS: tuple[tuple[Any, str], ...] = (
@@ -74,13 +74,13 @@ def accept(value: Any) -> list[str]:
     return [_item(item) for item in (value if isinstance(value, list | tuple) else [value])]
 
 
-def conceal(value: Any, digest: Digest, everything: bool) -> list[str]:
+def conceal(value: Any, digest: Digest, everything: bool, own: OwnKinds) -> list[str]:
     items = accept(value)
-    if not everything and without_secrets(value) is value:
+    if not everything and without_secrets(value, own) is value:
         return items
     values = value if isinstance(value, list | tuple) else [value]
     return [
-        _concealed(item, digest) if everything or without_secrets(each) is not each else item
+        _concealed(item, digest) if everything or without_secrets(each, own) is not each else item
         for each, item in zip(values, items, strict=True)
     ]
 

@@ -12,10 +12,10 @@ from functools import cache
 from typing import Any
 
 from guardrails.state.trackers import timed_lines
-from guardrails.state.trackers.concealment import PREFIX, Digest, has_digests, without_secrets
+from guardrails.state.trackers.concealment import PREFIX, Digest, OwnKinds, has_digests, secrets_in, without_secrets
 
 _LONGEST_NUMBER_DIGITS = 400
-_MARKER = "[ redacted : secret ]"
+_MARKER = re.compile(r"\[ redacted : \w+ \]")
 
 # Each of these is a token by itself. Every other non-space character, even a mark or an invisible one, is part of a
 # word.
@@ -98,14 +98,19 @@ def accept(value: Any) -> list[str]:
     return list(filter(None, map(_normalise, passages)))
 
 
-def conceal(value: Any, digest: Digest, everything: bool) -> list[str]:
+def conceal(value: Any, digest: Digest, everything: bool, own: OwnKinds) -> list[str]:
     passages = accept(value)
-    masked = [] if everything else without_secrets(value)
+    masked = [] if everything else without_secrets(value, own)
     if masked is value:
         return passages
-    secret = Counter(" ".join(passages).split()) - Counter(" ".join(accept(masked)).replace(_MARKER, "").split())
+    secret = Counter(" ".join(passages).split()) - Counter(_MARKER.sub("", " ".join(accept(masked))).split())
     digests = {token: PREFIX + digest(token) for token in secret}
-    return [f" {' '.join(digests.get(token, token) for token in passage.split())} " for passage in passages]
+    # Spacing cannot be ignored between digests, so a number written in groups is also stored in one piece.
+    grouped = [re.sub(r"[\s-]", "", each).lower() for each in secrets_in(value, own) if re.search(r"\d[\s-]\d", each)]
+    return [
+        *(f" {' '.join(digests.get(token, token) for token in passage.split())} " for passage in passages),
+        *(f" {PREFIX}{digest(each)} " for each in grouped),
+    ]
 
 
 def read(body: str, now: int, window: int) -> TextView:

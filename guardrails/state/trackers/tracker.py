@@ -6,10 +6,10 @@ from typing import Any, Literal, TypeAlias
 from zlib import crc32
 
 from guardrails.state.format import records
-from guardrails.state.trackers import counters, sets, texts, timed_lines
-from guardrails.state.trackers.concealment import Digest
+from guardrails.state.trackers import counters, phrases, sets, texts, timed_lines
+from guardrails.state.trackers.concealment import Digest, OwnKinds
 
-TrackerType: TypeAlias = Literal["count", "sum", "flag", "set", "text"]
+TrackerType: TypeAlias = Literal["count", "sum", "flag", "set", "text", "phrases"]
 
 PARSE_ERRORS = (ValueError, IndexError, ArithmeticError)
 """The exceptions raised by parsing a malformed body."""
@@ -34,8 +34,8 @@ class Kind:
     """
     read: Callable[[str, int, int], Any]
     undo: Callable[[str, str, Any, int, int], str]
-    conceal: Callable[[Any, Digest, bool], list[str]] | None = None
-    """Replaces `accept` for a type that stores its values. The last argument says that all of them are secret."""
+    conceal: Callable[[Any, Digest, bool, OwnKinds], list[str]] | None = None
+    """Replaces `accept` for a type that stores its values. The bool says that all of them are secret."""
 
 
 def _accept_flag(value: Any) -> list[str]:
@@ -66,6 +66,7 @@ KINDS: Mapping[str, Kind] = {
     "flag": Kind(_accept_flag, timed_lines.add, _read_flag, timed_lines.undo),
     "set": Kind(sets.accept, timed_lines.add, sets.read, timed_lines.undo, sets.conceal),
     "text": Kind(texts.accept, timed_lines.add, texts.read, timed_lines.undo, texts.conceal),
+    "phrases": Kind(phrases.accept, timed_lines.add, phrases.read, timed_lines.undo, phrases.conceal),
 }
 
 
