@@ -10,6 +10,7 @@ from typing import Any, TypeVar, overload
 
 from guardrails.audit import AuditLog
 from guardrails.audit.masking.masker import Masker
+from guardrails.audit.masking.pseudonyms import SHARED_SALT
 from guardrails.durations import to_seconds
 from guardrails.engine.active_policies import ActivePolicies
 from guardrails.engine.approvals.approvers import AnswerWaiter
@@ -69,7 +70,7 @@ class Guard(GuardCore):
         """Load files, folders and `pack:NAME`. Raises `PolicyError` with every mistake in them.
 
         `tools` are functions or `{name, parameters}` definitions: arguments are converted to fit them, and rules are
-        checked against them. `functions` can be called from rules. `audit` is a path, a structlog logger, a list of
+        checked against them. `functions` can be called from rules. `audit` is a path, a stream, a logger, a list of
         these, an `AuditLog` or `None`. `state` is a path, a URL, `"memory"` or a `Store`. With `watch`, the policies
         are reloaded when their files change. `clock` gives seconds since 1970. `on_question` is called, in the
         background, with each new question. `kinds` are the application's own kinds of sensitive data.
@@ -87,6 +88,9 @@ class Guard(GuardCore):
         idle = None if state_idle is None else _seconds("state_idle", state_idle)
         manager = StateManager(open_state(state), clock, idle, own_kinds)
         log = open_log(audit)
+        # The default store is not created just for this, and a log file's salt serves the processes of one machine.
+        if log is not None and (home is None or (active.policies.trackers and not log.paths)):
+            log.pseudonyms.share(partial(manager.shared_secret, SHARED_SALT))
         if log is not None and own_kinds:
             log.add_kinds(own_kinds)
         notify = None if on_question is None else _notifications(on_question, active, log, own_kinds)

@@ -9,6 +9,8 @@ import orjson
 VERSION = 1
 DEFAULT_NAME = "decisions.jsonl"
 LINE_START = b'{"v":%d,"kind":"' % VERSION
+HASHED_FIELDS = "hashed_fields"
+"""In a record sent to a stream or logger: lists its optional fields, to tell them from any that are added later."""
 MAX_LINE_BYTES = 16 * 2**20
 """The longest line that readers accept. It is far longer than any line that is written."""
 

@@ -5,9 +5,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
-
-import orjson
+from typing import TYPE_CHECKING, Any, Protocol, TextIO, TypeAlias
 
 from guardrails.audit.chain import Chain, key_from_environment
 from guardrails.audit.errors import AuditError, LogBusyError
@@ -17,6 +15,7 @@ from guardrails.audit.masking.masker import Masker
 from guardrails.audit.masking.pseudonyms import Pseudonyms
 from guardrails.audit.observer import Observer
 from guardrails.audit.record import Record, blank_note, open_fields, timestamp
+from guardrails.audit.streams import ChainedSender, standard_stream
 from guardrails.events import Cause, Decision
 from guardrails.home import home_folder
 from guardrails.sensitive import KINDS, Kind, Kinds, redact
@@ -34,7 +33,7 @@ class StructlogLogger(Protocol):
     def info(self, event: str, **values: Any) -> Any: ...
 
 
-Destination: TypeAlias = str | os.PathLike[str] | StructlogLogger | Callable[[Record], object] | Observer
+Destination: TypeAlias = str | os.PathLike[str] | TextIO | StructlogLogger | Callable[[Record], object] | Observer
 
 _LAST_TIME = 253_402_300_799
 """The end of the year 9999, for a question that is never meant to expire."""
@@ -43,8 +42,10 @@ _LAST_TIME = 253_402_300_799
 class AuditLog:
     """Masks each record once and hands it to every destination: files first, then the others in the order given.
 
-    A destination is a path, a structlog logger, or a function that takes the record. With none, the log is
-    `decisions.jsonl` in the home folder, unless `default_file` is off. A `FlightRecorder` or `Telemetry` does not
+    A destination is a path, a text stream (`"-"` is standard output), a structlog logger, or a function that takes the
+    record. With none, the log is `decisions.jsonl` in the home folder, unless `default_file` is off.
+
+    A `FlightRecorder` or `Telemetry` does not
     replace that default. Values at `mask_paths` are always masked, in addition to detected values of `kinds`. `content`
     keeps results and model text, masked, instead of only their size. A file that has reached `rotate_bytes` is rotated,
     and deleted only once it is older than `retention`.
@@ -62,7 +63,7 @@ class AuditLog:
     ) -> None:
         _check_rotation(rotate_bytes, retention)
         self._observers = list({each: None for each in destinations if isinstance(each, Observer)})
-        given = [each for each in destinations if not isinstance(each, Observer)]
+        given = [standard_stream(each) for each in destinations if not isinstance(each, Observer)]
         if not given and default_file:
             given = [home_folder() / DEFAULT_NAME]
         # Links are resolved so that rotation renames the file itself, and so that one file is not written twice.
@@ -72,8 +73,9 @@ class AuditLog:
         self.paths = tuple(dict.fromkeys(paths))
         key = key_from_environment()
         self._content = content
-        self.masker = Masker(kinds, mask_paths, Pseudonyms(key, self.paths[0] if self.paths else None))
-        self._receivers = [_receiver(each) for each in given if not isinstance(each, str | os.PathLike)]
+        self.pseudonyms = Pseudonyms(key, self.paths[0] if self.paths else None)
+        self.masker = Masker(kinds, mask_paths, self.pseudonyms)
+        self._receivers = [ChainedSender(each, Chain(key)) for each in given if not isinstance(each, str | os.PathLike)]
         self._files = [_open(path, Chain(key), rotate_bytes, retention) for path in self.paths]
         self.add_kinds(())
 
@@ -112,6 +114,10 @@ class AuditLog:
                 "masked": [],
                 **self._decisions.mask(open_fields(decision, self._content), decision.event),
             }
+            if record["masked"] and self.pseudonyms.salt_id:
+                record["salt_id"] = self.pseudonyms.salt_id
+                if self.pseudonyms.is_provisional:
+                    self._decisions = DecisionMasker(self.masker)
             if revision is not None:
                 record["revision"] = revision
             if decision.expires is not None:
@@ -153,10 +159,8 @@ class AuditLog:
     def _send(self, record: Record) -> None:
         for file in self._files:
             file.log(record)
-        if self._receivers:
-            data = orjson.dumps(record)
-            for receive in self._receivers:
-                receive(orjson.loads(data))  # the record shares values with the caller, so pass a copy
+        for receive in self._receivers:
+            receive(record)
 
     def _notify_observers(self, record: Record, decision: Decision) -> None:
         for observer in self._observers:
@@ -182,17 +186,6 @@ def _check_rotation(rotate_bytes: object, retention: object) -> None:
         raise AuditError("`retention` must be `None` or a positive `datetime.timedelta`, such as `timedelta(days=90)`")
     if retention is not None and rotate_bytes is None:
         raise AuditError("`retention` deletes only rotated files, so it needs `rotate_bytes`")
-
-
-def _receiver(destination: Any) -> Callable[[Record], object]:
-    if hasattr(destination, "bind") and hasattr(destination, "info"):
-        return lambda record: destination.info(record["kind"], **record)
-    if callable(destination):
-        function: Callable[[Record], object] = destination
-        return function
-    raise AuditError(
-        f"a log destination is a path, a structlog logger or a function, not `{type(destination).__name__}`"
-    )
 
 
 def _open(path: Path, chain: Chain, rotate_bytes: int | None, retention: timedelta | None) -> "RecordLogger":

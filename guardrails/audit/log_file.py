@@ -220,7 +220,7 @@ class LogFile:
         found = os.fstat(file.fileno())
         if not stat.S_ISREG(found.st_mode):
             file.close()
-            raise OSError(errno.EINVAL, "it is not a regular file; for a stream, pass a structlog logger")
+            raise OSError(errno.EINVAL, "it is not a regular file; open it, and pass the stream")
         self._file, self._fd, self._inode = file, file.fileno(), found.st_ino
 
     def _wait_for_lock(self) -> None:

@@ -1,5 +1,6 @@
 """Reading records back, in constant memory. Every command that reads a log goes through `records`."""
 
+import logging
 from collections.abc import Callable, Iterator
 from datetime import datetime
 from typing import Any
@@ -8,9 +9,10 @@ import orjson
 
 from guardrails.audit.errors import AuditError
 from guardrails.audit.layout import VERSION
-from guardrails.audit.read.blocks import Block, Progress, Source, blocks
-from guardrails.audit.read.migration import add_cause
-from guardrails.audit.record import Record, blank_note
+from guardrails.audit.read.blocks import Block, Progress, Source, blocks, log_paths
+from guardrails.audit.read.collected import RecordLines, is_one_log, sorting_table
+from guardrails.audit.read.migration import upgrade
+from guardrails.audit.record import COMMON_FIELDS, Record
 from guardrails.events import HOOKS, Cause, Effect
 
 __all__ = ["Record", "decisions", "records", "seconds", "unfaithful_paths", "user_of"]
@@ -18,9 +20,14 @@ __all__ = ["Record", "decisions", "records", "seconds", "unfaithful_paths", "use
 _TOO_DEEP_BYTES = 2 * 255
 _EFFECTS = frozenset(effect.value for effect in Effect)
 _CAUSES = frozenset(cause.value for cause in Cause)
-_KEYS = frozenset((*blank_note("", None, 0), "seq", "hash"))
+_KEYS = COMMON_FIELDS | {"seq", "hash"}
+_GAPS = """
+    SELECT writer, max(seq) - min(seq) + 1 - count(DISTINCT seq) AS missing FROM lines
+    WHERE writer != '' GROUP BY writer HAVING missing
+"""
 _SHAPES: dict[str, Any] = {
     "revision": str,
+    "salt_id": str,
     "cut": [str],
     "changed": [str],
     "inexact": {},
@@ -38,13 +45,40 @@ _SHAPES: dict[str, Any] = {
 def records(
     *sources: Source, progress: Progress | None = None, on_damage: Callable[[str], object] | None = None
 ) -> Iterator[Record]:
-    """The records of each log, oldest first, rotated files included. With no source, the default log is read.
+    """The records of the logs, oldest first, rotated files included. With no source, the default log is read.
 
+    One log file is read in its own order. Anything else is merged by time, and a record found twice is given once.
     An invalid line raises `AuditError`, or is passed to `on_damage` if that is given. An unfinished last line is
     skipped. Hashes are not checked here; `guardrails.audit.read.verify.verify` does that.
     """
-    for block in blocks(sources, progress):
+    logs = log_paths(sources)
+    if not is_one_log(logs):
+        yield from _merged(RecordLines(logs, progress), on_damage)
+        return
+    for block in blocks(logs, progress):
         yield from parse_block(block, on_damage)
+
+
+def _merged(lines: RecordLines, on_damage: Callable[[str], object] | None) -> Iterator[Record]:
+    rows = (
+        (record["time"], writer, record["seq"], orjson.dumps(record))
+        for writer, block in lines
+        for record in parse_block(block, on_damage)
+    )
+    with sorting_table("time, writer, seq, record") as database:
+        database.executemany("INSERT INTO lines VALUES (?, ?, ?, ?)", rows)
+        # A record that is damaged beyond recognition passes for an application's line, but it leaves a gap.
+        for writer, missing in database.execute(_GAPS).fetchall():
+            problem = f"the records of writer {writer} have gaps ({missing:,} missing); `audit verify` locates them"
+            (on_damage or logging.getLogger("guardrails").warning)(problem)
+        now, seen = "", set[str]()
+        for time, data in database.execute("SELECT time, record FROM lines ORDER BY time, writer, seq, rowid"):
+            record = orjson.loads(data)
+            if time != now:
+                now, seen = time, set()
+            if record["id"] not in seen:
+                seen.add(record["id"])
+                yield record
 
 
 def decisions(*sources: Source, progress: Progress | None = None) -> Iterator[Record]:
@@ -58,7 +92,7 @@ def parse_block(block: Block, on_damage: Callable[[str], object] | None) -> Iter
         try:
             record = orjson.loads(line)
             if "cause" not in record:
-                add_cause(record)
+                upgrade(record)
             is_valid = _is_valid(record)
             if len(line) > _TOO_DEEP_BYTES:
                 orjson.dumps(record)  # orjson reads deeper nesting than it can write, and commands write records
@@ -89,7 +123,11 @@ def _is_valid(record: Any) -> bool:
         return False
     "".join((record["kind"], record["id"], record["reason"], *rules, *masked))  # the quickest test that all are text
     seq = record["seq"]
-    return type(seq) is int and 0 < seq < 2**63 and (len(record) == len(_KEYS) or _fits(record, _SHAPES))
+    return (
+        type(seq) is int
+        and (0 < seq < 2**63 or not (seq or record["hash"]))
+        and (len(record) == len(_KEYS) or _fits(record, _SHAPES))
+    )
 
 
 def _fits(value: Any, shape: Any) -> bool:

@@ -43,6 +43,9 @@ def blank_note(kind: str, policy: str | None, now: float) -> Record:
     }
 
 
+COMMON_FIELDS = frozenset(blank_note("", None, 0))
+
+
 def open_fields(decision: Decision, content: bool) -> Record:
     """The fields that can contain arbitrary data and so need masking. The values are not copied."""
     event = decision.event

@@ -273,9 +273,10 @@ def test_loggers_and_functions_get_their_own_masked_copies(tmp_path):
     log = AuditLog(structlog.wrap_logger(captured, processors=[]), seen.append, tmp_path / "log")
     log.write(decision(args, reason=TOKEN), POLICY, NOW)
     args["items"].append(2)
-    assert captured.calls[0].kwargs == seen[0] | {"event": "decision"}
+    chain = {name: captured.calls[0].kwargs[name] for name in ("writer", "hash")}
+    assert captured.calls[0].kwargs == seen[0] | chain | {"event": "decision"}
     assert (seen[0]["args"], seen[0]["reason"]) == ({"items": [1]}, "[REDACTED:secret]")
-    assert seen[0].items() < lines_of(tmp_path / "log")[0].items()
+    assert all(seen[0][name] == value for name, value in lines_of(tmp_path / "log")[0].items() if name != "hash")
     assert not structlog.is_configured()
 
 

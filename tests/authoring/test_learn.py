@@ -192,6 +192,6 @@ def test_a_limit_at_the_edge_of_the_schema_is_still_tested(load, learned):
 def test_a_log_that_cannot_be_read_again_is_an_error(load, cli, monkeypatch):
     load(OPEN).before_tool("pay", {"amount": 5})
     once = policy_draft.decisions()
-    monkeypatch.setattr(policy_draft, "decisions", lambda **_: once)
+    monkeypatch.setattr(policy_draft, "decisions", lambda *_logs, **_: once)
     code, output = cli("learn")
     assert (code, "not a pipe" in output) == (2, True)

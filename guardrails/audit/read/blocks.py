@@ -1,10 +1,14 @@
 """The lines of a log, across its rotated files, a block at a time."""
 
+import atexit
 import os
+import shutil
+import sys
 from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from pathlib import Path
+from tempfile import mkdtemp
 from typing import BinaryIO, NamedTuple, TypeAlias
 
 from guardrails.audit.chain import find_seal
@@ -32,6 +36,7 @@ class Block(NamedTuple):
 def log_paths(sources: Sequence[Source]) -> list[Path]:
     """The logs that `sources` name. No sources means the default log; a folder means the default file name in it."""
     paths = [Path(source).expanduser() for source in sources] or [home_path() / DEFAULT_NAME]
+    paths = [_copy_of_pipe(path) if str(path) == "-" or path.is_fifo() else path for path in paths]
     paths = [path / DEFAULT_NAME if path.is_dir() else path for path in paths]
     paths = [path.resolve() if path.is_symlink() and path.resolve().is_file() else path for path in paths]
     for path in paths:
@@ -39,6 +44,15 @@ def log_paths(sources: Sequence[Source]) -> list[Path]:
             advice = "" if sources else "; name one, or set GUARDRAILS_HOME to the folder that holds it"
             raise AuditError(f"there is no decision log at `{path}`{advice}")
     return paths
+
+
+def _copy_of_pipe(path: Path) -> Path:
+    """Commands read their input more than once."""
+    copy = Path(mkdtemp(prefix="guardrails-"), "input")
+    atexit.register(shutil.rmtree, copy.parent, ignore_errors=True)
+    with nullcontext(sys.stdin.buffer) if str(path) == "-" else path.open("rb") as pipe, copy.open("wb") as out:
+        shutil.copyfileobj(pipe, out)
+    return copy
 
 
 def blocks(sources: Sequence[Source], progress: Progress | None = None) -> Iterator[Block]:

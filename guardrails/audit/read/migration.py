@@ -23,7 +23,9 @@ _CAUSES_WITH_NO_RULE = (
 )
 
 
-def add_cause(record: Record) -> None:
+def upgrade(record: Record) -> None:
+    if "seq" not in record and "hash" not in record:  # that release did not chain what it sent to a logger
+        record |= {"seq": 0, "hash": ""}
     record["cause"] = _inferred_cause(record).value if record["kind"] == "decision" else None
 
 

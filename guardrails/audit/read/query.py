@@ -22,7 +22,7 @@ COLUMNS = {
     **dict.fromkeys(("sizes", "model", "tools", "usage", "error", *CONTENT, "response"), "JSON"),
     "substituted": "BOOLEAN",
     "part": "BOOLEAN",
-    **dict.fromkeys(("call_id", "policy", "revision", "id", "hash"), "VARCHAR"),
+    **dict.fromkeys(("call_id", "policy", "revision", "writer", "id", "hash"), "VARCHAR"),
     "seq": "BIGINT",
 }
 

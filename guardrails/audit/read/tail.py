@@ -10,6 +10,7 @@ from typing import BinaryIO
 
 from guardrails.audit.layout import MAX_LINE_BYTES, rotated_files
 from guardrails.audit.read.blocks import Progress, is_same_file, read_blocks
+from guardrails.audit.read.collected import find_record, is_collected, is_one_log
 from guardrails.audit.reading import parse_block, records
 from guardrails.audit.record import Record
 
@@ -25,7 +26,7 @@ def latest(
     progress: Progress | None = None,
 ) -> list[Record]:
     """The last `count` wanted records. The whole log is read only if its very end does not hold enough of them."""
-    if logs[-1].is_file() and logs[-1].stat().st_size > TAIL_BYTES:
+    if logs[-1].is_file() and logs[-1].stat().st_size > TAIL_BYTES and is_one_log(logs):
         damage: list[str] = []
         with logs[-1].open("rb") as file:
             file.seek(-TAIL_BYTES, os.SEEK_END)
@@ -36,28 +37,31 @@ def latest(
     return list(deque(filter(wanted, records(*logs, progress=progress, on_damage=on_damage)), count))
 
 
+def follow(followers: Sequence["Follower"]) -> Iterator[Record]:
+    while True:
+        for follower in followers:
+            yield from follower.poll()
+        time.sleep(POLL_SECONDS)
+
+
 class Follower:
     """Yields the records written to a log after this object was created, across any number of rotations."""
 
     def __init__(self, log: Path, on_damage: Callable[[str], object]) -> None:
         self._log = log
+        self._is_collected = is_collected(log) or not log.stat().st_size
         # Line numbers are not known when reading starts in the middle of a file.
         self._on_damage = lambda problem: on_damage(f"{log}: {problem.removeprefix(f'{log}:').partition(': ')[2]}")
         self._file: BinaryIO = log.open("rb")
         start = self._file.seek(max(0, log.stat().st_size - MAX_LINE_BYTES))
         self._file.seek(start + self._file.read().rfind(b"\n") + 1)
 
-    def __iter__(self) -> Iterator[Record]:
-        while True:
-            yield from self.poll()
-            time.sleep(POLL_SECONDS)
-
     def poll(self) -> Iterator[Record]:
         while True:
             successor = self._successor()  # checked first: once a newer file exists, the current one is complete
             if os.fstat(self._file.fileno()).st_size < self._file.tell():
                 self._file.seek(0)
-            yield from _records_from(self._file, self._log, self._on_damage)
+            yield from _records_from(self._file, self._log, self._on_damage, self._is_collected)
             if successor is None:
                 return
             self._file.close()
@@ -81,11 +85,15 @@ class Follower:
         return live
 
 
-def _records_from(file: BinaryIO, path: Path, on_damage: Callable[[str], object]) -> Iterator[Record]:
+def _records_from(
+    file: BinaryIO, path: Path, on_damage: Callable[[str], object], has_other_lines: bool = False
+) -> Iterator[Record]:
     """The records from the file's position on. The position is left before an unfinished line."""
     position = file.tell()
     for block, size in read_blocks(file, path):
         position += size
+        if has_other_lines:
+            block.lines[:] = [(find_record(line) or ("", b""))[1] for line in block.lines]
         yield from parse_block(block, on_damage)
     # Seek to the end first to empty the read buffer, which may hold a partial line that a writer later replaces.
     file.seek(0, os.SEEK_END)

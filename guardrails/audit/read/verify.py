@@ -9,6 +9,8 @@ from guardrails.audit.chain import HASH_FIELD_BYTES, KEY_VARIABLE, ORIGIN, Chain
 from guardrails.audit.errors import AuditError
 from guardrails.audit.layout import live_name
 from guardrails.audit.read.blocks import Block, Progress, Source, blocks, log_paths
+from guardrails.audit.read.chains import COLUMNS, UNSEALED, Chains, oldest_first
+from guardrails.audit.read.collected import RecordLines, is_one_log, sorting_table
 
 MAX_PROBLEMS = 100
 
@@ -54,27 +56,89 @@ class VerifyResult:
     first: int = 1
     """The number of the first record; earlier ones were not checked."""
     head: Head = ORIGIN
+    heads: list[str] = field(default_factory=list)
+    """The head of each chain, after its writer's id if it has one. `head` is the last of them."""
+    late_starts: int = 0
+    """In a mixture, the number of chains that were not checked from their first record."""
+    other_lines: int = 0
     torn: bool = False
     problems: list[ChainProblem] = field(default_factory=list)
     unlisted_problems: int = 0
 
     def as_dict(self) -> dict[str, Any]:
         problems = [vars(problem) | {"message": problem.message} for problem in self.problems]
-        return {"intact": not problems, **vars(self), "head": str(self.head), "problems": problems}
+        return {"intact": not problems, **vars(self), "head": "\n".join(self.heads), "problems": problems}
 
 
 def verify(
-    *sources: Source, head: Head | None = None, after: Head | None = None, progress: Progress | None = None
+    *sources: Source, head: Head | str | None = None, after: Head | str | None = None, progress: Progress | None = None
 ) -> VerifyResult:
-    """Check `sources`, taken in order as one chain, with the key in the environment if there is one.
+    """Check every chain in `sources`, with the key in the environment if there is one.
 
-    `head` must be in the chain. If `after` is given, it is trusted and only later records are checked.
+    `head` must be in its chain. If `after` is given, it is trusted and only later records are checked. Either may be
+    text: any number of the `heads` of an earlier result, separated by whitespace.
     """
-    logs = log_paths(sources)
-    walk = _ChainWalker(Chain(key_from_environment()), head, after)
+    logs, chain = log_paths(sources), Chain(key_from_environment())
+    wanted, trusted = _parse_heads(head), _parse_heads(after)
+    if len(wanted) > 1 or len(trusted) > 1 or any(name for name, _ in wanted + trusted) or not is_one_log(logs):
+        return _verify_mixture(oldest_first(logs), chain, wanted, trusted, progress)
+    walk = _ChainWalker(chain, dict(wanted).get(""), dict(trusted).get(""))
     for block in blocks(logs, progress):
         walk.read(block)
-    return walk.finish(logs[-1], may_start_late=live_name(logs[0]) != logs[0])
+    result = walk.finish(logs[-1], may_start_late=live_name(logs[0]) != logs[0])
+    result.heads = [str(result.head)]
+    return result
+
+
+_Heads = list[tuple[str, Head]]
+"""Each head with its writer, which is empty for a log file's."""
+
+
+def _parse_heads(given: Head | str | None) -> _Heads:
+    heads = []
+    for text in [] if given is None else str(given).split() or [""]:
+        writer, rest = text.split(":", 1) if re.match("[0-9a-f]{16}:.*:", text) else ("", text)
+        if (head := Head.parse(rest)) is None:
+            raise AuditError(f"`{text}` is not a head; give the `NUMBER:HASH` that `guardrails audit verify` printed")
+        heads.append((writer, head))
+    return heads
+
+
+def _verify_mixture(
+    logs: list[Path], chain: Chain, wanted: _Heads, trusted: _Heads, progress: Progress | None
+) -> VerifyResult:
+    total, lines = VerifyResult(keyed=chain.key_id is not None), RecordLines(logs, progress)
+    with sorting_table(COLUMNS) as database:
+        chains = Chains(database, lines, chain)
+
+        def by_chain(heads: _Heads) -> dict[str, Head]:
+            found: dict[str, Head] = {}
+            for writer, head in sorted(heads):
+                if not (names := [writer] if writer else chains.holding(head)):
+                    total.problems.append(ChainProblem("head_gone", str(logs[-1]), 0, head.seq, head.seq))
+                found |= dict.fromkeys(names, head)
+            return found
+
+        heads, afters = by_chain(wanted), by_chain(trusted)
+        for name in dict.fromkeys([*chains.names, *heads]) or [UNSEALED]:
+            walk, first = _ChainWalker(chain, heads.get(name), afters.get(name)), None
+            for block in chains.blocks(name):
+                walk.read(block)
+                first = first or block.path
+            is_writer = name != UNSEALED and " " not in name
+            place = Path(f"writer {name}") if is_writer else first or logs[-1]
+            result = walk.finish(place, may_start_late=place in logs and live_name(place) != place)
+            total.records += result.records
+            total.problems += result.problems
+            total.unlisted_problems += result.unlisted_problems
+            if name != UNSEALED:
+                total.head = result.head
+                total.heads.append(f"{name}:{result.head}" if is_writer else str(result.head))
+                total.late_starts += result.first > 1
+    total.unlisted_problems += len(total.problems[MAX_PROBLEMS:])
+    del total.problems[MAX_PROBLEMS:]
+    total.torn, total.other_lines = lines.ends_torn, lines.other_lines
+    return total
 
 
 class _Line(NamedTuple):

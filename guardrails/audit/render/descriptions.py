@@ -15,7 +15,9 @@ MAX_SHOWN_FACTS = 10
 MAX_DETAIL = 20_000
 
 _ABSENT: Any = object()
-_COMMON_KEYS = frozenset((*blank_note("", None, 0), "seq", "key", "hash", "cut", "inexact", "revision", "writer"))
+_COMMON_KEYS = frozenset(
+    (*blank_note("", None, 0), "seq", "key", "hash", "cut", "inexact", "revision", "writer", "hashed_fields", "salt_id")
+)
 _DIFF_DEPTH = 8
 _UNITS = {"text": "characters", "messages": "messages", "system": "characters"}
 

@@ -37,7 +37,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     ]
     query.add_argument("sql", metavar="SQL", help="one SELECT statement, in DuckDB's dialect")
     for command in commands:
-        command.add_argument("logs", nargs="*", metavar="LOG", help="default: .guardrails/decisions.jsonl")
+        command.add_argument(
+            "logs", nargs="*", metavar="LOG", help="- is standard input (default: .guardrails/decisions.jsonl)"
+        )
     for command in (show, verify, stats, query):
         command.add_argument("--json", action="store_true", help="print JSON; rows come one to a line")
     for command in (show, stats, query, export, report):
@@ -45,8 +47,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     show.add_argument("-n", "--last", type=_count, default=20, metavar="N", help="how many; 0 for all (default: 20)")
     show.add_argument("-f", "--follow", action="store_true", help="keep printing decisions as they are made")
     show.add_argument("--notes", action="store_true", help="also show policy loads, warnings and rotations")
-    verify.add_argument("--head", help="a head printed earlier, which must be in the log")
-    verify.add_argument("--after", metavar="HEAD", help="trust this head, and check only the records after it")
+    verify.add_argument(
+        "--head", action="append", help="a head printed earlier, which must be in the log; may be repeated"
+    )
+    verify.add_argument(
+        "--after", action="append", metavar="HEAD", help="trust this head, and check only the records after it"
+    )
     query.add_argument("--csv", action="store_true", help="print CSV")
     export.add_argument("-o", "--output", metavar="FILE", help="default: standard output")
     report.add_argument("-o", "--output", metavar="FILE", default="report.html", help="default: report.html")
@@ -77,6 +83,9 @@ def _add_filters(command: argparse.ArgumentParser) -> None:
     add("--session", metavar="ID", help="a masked one is found by its real value or its #tag")
     add("--user", metavar="ID", help="context.user.id, or whoever answered a question")
     add("--id", help="a call's id, or the start of a decision's")
+    group.add_argument(
+        "--state", metavar="STORE", help="the replicas' store, whose salt finds a masked user or session"
+    )
     group.add_argument("--since", metavar="TIME", help="an age such as 2h or 7d, or a date or time in UTC")
     group.add_argument("--until", metavar="TIME", help="like --since; exclusive")
 

@@ -3,20 +3,22 @@
 import os
 import sys
 from argparse import Namespace
+from collections import deque
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from itertools import chain, islice
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import Any, Self, TextIO, cast
 
-from guardrails.audit.chain import KEY_VARIABLE, Head
+from guardrails.audit.chain import KEY_VARIABLE
 from guardrails.audit.layout import LINE_START
+from guardrails.audit.masking.pseudonyms import SHARED_SALT
 from guardrails.audit.read.blocks import log_paths
-from guardrails.audit.read.filters import selector
+from guardrails.audit.read.filters import Secrets, selector
 from guardrails.audit.read.query import query as run_query
 from guardrails.audit.read.stats import EFFECTS, count
-from guardrails.audit.read.tail import Follower, latest
+from guardrails.audit.read.tail import Follower, follow, latest
 from guardrails.audit.read.verify import VerifyResult
 from guardrails.audit.read.verify import verify as verify_chain
 from guardrails.audit.reading import Record, records
@@ -40,7 +42,7 @@ class _LogReader:
     def __init__(self, options: Namespace, streams_to_stdout: bool = False) -> None:
         self.logs = log_paths(options.logs)
         self.filters = {name: getattr(options, name) for name in _FILTERS if getattr(options, name)}
-        self.selects = selector(self.logs, **self.filters)
+        self.selects = selector(Secrets(self.logs, _shared_salt(options.state), self.warn), **self.filters)
         self.progress = ProgressLine("reading", enabled=not (streams_to_stdout and sys.stdout.isatty()))
         self._damaged = 0
 
@@ -77,6 +79,19 @@ class _LogReader:
         return FOUND_PROBLEM if self._damaged else FINE
 
 
+def _shared_salt(place: str | None) -> bytes | None:
+    if place is None:
+        return None
+    from guardrails.state import StateManager, open_store
+    from guardrails.state.format.records import SECRETS
+
+    if "://" not in place and not Path(place).expanduser().is_file():
+        raise CommandError(f"there is no state store at `{place}`")
+    with closing(open_store(place)) as store:
+        has_salt = any(store.read([SECRETS + SHARED_SALT]).values())  # a reader must not create one
+        return StateManager(store).shared_secret(SHARED_SALT) if has_salt else None
+
+
 def show(options: Namespace) -> int:
     with _LogReader(options, streams_to_stdout=not options.last) as reader:
 
@@ -91,8 +106,9 @@ def show(options: Namespace) -> int:
         if not options.follow:
             _print_records(backlog(), (), options)
             return reader.exit_code
-        with closing(Follower(reader.logs[-1], reader.warn)) as follower:
-            _print_records(backlog(), filter(wanted, follower), options)
+        with ExitStack() as stack:
+            followers = [stack.enter_context(closing(Follower(log, reader.warn))) for log in reader.logs]
+            _print_records(backlog(), filter(wanted, follow(followers)), options)
     return FINE
 
 
@@ -103,33 +119,28 @@ def _print_records(backlog: Iterable[Record], new_records: Iterable[Record], opt
         print("no decisions found")
         return
     emit = (lambda record: print(as_json(record))) if options.json else RecordTable(sample, sys.stdout).print
-    last_seq, last_time = 0, ""
+    latest_ids = deque[str](maxlen=100_000)
     for record in chain(sample, rest):
         emit(record)
-        last_seq, last_time = record["seq"], max(last_time, record["time"])
+        latest_ids.append(record["id"])
+    printed = set(latest_ids)
     sys.stdout.flush()
     for record in new_records:
         # Skip records written while the backlog was being read: they were already printed.
-        if record["seq"] > last_seq or record["time"] > last_time:
+        if record["id"] not in printed:
             emit(record)
             sys.stdout.flush()
 
 
 def verify(options: Namespace) -> int:
+    head, after = (None if given is None else " ".join(given) for given in (options.head, options.after))
     with ProgressLine("verifying") as progress:
-        result = verify_chain(*options.logs, head=_head(options.head), after=_head(options.after), progress=progress)
+        result = verify_chain(*options.logs, head=head, after=after, progress=progress)
     if options.json:
         print(as_json(result.as_dict(), indent=True))
     else:
         _print_verification(result, options)
     return FOUND_PROBLEM if result.problems else FINE
-
-
-def _head(text: str | None) -> Head | None:
-    head = None if text is None else Head.parse(text)
-    if text is not None and head is None:
-        raise CommandError(f"`{text}` is not a head; give the `NUMBER:HASH` that `guardrails audit verify` printed")
-    return head
 
 
 def _print_verification(result: VerifyResult, options: Namespace) -> None:
@@ -143,15 +154,21 @@ def _print_verification(result: VerifyResult, options: Namespace) -> None:
         )
         return
     under = "under the key" if result.keyed else "without a key"
-    print(styled("intact:", "allow", sys.stdout), f"{counted(result.records, 'record')}, chained {under}")
-    print(f"head: {result.head}")
+    chains = f" in {len(result.heads):,} chains" if len(result.heads) > 1 else ""
+    print(styled("intact:", "allow", sys.stdout), f"{counted(result.records, 'record')}{chains}, chained {under}")
+    for head in result.heads:
+        print(f"head: {head}")
+    if result.other_lines:
+        print(f"note: passed over {counted(result.other_lines, 'other line')}")
+    if result.late_starts:
+        print(f"note: the earliest records of {counted(result.late_starts, 'chain')} were not checked")
     if result.first > 1:
         print(f"note: checked from record {result.first} on")
     if result.torn:
         print("note: the last line is unfinished; its decision was never returned, and the next writer drops it")
     if options.head is None:
         risk = "a cut tail" if result.keyed else f"a cut tail or, with no {KEY_VARIABLE}, a rewritten chain"
-        print(f"note: keep the head elsewhere; only `--head` detects {risk}")
+        print(f"note: keep the head elsewhere; only `--head` detects {'a missing writer, ' if chains else ''}{risk}")
 
 
 def stats(options: Namespace) -> int:
@@ -209,14 +226,17 @@ def export(options: Namespace) -> int:
         if options.output is None:
             csv_export.export(reader.decisions(), sys.stdout)
             return reader.exit_code
-        with _output(options.output) as out:
+        with _output(options.output, inputs=map(str, reader.logs)) as out:
             number = csv_export.export(reader.decisions(), out)
     print(f"wrote {counted(number, 'decision')} to {printable(options.output)}")
     return reader.exit_code
 
 
 def report(options: Namespace) -> int:
-    with _LogReader(options) as reader, _output(options.output, inputs=options.traces) as out:
+    with (
+        _LogReader(options) as reader,
+        _output(options.output, inputs=[*options.traces, *map(str, reader.logs)]) as out,
+    ):
         traces = read_traces(options.traces, reader.warn)
         with ProgressLine("verifying") as progress:
             number = write_report(out, reader.logs, reader.with_notes(), reader.filters, traces, progress)

@@ -10,6 +10,7 @@ import json
 import shlex
 from pathlib import Path
 
+from guardrails.audit.read.blocks import log_paths
 from guardrails.authoring.learn.policy_draft import learn
 from guardrails.authoring.sandbox import Application
 from guardrails.authoring.scaffold.drafts import save
@@ -29,7 +30,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     with ProgressLine("learning") as progress:
-        learned = learn(options.logs, Application(**application(options)), progress)
+        learned = learn(log_paths(options.logs), Application(**application(options)), progress)
     files = list(map(str, save(learned.draft, options.output)))
     if options.json:
         print(json.dumps({"files": files, "tools": learned.tools, "left_out": learned.left_out}, indent=2))

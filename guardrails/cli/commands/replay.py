@@ -13,6 +13,7 @@ import json
 from dataclasses import asdict
 from itertools import islice
 
+from guardrails.audit.read.blocks import log_paths
 from guardrails.audit.reading import decisions
 from guardrails.authoring.replay.recorded_facts import stand_ins
 from guardrails.authoring.replay.summary import Replay, replay
@@ -55,7 +56,7 @@ def run(options: argparse.Namespace) -> int:
         given = given._replace(functions=functions | dict(given.functions or {}))
         index = load_index(options.policy, given, enforce=options.enforce)
     with ProgressLine("replaying") as progress:
-        result = replay(options.logs, index, options.examples, progress)
+        result = replay(log_paths(options.logs), index, options.examples, progress)
     if options.json:
         print(json.dumps(asdict(result), indent=2))
     else:
