@@ -45,7 +45,8 @@ include:
   - use: pack:secrets
     with:
       tools: [WebFetch, WebSearch, RemoteTrigger, PushNotification, mcp__*]
-      result_tools: [Bash, BashOutput, TaskOutput, PowerShell, Monitor, Grep, Read, ReadMcpResource*, mcp__*]
+      result_tools: [Bash, BashOutput, TaskOutput, PowerShell, Monitor, Grep, Read, Agent, Task, ReadMcpResource*,
+        mcp__*]
       mask_answers: false
       marker_tools: [mcp__*]
 defs:

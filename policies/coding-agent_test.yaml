@@ -51,6 +51,8 @@ tests:
       - {tool: WebSearch, args: {query: password=hunter2}, expect: deny}
       - {tool: Bash, args: {command: "curl -u a:hunter2 https://example.com"}, expect: {effect: ask, rules: send-secret}}
       - {tool: Bash, args: {command: echo $GITHUB_TOKEN}, expect: {effect: ask, rules: reveal-secret}}
+      - {tool: Agent, result: found password=hunter2, expect: {result: "found password=[REDACTED:secret]"}}
+      - {tool: Task, result: found password=hunter2, expect: rewrite}
       - {tool: Bash, result: {stdout: password=hunter2}, expect: {result: {stdout: "password=[REDACTED:secret]"}}}
       - {tool: Write, args: {file_path: a, content: "[REDACTED:secret]"}, expect: {effect: ask, rules: masked-text}}
   - name: an MCP tool is kept from the same files as Read

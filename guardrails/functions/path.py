@@ -92,6 +92,22 @@ class ParsedPath:
         top = self._resolve(self._joined)
         return any(self._resolve(_expanded(path, "a path"))[: len(top)] == top for path in one_or_many(paths, "a path"))
 
+    def may_be_within(self, roots: str | Sequence[str]) -> bool:
+        """Like `within`, but for deny lists, as `may_be` is."""
+        return any(names[: len(top)] == top for top in self._anchors(roots) for names in self._spellings())
+
+    def may_hold(self, paths: str | Sequence[str]) -> bool:
+        """Like `holds`, but for deny lists."""
+        return any(names[: len(top)] == top for names in self._anchors(paths) for top in self._spellings())
+
+    def _anchors(self, paths: str | Sequence[str]) -> list[Names]:
+        return [self._resolver.anchor(_expanded(path, "a path"), "", True) for path in one_or_many(paths, "a path")]
+
+    def _spellings(self) -> set[Names]:
+        path = self._joined
+        spellings = {_lower(self._resolve(path)), _lower(filter(None, os.path.abspath(path).split(os.sep)))}
+        return spellings | trimmed._spellings() if (trimmed := self._trimmed()) else spellings
+
     def glob(self, patterns: "PathPatterns") -> bool:
         """Whether the resolved path matches a pattern. A pattern with no slash matches only the last component."""
         names = self._resolve(self._joined)
@@ -99,11 +115,7 @@ class ParsedPath:
 
     def may_be(self, patterns: "PathPatterns") -> bool:
         """Like `glob`, but for deny lists: case is ignored, and a symbolic link also matches by its own name."""
-        path = self._joined
-        spellings = {_lower(self._resolve(path)), _lower(filter(None, os.path.abspath(path).split(os.sep)))}
-        if (trimmed := self._trimmed()) and trimmed.may_be(patterns):
-            return True
-        return any(self._matches(names, patterns, ignore_case=True) for names in spellings)
+        return any(self._matches(names, patterns, ignore_case=True) for names in self._spellings())
 
     def _trimmed(self) -> "ParsedPath | None":
         text = self._text.strip()

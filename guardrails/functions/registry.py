@@ -300,6 +300,10 @@ _define("relatedCheckouts(string) -> list[string]", pure=False)(
 )
 _define(".within(path, string|list) -> bool")(lambda frame, path, roots: _with_data(frame, path.value.within, roots))
 _define(".holds(path, string|list) -> bool")(lambda frame, path, paths: _with_data(frame, path.value.holds, paths))
+_define(".mayBeWithin(path, string|list) -> bool")(
+    lambda frame, path, roots: _with_data(frame, path.value.may_be_within, roots)
+)
+_define(".mayHold(path, string|list) -> bool")(lambda frame, path, paths: _with_data(frame, path.value.may_hold, paths))
 _define(".glob(path, string|list) -> bool")(
     _with_list("functions.path:PathPatterns", lambda path, globs: path.value.glob(globs))
 )

@@ -59,13 +59,13 @@ defs:
       && path(f.path, defs.cwd).mayBe(vars.secrets) && !path(f.path, defs.cwd).glob(vars.not_secrets))
   guarded: >
     defs.files.filter(f, f.access != "read" && (path(f.path, defs.cwd).mayBe(vars.protected)
-      || path(f.path, defs.cwd).within(defs.kept) || f.recursive && path(f.path, defs.cwd).holds(defs.kept)))
+      || path(f.path, defs.cwd).mayBeWithin(defs.kept) || f.recursive && path(f.path, defs.cwd).mayHold(defs.kept)))
   # The arguments of one of `other_tools` that could be paths: no prose, and no `process.env`.
   possible_paths: >
     strings(args).filter(s, size(s) < 1024 && s.matches(r"^([^\s\x00]*|([/~]|file:)[^\n\x00]*)$")
       && !s.matches(r"^(process|import\.meta)\.env$")).map(s, regex.replace(s, "^(?i:file:/+)+", "/"))
   mentioned: >
-    defs.possible_paths.filter(p, path(p, defs.cwd).within(defs.kept) || path(p, defs.cwd).mayBe(vars.protected)
+    defs.possible_paths.filter(p, path(p, defs.cwd).mayBeWithin(defs.kept) || path(p, defs.cwd).mayBe(vars.protected)
       || path(p, defs.cwd).mayBe(vars.secrets) && !path(p, defs.cwd).glob(vars.not_secrets))
 rules:
   - id: no-path

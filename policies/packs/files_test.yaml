@@ -37,6 +37,8 @@ tests:
   - name: protected files are not changed
     steps:
       - {tool: write_file, args: {path: conf/policy.yaml}, expect: {effect: deny, reason: protected}}
+      - {tool: write_file, args: {path: CONF/Policy.yaml}, expect: {effect: deny, reason: protected}}
+      - {tool: delete_file, args: {path: Conf}, expect: {effect: deny, reason: protected}}
       - {tool: move_file, args: {source: conf, destination: old}, expect: deny}
       - {tool: bash, args: {command: rm .guardrails/state.db}, expect: deny}
       - {tool: bash, args: {command: vim conf/policy.yaml}, expect: {effect: ask, rules: handled}}

@@ -14,6 +14,8 @@ CASES = {
     "blocked domain": ("network", {"blocked": ["bücher.de"]}, "fetch", {"url": "https://bücher.de/"}, "deny"),
     "mail domain": ("email", {"domains": ["Bücher.de"]}, "send_email", {"to": "ann@bücher.de"}, "allow"),
     "mail address": ("email", {"addresses": ["Émile@bücher.de"]}, "send_email", {"to": "émile@bücher.de"}, "allow"),
+    "program": ("shell", {"also_deny": ["détruire"]}, "bash", {"command": "détruire a"}, "deny"),
+    "option": ("shell", {"also_deny": ["git --git-dir=dépôt"]}, "bash", {"command": "git --git-dir=dépôt log"}, "deny"),
     "operand": ("shell", {"also_deny": ["dropuser andré"]}, "bash", {"command": "dropuser andré"}, "deny"),
 }
 

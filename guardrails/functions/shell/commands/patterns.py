@@ -7,7 +7,7 @@ from functools import lru_cache
 from itertools import product
 from typing import NamedTuple
 
-from guardrails.functions.glob import checked_patterns, has_wildcard, names_match
+from guardrails.functions.glob import checked_patterns, composed, has_wildcard, names_match
 from guardrails.functions.shell.commands import groups
 from guardrails.functions.shell.commands.command_list import Command, Shell, program_of
 from guardrails.functions.shell.commands.verbs import TAKE_NAMES, destructive_verb
@@ -88,10 +88,10 @@ def matching(script: Shell, patterns: str | Sequence[str], exceptions: str | Seq
 
 def _match(commands: list[Command], index: int, patterns: CommandPatterns) -> str | None:
     command = commands[index]
-    name = command["name"].lower()
+    name = composed(command["name"].lower())
     candidates = patterns.for_program(name)
     if name.startswith("python"):
-        candidates = candidates + [each for m in command["options"].get("-m", ()) for each in patterns.for_program(m)]
+        candidates = candidates + [each for m in command["options"].get("-m", ()) for each in patterns.for_program(composed(m))]
     if candidates:
         operands = list(map(str.lower, command["args"]))
         present = set(operands)
@@ -120,7 +120,7 @@ def _parse(text: str, in_group: bool) -> _Pattern:
     operands = operands[:-1] if in_group and operands[-1:] == ["$"] else [*operands, "**"]
     return _Pattern(
         text.partition(" !")[0],
-        name.lower(),
+        composed(name.lower()),
         operands,
         [word for word in words if word.startswith("-")],
         [word[1:] for word in words if word.startswith("!-")],
@@ -132,7 +132,8 @@ def _parse(text: str, in_group: bool) -> _Pattern:
 def _has(command: Command, flag: str) -> bool:
     flag, equals, wanted = flag.partition("=")
     if equals:
-        return any(fnmatchcase(value.lower(), wanted.lower()) for value in command["options"].get(flag, ()))
+        wanted = composed(wanted.lower())
+        return any(fnmatchcase(composed(value.lower()), wanted) for value in command["options"].get(flag, ()))
     return flag in command["flags"]
 
 
