@@ -14,11 +14,15 @@ _MARKER = re.compile(r"\[REDACTED:\w+\]")
 _SECRET = "[REDACTED:secret]"
 _SHORTEST_FRAGMENT = 4
 """A shorter value is looked for only as a whole word."""
+# What a reason may have cut from a value: a quotation, or a word with a digit or punctuation in it, as a path has.
+_PART = re.compile(rf"{_MARKER.pattern}|(?<=`)[^`\n]+(?=`)|[\w/~](?:[^\s`'\"(),;\[\]]*[\w/])?")
 
 
 class KnownSecrets:
     def __init__(self) -> None:
         self._texts: set[str] = set()
+        self._personal: set[str] = set()
+        """Detected personal data. Its parts, such as the domain of an address, may be logged."""
 
     def __len__(self) -> int:
         return len(self._texts)
@@ -50,14 +54,38 @@ class KnownSecrets:
                     self.add_replaced(old, new)
         elif isinstance(after, str) and _MARKER.fullmatch(after):
             self.add(before)
+            if after not in (_SECRET, HIDDEN):
+                self._personal.add(str(before).strip())
         elif isinstance(before, str) and _SECRET in after:
             for secret in _secrets_cut_from(before, after):
                 self.add(secret)
 
     def occur_in(self, text: str) -> bool:
-        """False only if `scrub` would leave `text` alone."""
+        """False only if `scrub_parts` would leave `text` alone."""
         lowered = text.lower()
-        return any(known.lower() in lowered for known in self._texts)
+        return any(known.lower() in lowered for known in self._texts) or self._without_parts(text) != text
+
+    def scrub_parts(self, text: Any, path: str, masked: list[str]) -> Any:
+        """Like `scrub`, but for a reason, which may also quote part of a value, such as the host of a URL."""
+        text = self.scrub(text, path, masked)
+        if not isinstance(text, str) or (scrubbed := self._without_parts(text)) == text:
+            return text
+        masked.append(path)
+        return scrubbed
+
+    def _without_parts(self, text: str) -> str:
+        if not (known := "\n".join(self._texts - self._personal).lower()):
+            return text
+
+        def hide(found: re.Match[str]) -> str:
+            part, is_quoted = found[0], found.string[found.start() - 1 : found.start()] == "`"
+            if len(part) < _SHORTEST_FRAGMENT or _MARKER.fullmatch(part) or (part.isalpha() and not is_quoted):
+                return part
+            if part.lower() in known:
+                return HIDDEN
+            return _PART.sub(hide, part) if is_quoted and " " in part else part
+
+        return _PART.sub(hide, text)
 
     def scrub(self, value: Any, path: str, masked: list[str]) -> Any:
         """`value` with the known secrets masked. The path of each change is added to `masked`."""

@@ -197,8 +197,8 @@ class _Masking:
                 return HIDDEN
             # Run the detectors first where possible, so that their findings keep a marker that names the kind.
             if self._hidden:
-                return self._secrets.scrub(text, path, self._masked)
-            return self._secrets.scrub(redact(text, self._masker.kinds, self._masked, path), path, self._masked)
+                return self._secrets.scrub_parts(text, path, self._masked)
+            return self._secrets.scrub_parts(redact(text, self._masker.kinds, self._masked, path), path, self._masked)
 
         for root, *steps in _PROSE:
             if root in self._fields:

@@ -91,7 +91,9 @@ def _match(commands: list[Command], index: int, patterns: CommandPatterns) -> st
     name = composed(command["name"].lower())
     candidates = patterns.for_program(name)
     if name.startswith("python"):
-        candidates = candidates + [each for m in command["options"].get("-m", ()) for each in patterns.for_program(composed(m))]
+        candidates = candidates + [
+            each for m in command["options"].get("-m", ()) for each in patterns.for_program(composed(m))
+        ]
     if candidates:
         operands = list(map(str.lower, command["args"]))
         present = set(operands)
