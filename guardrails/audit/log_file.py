@@ -6,6 +6,8 @@ import stat
 import threading
 import time
 import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import timedelta
 from io import FileIO
 from pathlib import Path
@@ -93,6 +95,16 @@ class LogFile:
                 self._unlock()
             finally:
                 self._threads.release()
+
+    @contextmanager
+    def locked(self) -> Iterator[Head]:
+        """Keep every writer out, so that files can be replaced. Gives the head of the chain."""
+        with self._threads:
+            try:
+                self._catch_up()
+                yield Head(self._seq, self._hash)
+            finally:
+                self._unlock()
 
     def close(self) -> None:
         """Close the file. A later record opens it again."""

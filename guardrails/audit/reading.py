@@ -27,6 +27,7 @@ _GAPS = """
 """
 _SHAPES: dict[str, Any] = {
     "revision": str,
+    "erased": str,
     "salt_id": str,
     "cut": [str],
     "changed": [str],

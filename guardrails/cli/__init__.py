@@ -29,6 +29,7 @@ COMMANDS = {
     "replay": "show what a new policy would change in a log",
     "learn": "draft a policy from a log",
     "state": "see and reset budgets, and answer open questions",
+    "erase": "remove one person's data from the state and the log",
     "mcp": "guard an MCP server, as a proxy",
     "hook": "guard Claude Code, as a hook",
     "serve": "decide over HTTP, with a console for approvers and auditors",

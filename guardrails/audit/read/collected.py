@@ -19,7 +19,7 @@ _MARK = HASHED_FIELDS.encode()
 _FIRST_SEAL = b',"seq":1,"'
 _PART_OF_RECORD = re.compile(
     rb'"(?:kind\\?": ?\\?"decision\\?", ?\\?"id\\?"'
-    rb'|policy\\?": ?\\?"[0-9a-f]+\\?".{0,300}"masked\\?": ?\[|writer": ?"[0-9a-f]{16}", ?"seq")'
+    rb'|policy\\?": ?(?:null|\\?"[0-9a-f]*\\?").{0,300}"masked\\?": ?\[|writer": ?"[0-9a-f]{16}", ?"seq")'
 )
 _WRITER = re.compile("[0-9a-f]{16}").fullmatch
 

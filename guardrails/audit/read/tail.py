@@ -8,6 +8,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import BinaryIO
 
+from guardrails.audit.chain import SEAL_BYTES, find_seal
 from guardrails.audit.layout import MAX_LINE_BYTES, rotated_files
 from guardrails.audit.read.blocks import Progress, is_same_file, read_blocks
 from guardrails.audit.read.collected import find_record, is_collected, is_one_log
@@ -64,6 +65,7 @@ class Follower:
             yield from _records_from(self._file, self._log, self._on_damage, self._is_collected)
             if successor is None:
                 return
+            _skip_copied(self._file, successor)
             self._file.close()
             self._file = successor
 
@@ -83,6 +85,14 @@ class Follower:
                 live.close()
                 return following.open("rb")
         return live
+
+
+def _skip_copied(old: BinaryIO, new: BinaryIO) -> None:
+    """An erasure replaces a file with one that starts with the same records."""
+    old.seek(max(0, old.tell() - SEAL_BYTES))
+    seal = find_seal(old.read(SEAL_BYTES).rstrip())
+    if not (seal and any(line.rstrip().endswith(seal[0]) for line in new)):
+        new.seek(0)
 
 
 def _records_from(

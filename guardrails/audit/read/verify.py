@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from guardrails.audit.chain import HASH_FIELD_BYTES, KEY_VARIABLE, ORIGIN, Chain, Head, find_seal, key_from_environment
+from guardrails.audit.erased import NOTE_START, Erasures
 from guardrails.audit.errors import AuditError
 from guardrails.audit.layout import live_name
 from guardrails.audit.read.blocks import Block, Progress, Source, blocks, log_paths
@@ -29,6 +30,9 @@ _MESSAGES = {
     "cut": "{records} cut from the end",
     "rewritten": "record {first} is not the one that the head names: the log was rewritten at or before it",
     "head_gone": "record {first}, which the head names, is not in the log",
+    "not_erased": "{records} marked as erased, but no `erased` note lists this text: it or the one before was edited",
+    "erased_since": "{records} erased after the head was taken, so that head proves nothing up to here; "
+    "use the head that `guardrails erase` printed",
     "empty": "the log holds no records",
 }
 
@@ -61,6 +65,9 @@ class VerifyResult:
     late_starts: int = 0
     """In a mixture, the number of chains that were not checked from their first record."""
     other_lines: int = 0
+    erased: int = 0
+    erased_at: list[str] = field(default_factory=list)
+    """The distinct times at which records were erased."""
     torn: bool = False
     problems: list[ChainProblem] = field(default_factory=list)
     unlisted_problems: int = 0
@@ -129,6 +136,8 @@ def _verify_mixture(
             place = Path(f"writer {name}") if is_writer else first or logs[-1]
             result = walk.finish(place, may_start_late=place in logs and live_name(place) != place)
             total.records += result.records
+            total.erased += result.erased
+            total.erased_at = sorted({*total.erased_at, *result.erased_at})
             total.problems += result.problems
             total.unlisted_problems += result.unlisted_problems
             if name != UNSEALED:
@@ -167,6 +176,7 @@ class _ChainWalker:
         self._suspect: _Line | None = None
         self._late_start: ChainProblem | None = None
         self._pruned_through = 0
+        self._erasures = Erasures(chain)
         self._result = VerifyResult(keyed=chain.key_id is not None, first=self._seq + 1)
 
     def read(self, block: Block) -> None:
@@ -187,14 +197,26 @@ class _ChainWalker:
             result.records += 1
             unhashed = line[:-HASH_FIELD_BYTES]
             follows = seq == self._seq + 1 and key == key_id and digest(self._hash, unhashed) == stored
+            if not follows and seq == self._seq + 1 and key == key_id:
+                follows = self._erasures.add(self._hash, line, block.path, number, seq)
             if follows and not self._suspect:
                 self._seq, self._hash = seq, stored
             else:
                 self._examine(_Line(block.path, number, Head(seq, stored), b""), unhashed, key, follows)
             if seq == wanted_seq:
                 self._check_head(stored, block.path, number)
-            if line.startswith(_PRUNED) and (through := _THROUGH.search(line)):
-                self._pruned_through = max(self._pruned_through, int(through[1]))
+            if line.startswith((_PRUNED, NOTE_START)):
+                if through := _THROUGH.search(line):
+                    self._pruned_through = max(self._pruned_through, int(through[1]))
+                self._erasures.read_note(line, seq)
+
+    def _check_erasures(self) -> None:
+        for line in self._erasures.unlisted.values():
+            self._report(ChainProblem("not_erased", str(line.file), line.number, line.seq, line.seq))
+        listed, head = self._erasures.listed.values(), self._wanted.seq if self._wanted else 0
+        for line in [line for line, note in listed if line.seq <= head < note][-1:]:
+            self._report(ChainProblem("erased_since", str(line.file), line.number, line.seq, line.seq))
+        self._result.erased, self._result.erased_at = len(listed), sorted({line.time for line, _ in listed})
 
     def _check_head(self, stored: bytes, file: Path, number: int) -> None:
         self._wanted_seen = True
@@ -268,6 +290,7 @@ class _ChainWalker:
 
     def finish(self, log: Path, may_start_late: bool) -> VerifyResult:
         self._classify_suspect()
+        self._check_erasures()
         result = self._result
         result.head = Head(self._seq, self._hash)
         if self._late_start and not may_start_late and self._pruned_through < self._late_start.last:

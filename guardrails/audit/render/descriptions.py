@@ -59,10 +59,13 @@ def detail(value: Any) -> str:
 
 def event_text(record: Record) -> str:
     """What happened: `refund(amount=500)`, or `after_agent: 120 characters`."""
+    if record["kind"] == "erased":
+        return "erased: personal fields of earlier records"
     if record["kind"] != "decision":
         fields = {key: value for key, value in record.items() if key not in _COMMON_KEYS}
         return f"{record['kind']}: {_pairs(fields)}".removesuffix(": ")
     hook, args = record["hook"], record["args"]
+    args = "..." if args is None and "erased" in record else args
     call = f"{as_text(record['tool'])}({_pairs(args) if isinstance(args, dict) else as_text(args)})"
     if hook == "before_tool":
         return "(no call)" if record["tool"] is None else call
@@ -80,7 +83,7 @@ def remarks(record: Record) -> list[str]:
     """Who answered, which rules decided and why, and what shadow rules would have done."""
     if record["kind"] != "decision":
         return []
-    lines = []
+    lines = [f"personal fields erased at {record['erased']}"] if "erased" in record else []
     if answer := record.get("answer"):
         by = " and ".join(map(as_text, record.get("approvers") or [answer.get("by")])) or "someone unnamed"
         lines.append(f"{'approved' if answer.get('approved') is True else 'declined'} by {by}")

@@ -26,6 +26,7 @@ from guardrails.engine.decide.judge import judge, new_decision, refuse_for_error
 from guardrails.engine.decide.plans import Plan, RuleIndex
 from guardrails.engine.decide.state_updates import update_trackers
 from guardrails.engine.decide.verdict import refuse
+from guardrails.engine.erasure.state import kinds_of
 from guardrails.engine.tools.schemas import ToolSchema
 from guardrails.events import HOOKS, RESULT_PART, Cause, Decision, Effect, Event
 from guardrails.policy.rules import Rule, TrackerSource
@@ -111,6 +112,8 @@ class Replayer:
         if has_tool and not (type(tool) is str and tool):
             return None
         plan = self._index.plan(RESULT_PART if "part" in record else hook, tool if has_tool else None)
+        if "erased" in record and record["context"] is None:
+            return self._erased(record, plan)
         event, gaps = self._event_of(record, plan)
         if ("tool",) in gaps:
             return UnknownDecision((), "`tool`")
@@ -143,6 +146,14 @@ class Replayer:
 
         needs_state = plan.trackers or (self._index.policies.trackers and record["effect"] != "allow")
         return self._sandbox.manager.transact(step) if needs_state else step(None)
+
+    def _erased(self, record: Record, plan: Plan) -> UnknownDecision:
+        """The person's own keys were erased with it. Any other key may have counted it."""
+        for source in plan.sources:
+            tracker = source.tracker.stored
+            if not any(kinds_of(tracker.per)):
+                self._uncertain_until[tracker.name] = seconds(record) + (tracker.window or inf)
+        return UnknownDecision((), "what was erased")
 
     def _event_of(self, record: Record, plan: Plan) -> tuple[Event, list[Gap]]:
         is_exact = "changed" in record and record["policy"] == self._index.policies.digest

@@ -164,6 +164,10 @@ def _print_verification(result: VerifyResult, options: Namespace) -> None:
         print(f"note: the earliest records of {counted(result.late_starts, 'chain')} were not checked")
     if result.first > 1:
         print(f"note: checked from record {result.first} on")
+    if result.erased:
+        times = result.erased_at
+        when = f"at {times[0]}" if len(times) == 1 else f"from {times[0]} to {times[-1]}"
+        print(f"note: personal fields were erased from {counted(result.erased, 'record')}, {when}")
     if result.torn:
         print("note: the last line is unfinished; its decision was never returned, and the next writer drops it")
     if options.head is None:

@@ -1,0 +1,1 @@
+"""Removing one person's data from the state store and the logs."""
