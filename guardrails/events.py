@@ -153,7 +153,7 @@ class Decision:
     response: Any = None
     """The substitute for the tool's or model's answer."""
     changed: tuple[str, ...] = ()
-    """The variables that rewrite rules changed."""
+    """The variables that rewrite rules or placeholders changed."""
     before_rewrites: Event | None = None
     """The variables after conversion alone, if rewrites changed them."""
     null_defaults: frozenset[str] | None = None
@@ -186,6 +186,10 @@ class Decision:
     _started: float | None = None
     """With metrics: the performance counter when the event came."""
     _is_measured = False
+    _table: Any = None
+    """The session's placeholders, so that the log can leave their values out."""
+    _judged: Event | None = None
+    """With placeholders: `event` as the rules were given it."""
     _is_repeat = False
     """Whether it is an `ask` that was made earlier, and is given again."""
     _question: Any = None

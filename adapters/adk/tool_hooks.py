@@ -91,7 +91,7 @@ async def before(binding: AdkBinding, tool: BaseTool, args: dict[str, Any], cont
             return notes.substitute(tool, decision.response)
         if decision.answer and is_node(context) and not await tool.check_require_confirmation(decision.args, context):
             context.tool_confirmation = None  # it answered our question, not one that the tool may ask
-    if notes.admitted and call.changed_args:
+    if notes.admitted and (call.changed_args or call.has_new_args):
         await call.withdraw("it was refused")
         raise GuardrailsError("a second guard changed arguments that the first had judged; load both policies in one")
     if call.is_spent and _may_pause_unseen(tool, context):

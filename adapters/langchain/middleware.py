@@ -114,7 +114,7 @@ async def _through_later_middleware(
     binding: LangChainBinding, call: GuardedCall, given: ToolCallRequest, handler: Any
 ) -> Any:
     """That may edit the call, swap the tool, retry or answer by itself. What runs is judged in any case."""
-    args = call.steps.judged_args if call.steps.notice else given.tool_call["args"]
+    args = call.steps.judged_args if call.steps.notice or call.steps.has_new_args else given.tool_call["args"]
     was_reached = False
 
     async def last_step(execute: Any, request: ToolCallRequest) -> Any:

@@ -30,7 +30,7 @@ class GuardedHandoff:
             await call.admit()  # the SDK cannot pause at a handoff
         if call.response is not None:
             raise _RefusedError(as_text(call.response))
-        text = as_text(as_json(call.judged_args)) if call.notice else text
+        text = as_text(as_json(call.judged_args)) if call.notice or call.has_new_args else text
         return self._guard_target(await self._original.on_invoke_handoff(context, text))
 
     async def _failed(self, context: RunContextWrapper[Any], error: Exception) -> Any:

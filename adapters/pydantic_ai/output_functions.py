@@ -24,7 +24,7 @@ async def run_output_function(binding: PydanticBinding, ctx: RunContext[Any], ab
         fields = {declared[0] if len(declared) == 1 else "output": output}
     call = ToolCall(binding, await binding.caller_of(ctx), name, fields, ctx.tool_call_id)
     await call.admit()
-    if call.changed_args:  # the function would get values that its validators have not seen
+    if call.changed_args or call.has_new_args:  # the function would get values that its validators have not seen
         call.refuse("the arguments of an output function cannot be rewritten")
     if call.response is not None:
         raise ModelRetry(as_text(call.response))

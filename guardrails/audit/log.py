@@ -94,13 +94,16 @@ class AuditLog:
         loaded: Record | None = None,
         wait: bool = True,
         revision: str | None = None,
+        hide: Callable[[Decision, Record], list[str]] | None = None,
     ) -> None:
         """Record a decision made at `now` under the policy set whose digest is `policy`.
 
         `loaded` lists that set's `rules` and `files`, and is given only with its first decision. Without `wait`, a
-        write that might block raises `LogBusyError`.
+        write that might block raises `LogBusyError`. `hide` masks more in the fields, and gives the paths.
         """
         try:
+            fields = open_fields(decision, self._content)
+            hidden = hide and hide(decision, fields)
             record = {
                 "v": VERSION,
                 "kind": "decision",
@@ -112,12 +115,14 @@ class AuditLog:
                 "rules": decision.rules,
                 "policy": policy,
                 "masked": [],
-                **self._decisions.mask(open_fields(decision, self._content), decision.event),
+                **self._decisions.mask(fields, decision.event),
             }
             if record["masked"] and self.pseudonyms.salt_id:
                 record["salt_id"] = self.pseudonyms.salt_id
                 if self.pseudonyms.is_provisional:
                     self._decisions = DecisionMasker(self.masker)
+            if hidden:
+                record["masked"] = sorted({*record["masked"], *hidden})
             if revision is not None:
                 record["revision"] = revision
             if decision.expires is not None:

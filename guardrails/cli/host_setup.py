@@ -145,3 +145,5 @@ def warn_of_unsupported_hooks(guard: "Guard", served: Collection[str], host: str
             # A condition that is false even for an empty event has been disabled by a var.
             if hook not in served and not (trigger.condition and trigger.condition.evaluate({}, evaluation) is False):
                 print_notice(f"warning: {trigger.name} will never apply at `{hook}`, which {host} does not have")
+    for hook in sorted(policies.placeholders.hooks.difference(served)) if policies.placeholders else ():
+        print_notice(f"warning: placeholders will never apply at `{hook}`, which {host} does not have")

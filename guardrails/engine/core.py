@@ -97,7 +97,8 @@ class AsyncGuard(Hooks[Coroutine[Any, Any, Decision]]):
         seconds = perf_counter() - started
         plan = runner.index.plans[hook].get(tool) if tool is None or type(tool) is str else None
         if plan is not None and seconds < MAX_INLINE_SECONDS and _is_small(event):
-            plan.is_quick = not (plan.trackers and self._blocks) and not self._active.calls_application(hook, tool)
+            waits = (plan.trackers or plan.placeholders) and self._blocks
+            plan.is_quick = not waits and not self._active.calls_application(hook, tool)
         return decision if decision.time is None else runner.finish(decision, for_host)
 
     async def _take_reply(self, reply: Reply) -> Decision:

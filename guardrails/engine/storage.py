@@ -59,8 +59,10 @@ def prepare_state(policies: PolicySet, manager: StateManager, home: Path | None,
                 log.note("state_created", digest, clock(), policies.revision, store=place)
 
     manager.identity.on_created = note_new_store
-    if home is not None and (policies.trackers or can_ask(policies)):
+    if home is not None and (policies.trackers or can_ask(policies) or policies.placeholders):
         home_folder(home)
+    if policies.placeholders:
+        _ = manager.identity.outside_key  # a missing key is an error now, and not a denial later
     try:
         origins = {
             tracker.stored.name: origin_of(tracker, policy, policies.policies)

@@ -8,6 +8,7 @@ from weakref import WeakKeyDictionary
 
 import orjson
 
+from guardrails.cel.runtime.interop import as_json
 from guardrails.engine.decide.judge import judge, new_decision, refuse_for_error
 from guardrails.engine.decide.plans import RuleIndex
 from guardrails.engine.hooks import call_event
@@ -55,6 +56,9 @@ class _Rules:
         policies = copy(index.stateless.policies)
         policies.rules = list(filter(_applies_to_history, policies.rules))
         self.index = RuleIndex(policies)
+        self.kinds = index.placeholders.kinds if index.placeholders else ()
+        """Texts get their placeholders at `before_model`, which does not show the arguments of calls."""
+        self.hooks = self.index.hooks | ({"before_tool"} if self.kinds else set())
         self.reads = {path[0] for rule in policies.rules for path in rule.references}
         self.seed = zlib.crc32(repr(sorted(policy.name for policy in policies.policies)).encode())
         self.outcomes: dict[int, tuple[str, tuple[Any, ...]] | None] = {}
@@ -82,12 +86,12 @@ class History:
 
     @property
     def has_rules(self) -> bool:
-        return bool(self._rules.index.hooks)
+        return bool(self._rules.hooks)
 
     @property
     def only_arguments(self) -> bool:
         """Whether the rules can change nothing but calls, so that other messages need be neither read nor marked."""
-        return self._rules.index.hooks == {"before_tool"}
+        return self._rules.hooks == {"before_tool"}
 
     def masked(self, messages: Sequence[PastMessage]) -> dict[int, PastMessage]:
         """By position, the messages that must change. One that was seen lately costs only a look-up."""
@@ -183,7 +187,7 @@ class History:
         What a rule would put in their place is not shown, since it may be a secret.
         """
         plan = self._rules.index.plan("before_tool", call.name)
-        if not plan.has_rules:
+        if not (plan.has_rules or self._rules.kinds):
             return call.args
         args = call.args if isinstance(call.args, Mapping) else {"": call.args}
 
@@ -196,6 +200,10 @@ class History:
         if plan.rewrites:
             rewritten = self._judge("before_tool", self._event(call._replace(args=dict(args)))).args
             hidden |= {name for name in names if name not in rewritten or rewritten[name] != args[name]}
+        if kinds := self._rules.kinds:
+            from guardrails.sensitive import find
+
+            hidden |= {name for name in names if find({name: as_json(args[name])}, kinds)}
         if not hidden:
             return call.args
         return {**args, **dict.fromkeys(hidden, WITHHELD_ARGUMENT)} if args is call.args else {}

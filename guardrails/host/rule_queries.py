@@ -24,6 +24,8 @@ class RuleQueries:
 
     def enforces(self, hook: str, tool: str | None = None) -> bool:
         """Whether anything but shadow rules would be lost if this hook were skipped."""
+        if self._has_placeholders(hook):
+            return True
         if hook == "before_tool":
             plan = self.guard._index.plan(hook, tool)
             if plan.default is not Effect.ALLOW or plan.refusal:
@@ -35,7 +37,9 @@ class RuleQueries:
     @property
     def holds_output(self) -> bool:
         """Whether the model's text may be refused or changed, and so must not be streamed before it is judged."""
-        return bool(self._enforced("after_model") or self._enforced("after_agent"))
+        return bool(self._enforced("after_model") or self._enforced("after_agent")) or self._has_placeholders(
+            "after_agent"
+        )
 
     def may_ask(self, tool: str) -> bool:
         return Effect.ASK in {self._default, *(rule.effect for rule in self._enforced("before_tool", tool))}
@@ -54,7 +58,7 @@ class RuleQueries:
 
     def may_change_result(self, tool: str) -> bool:
         """Whether a successful result may no longer fit the tool's output schema."""
-        return any(
+        return self._has_placeholders("after_tool") or any(
             rule.effect is Effect.REWRITE and (rule.respond or hook == "after_tool")
             for hook in TOOL_HOOKS
             for rule in self._enforced(hook, tool)
@@ -69,7 +73,8 @@ class RuleQueries:
 
     @property
     def reads_session(self) -> bool:
-        return any(path[0] == "session" for trigger in self._triggers for path in trigger.references)
+        is_read = any(path[0] == "session" for trigger in self._triggers for path in trigger.references)
+        return is_read or self.guard._index.placeholders is not None
 
     @property
     def policy_names(self) -> list[str]:
@@ -83,6 +88,9 @@ class RuleQueries:
     @property
     def _triggers(self) -> list[Trigger]:
         return [*self.guard._index.policies.rules, *self.guard._index.policies.sources]
+
+    def _has_placeholders(self, hook: str) -> bool:
+        return (placeholders := self.guard._index.placeholders) is not None and hook in placeholders.hooks
 
     def _enforced(self, hook: str, tool: str | None = None) -> list[Rule]:
         return [each for each in self.guard._index.triggers(hook, tool) if isinstance(each, Rule) and not each.shadow]

@@ -38,6 +38,8 @@ class ToolCall:
     is_refusal = False
     """Whether `response` is a denial or an open question, and not a substitute that a rewrite gave."""
     changed_args: tuple[str, ...] = ()
+    has_new_args = False
+    """Whether rules or placeholders changed the arguments, so that the host's own copy of them will not do."""
     notice: str | None = None
     """What to tell the model, if rules rewrote the arguments or an approver left a note."""
     is_decided = False
@@ -249,7 +251,7 @@ class ToolCall:
         """
         if self.is_decided:
             # Arguments that no rule changed are converted again, since a stored copy is not the application's object.
-            args = self.judged_args if self.notice else None
+            args = self.judged_args if self.notice or self.has_new_args else None
             more |= {"args": args, "notice": self.notice, "response": self.response, "is_refusal": self.is_refusal}
         await self._with_notes(put_note, key, more | {"session": self.caller.session}, seal=True)
 
@@ -271,6 +273,7 @@ class ToolCall:
             note.get("is_refusal", False),
         )
         self.is_decided = self._was_answered = True
+        self.has_new_args = note["args"] is not None
         return note
 
     async def discard(self, key: Any) -> None:
@@ -311,6 +314,7 @@ class ToolCall:
     def _adopt(self, decision: Decision) -> Decision:
         self.judged_args, self.is_decided = decision.args, decision.effect is not Effect.ASK
         self._was_answered = decision.answer is not None
+        self.has_new_args = bool(decision.changed) and decision.response is None
         if decision.before_rewrites is not None and decision.response is None:
             self.changed_args = changed_keys(decision.before_rewrites["args"], decision.args, Frame())
             self.notice = _rewrite_notice(decision, self.changed_args)

@@ -14,6 +14,7 @@ from guardrails.functions.registry import policy_library
 from guardrails.policy.compile.builder import PolicyBuilder
 from guardrails.policy.lint.tool_names import name_problems, spelling_problems
 from guardrails.policy.lint.type_check import PolicyChecker, unreachable_asks
+from guardrails.policy.placeholders import Placeholders, Setting, read_settings
 from guardrails.policy.problems import PolicyError, Problem, in_order, raise_errors
 from guardrails.policy.rules import Policy
 from guardrails.policy.source.includes import IncludeResolver
@@ -25,7 +26,8 @@ if TYPE_CHECKING:
 class PolicySet:
     """Policies that are in force together."""
 
-    def __init__(self, policies: list[Policy]) -> None:
+    def __init__(self, policies: list[Policy], placeholder_settings: Sequence[Setting] = ()) -> None:
+        self.placeholder_settings = placeholder_settings
         self.policies = policies
         self.rules = [rule for policy in policies for rule in policy.rules]
         self.sources = [source for policy in policies for source in policy.sources]
@@ -41,10 +43,16 @@ class PolicySet:
         self.revision: str | None = None
         """The application's label for this content, such as a commit."""
 
+    @property
+    def placeholders(self) -> Placeholders | None:
+        enforced = [each for each in self.placeholder_settings if not each.document.shadow]
+        return Placeholders(enforced) if enforced else None
+
     @cached_property
     def is_shadow_only(self) -> bool:
         """Whether something is in shadow, and nothing is enforced."""
         is_enforced = self.default() is not Effect.ALLOW or not all(rule.shadow for rule in self.rules)
+        is_enforced |= self.placeholders is not None
         return not is_enforced and bool(self.rules or any(policy.document.shadow for policy in self.policies))
 
     @cached_property
@@ -69,6 +77,7 @@ class PolicySet:
         for policy in self.policies:
             problems += PolicyChecker(policy, types, complete).problems()
             problems += name_problems(policy, tools, complete) if tools or complete else ()
+        problems += [problem for each in self.placeholder_settings for problem in each.problems(tools, complete)]
         problems += () if complete else spelling_problems(self.policies, tools)
         return in_order(problems)
 
@@ -91,7 +100,8 @@ def load_policies(
     resolver = IncludeResolver(base or Path.cwd())
     resolver.resolve(sources)
     problems, library, order = resolver.problems, policy_library(functions or {}, kinds), count()
-    loaded = PolicySet([PolicyBuilder(each, library, problems, order).build() for each in resolver.documents])
+    settings = read_settings(resolver.documents, kinds, problems)
+    loaded = PolicySet([PolicyBuilder(each, library, problems, order).build() for each in resolver.documents], settings)
     problems += loaded.check(tools or {}, complete=tools is not None) if check else []
     raise_errors(problems)
     loaded.warnings, loaded.functions = in_order(problems), list(functions or ())

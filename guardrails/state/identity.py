@@ -3,17 +3,17 @@
 import os
 import time
 from collections.abc import Callable
+from functools import cached_property
 from hashlib import blake2b
 from typing import NamedTuple
 
 from guardrails.state import bulk, pruning
 from guardrails.state.checked_store import CheckedStore
+from guardrails.state.encryption import KEY_VARIABLE, outside_key
 from guardrails.state.errors import StateError, StoreReplacedError, damaged
 from guardrails.state.format import records
 from guardrails.state.format.records import IDENTITY
 from guardrails.state.stores.base import Store
-
-KEY_VARIABLE = "GUARDRAILS_STATE_KEY"
 
 
 class _Stored(NamedTuple):
@@ -42,6 +42,11 @@ class StoreIdentity:
         self._key = blake2b(os.fsencode(os.environ.get(KEY_VARIABLE, ""))).digest()
         self._since = 0.0
         self._hasher = None if store.blocks else self._salted(os.urandom(16).hex())
+
+    @cached_property
+    def outside_key(self) -> bytes:
+        """A key for encryption that is not in the store. Raises `StateError`."""
+        return outside_key(self._store)
 
     def digest(self, text: str) -> str:
         """A digest that is the same for every user of this store, and differs between stores."""

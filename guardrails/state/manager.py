@@ -47,7 +47,6 @@ class StateManager:
         self.clock = clock
         self.kinds = kinds
         self._expire_after = idle
-        self._digest = self.identity.digest
         self._definitions: Definitions | None = None
         self._unregistered: Definitions | None = None
         self._maintained = -pruning.EVERY_SECONDS
@@ -64,7 +63,7 @@ class StateManager:
         failure = self._unregistered and self._register(self._unregistered)
         prefetch, now = tuple(keys), self.clock()
         transaction = Transaction(
-            self.store, now, self._expire_after, prefetch, self._backlog_cache, self._digest, self._recent, self.kinds
+            self.store, now, self._expire_after, prefetch, self._backlog_cache, self.identity, self._recent, self.kinds
         )
         if failure:
             transaction.failure = failure
@@ -83,7 +82,7 @@ class StateManager:
             self._expire_after,
             tuple(keys),
             self._backlog_cache,
-            self._digest,
+            self.identity,
             None,
             self.kinds,
         )
@@ -140,7 +139,7 @@ class StateManager:
         self._note_reset(tracker_name)
         if per_value is not _ALL:
             key = prefix + records.label(per_value)
-            return bulk.delete(self.store, [key, concealment.digest_key(key, self._digest)], now)
+            return bulk.delete(self.store, [key, concealment.digest_key(key, self.identity.digest)], now)
         # Delete the signature first, so that a key created concurrently writes a new signature.
         bulk.delete(self.store, [records.SIGNATURES + tracker_name], now)
         return bulk.delete(self.store, self.store.scan(prefix), now)

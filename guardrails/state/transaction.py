@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 from guardrails.state.errors import StateError, TrackerChangedError, damaged
 from guardrails.state.format import records
 from guardrails.state.format.records import HEADER_SIZE, MAX_RECORD_CHARACTERS
+from guardrails.state.identity import StoreIdentity
 from guardrails.state.question import Question, open_question, question_key, to_record
 from guardrails.state.stores.base import Store
 from guardrails.state.trackers import backlog, concealment, signatures, timed_lines, usage
@@ -34,7 +35,6 @@ class Transaction:
     __slots__ = (
         "_adds",
         "_backlog_cache",
-        "_digest",
         "_fetched",
         "_fetches",
         "_idle",
@@ -46,6 +46,7 @@ class Transaction:
         "_used_recent",
         "_writes",
         "failure",
+        "identity",
         "kinds",
         "now",
         "receipt",
@@ -59,7 +60,7 @@ class Transaction:
         idle: float | None,
         keys: Sequence[str],
         backlog_cache: backlog.BacklogCache,
-        digest: concealment.Digest,
+        identity: StoreIdentity,
         recent: dict[str, str] | None = None,
         kinds: concealment.OwnKinds = (),
     ) -> None:
@@ -75,7 +76,7 @@ class Transaction:
         self._idle = idle
         self._prefetch = keys
         self._backlog_cache = backlog_cache
-        self._digest = digest
+        self.identity = identity
         self._recent = recent
         self._used_recent = False
         self._fetched: dict[str, str | None] = {}
@@ -93,7 +94,7 @@ class Transaction:
             if tracker.kind.conceal is None:
                 return tracker.kind.read(body, self._time, tracker.span)
             view = tracker.kind.read(self._with_backlog(key, body), self._time, tracker.span)
-            view.digest = self._digest
+            view.digest = self.identity.digest
             return view
         except PARSE_ERRORS:
             raise damaged(f"tracker `{tracker.name}`") from None
@@ -102,8 +103,8 @@ class Transaction:
         """Add one event. Raises `ValueError` if the value does not suit the tracker, or the tracker is full."""
         kind = tracker.kind
         key, head, body = self._opened.get(key) or self._open(tracker, key)
-        conceal = kind.conceal
-        accepted = conceal(value, self._digest, tracker.secret_values, self.kinds) if conceal else kind.accept(value)
+        conceal, digest = kind.conceal, self.identity.digest
+        accepted = conceal(value, digest, tracker.secret_values, self.kinds) if conceal else kind.accept(value)
         is_new = not body
         if key in self._adds:
             body = (self._adds[key] or "").partition("|")[2]
@@ -245,9 +246,10 @@ class Transaction:
 
     def _fetch_either_form(self, tracker: Tracker, key: str) -> tuple[str, str | None]:
         """The key or its digest, whichever has a record, and that record. A new secret gets the digest."""
-        if (record := self._fetch(key, concealment.digest_key(key, self._digest))) is not None:
+        if (record := self._fetch(key, concealment.digest_key(key, self.identity.digest))) is not None:
             return key, record
-        hidden = concealment.digest_key(key, self._digest)  # the read may have found a new store, with a new salt
+        # The read may have found a new store, with a new salt.
+        hidden = concealment.digest_key(key, self.identity.digest)
         if (
             (record := self._fetch(hidden)) is not None
             or tracker.secret_keys

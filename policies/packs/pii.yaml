@@ -13,6 +13,16 @@ vars:
   mask_messages: true
   # The tools that may not be given a marker such as `[REDACTED:email]`.
   marker_tools: ["*"]
+  # The kinds that the model sees as `<email_1>`, in the user's message too. They are left out of `mask`.
+  placeholders: []
+  # The arguments in which a placeholder turns back into its value, such as `{send_email: [to, cc]}`.
+  reveal: {}
+  # The values that the user gets back in the answer: `own` (those that they typed), `all` or `none`.
+  answer: own
+placeholders:
+  kinds: ${vars.placeholders}
+  reveal: ${vars.reveal}
+  answer: ${vars.answer}
 rules:
   - id: in-call
     tool: ${vars.tools}
@@ -24,7 +34,8 @@ rules:
     tool: ${vars.marker_tools}
     when: >
       strings(args).exists(s,
-        s.contains("[REDACTED:") && (vars.mask + vars.block).exists(kind, s.contains("[REDACTED:" + kind + "]")))
+        s.contains("[REDACTED:") &&
+        (vars.mask + vars.block + vars.placeholders).exists(kind, s.contains("[REDACTED:" + kind + "]")))
     effect: deny
     reason: this would put a mask in place of a real value; leave the masked text as it is, or out of the call
   - id: in-message

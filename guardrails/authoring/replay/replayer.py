@@ -293,9 +293,9 @@ class Replayer:
 
 @lru_cache(maxsize=4096)
 def _plan_with_sources(plan: Plan, sources: tuple[TrackerSource, ...]) -> Plan:
-    """A copy of `plan` that updates only `sources` and has no shadow rules."""
+    """A copy of `plan` that updates only `sources` and has no shadow rules or placeholders."""
     other = copy(plan)
-    other.sources, other.shadow = sources, None
+    other.sources, other.shadow, other.placeholders = sources, None, None
     return other
 
 

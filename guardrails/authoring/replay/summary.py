@@ -12,6 +12,7 @@ from guardrails.authoring.replay.rewrites import rewrites_alike
 from guardrails.engine.decide.plans import RuleIndex
 from guardrails.errors import GuardrailsError
 from guardrails.events import STRENGTH, Cause, Decision, Effect
+from guardrails.policy.placeholders import RULE_ID
 
 MAX_GROUPS = 1000
 UNKNOWN = "unknown"
@@ -44,6 +45,7 @@ def replay(logs: Sequence[Source], index: RuleIndex, examples: int = 3, progress
     replayer, result, groups = Replayer(index), Replay(), dict[tuple[object, ...], Group]()
     unrecorded = _unrecorded_hooks(logs, index)
     allows = {rule.name for rule in index.policies.rules if rule.effect is Effect.ALLOW}
+    names = index.rules_by_name
     result.unrecorded_hooks = sorted(set().union(*unrecorded.values()))
     for record in records(*logs, progress=progress):
         if record["kind"] != "decision":
@@ -53,6 +55,10 @@ def replay(logs: Sequence[Source], index: RuleIndex, examples: int = 3, progress
         for hook in unrecorded.pop(record["policy"], ()):
             replayer.mark_hook_missing(hook)
         result.decisions += 1
+        if record["rules"] and record["rules"][-1].endswith(f"/{RULE_ID}") and record["rules"][-1] not in names:
+            if record["hook"] == "before_tool":
+                continue  # it held an unknown placeholder, so no rule was judged
+            record = record | {"effect": "allow", "rules": record["rules"][:-1]}  # as the rules had decided
         replayed = replayer(record)
         if replayed is None or (group := _difference(record, replayed, index.policies.digest, allows)) is None:
             continue

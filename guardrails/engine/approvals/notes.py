@@ -1,12 +1,11 @@
 """What a host must remember about a call across a pause, which may end in another process."""
 
-import base64
-import hashlib
 from typing import Any
 
 from guardrails.cel.errors import CelError
 from guardrails.engine.approvals.snapshots import digest, storable
 from guardrails.state import Question, StateError, Transaction
+from guardrails.state.encryption import cipher
 from guardrails.state.format.encoding import canonical, decode, encode
 
 NOTE_SECONDS = 30 * 24 * 3600.0
@@ -35,7 +34,4 @@ def get_note(transaction: Transaction, key: Any, take: bool = False) -> Any:
 
 
 def _cipher(key: Any) -> Any:
-    from cryptography.fernet import Fernet
-
-    secret = hashlib.sha256(f"note key {canonical(storable(key))}".encode()).digest()
-    return Fernet(base64.urlsafe_b64encode(secret))
+    return cipher(f"note key {canonical(storable(key))}".encode())

@@ -64,7 +64,8 @@ class Approvals:
 
     def answer(self, reply: Reply) -> Question:
         """Raises `AnswerError`, `StateError` or `AuditError`."""
-        outcome = self._transact(lambda *context: self._apply(reply._replace(only_answers=True), *context))
+        reply = reply._replace(only_answers=True)
+        outcome = self._transact(lambda *context: self._concealed(self._apply(reply, *context), context[1]))
         if outcome.refusal is not None:
             self._log_refusal(reply, outcome)
             raise outcome.refusal
@@ -77,7 +78,7 @@ class Approvals:
     def decide(self, reply: Reply) -> Decision:
         """Record the reply's answer, if it has one, and resume the call. Nothing is raised."""
         try:
-            outcome = self._transact(lambda *context: self._apply(reply, *context))
+            outcome = self._transact(lambda *context: self._concealed(self._apply(reply, *context), context[1]))
         except Exception as error:
             decision = refuse_for_error(new_decision("before_tool", event_for(None, reply)), error)
             decision.answer, decision.call_id = _as_given(reply), reply.call_id
@@ -113,6 +114,16 @@ class Approvals:
         evaluation = EvalContext()
         evaluation.clock = self._manager.clock
         return evaluation.transact(self._manager, lambda transaction: work(evaluation, transaction))
+
+    def _concealed(self, outcome: _Outcome, transaction: Transaction) -> _Outcome:
+        """A question holds real values, and what is said of its answer goes to the model."""
+        if settings := self._runner.index.placeholders:
+            from guardrails.engine.placeholders import decisions, table
+
+            found = table.Table(settings, transaction, outcome.decision.event)
+            decisions.conceal_response(outcome.decision, found)
+            found.save()
+        return outcome
 
     def _eligibility(self, question: Question, evaluation: EvalContext) -> Eligibility:
         return Eligibility(question, self._runner.index, evaluation)

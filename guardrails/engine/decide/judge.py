@@ -27,12 +27,19 @@ def new_decision(hook: str, event: Event) -> Decision:
 
 
 def judge(
-    plan: Plan, event: Event, evaluation: EvalContext, schema: ToolSchema | None = None, approved: Collection[str] = ()
+    plan: Plan,
+    event: Event,
+    evaluation: EvalContext,
+    schema: ToolSchema | None = None,
+    approved: Collection[str] = (),
+    is_revealed: bool = False,
 ) -> Decision:
     """Decide `event`, and add it to the trackers. Raises `StateError` if state is needed and cannot be had.
 
     `schema` is the tool's, if it is known. `approved` is the `asking` of an earlier decision that a person agreed to.
     """
+    if plan.placeholders is not None and not is_revealed:
+        return _with_placeholders(plan, event, evaluation, schema, approved)
     decision = new_decision(plan.hook, event)
     try:
         if schema is not None or ("args" in event and type(event["args"]) is not dict):
@@ -51,6 +58,21 @@ def judge(
     if plan.sources:
         update_trackers(plan, decision, evaluation, first_time=not approved)
     return decision
+
+
+def _with_placeholders(
+    plan: Plan, event: Event, evaluation: EvalContext, schema: ToolSchema | None, approved: Collection[str]
+) -> Decision:
+    from guardrails.engine.placeholders import decisions, table  # the detectors are slow to import
+
+    assert plan.placeholders
+    assert evaluation.transaction
+    return decisions.judge_with_placeholders(
+        new_decision(plan.hook, event),
+        table.Table(plan.placeholders, evaluation.transaction, event),
+        plan.has_triggers,
+        lambda revealed: judge(plan, revealed, evaluation, schema, approved, is_revealed=True),
+    )
 
 
 def _apply_rules(

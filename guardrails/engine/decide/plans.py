@@ -11,6 +11,7 @@ from guardrails.cel.syntax.nodes import Literal
 from guardrails.engine.tools.schemas import ToolSchema
 from guardrails.events import HOOKS, RESULT_PART, Effect
 from guardrails.policy.loader import PolicySet
+from guardrails.policy.placeholders import Placeholders
 from guardrails.policy.rules import PolicyTracker, Rule, TrackerSource, Trigger
 
 MAX_CACHED_PLANS = 16_384
@@ -47,6 +48,9 @@ class Plan:
     is_shadow_only = False
     """Whether the policies enforce nothing at all, so that even arguments that do not fit are only logged."""
     has_rules = False
+    placeholders: Placeholders | None = None
+    has_triggers = False
+    """As `has_rules`, with placeholders not counted."""
 
 
 class RuleIndex:
@@ -74,8 +78,9 @@ class RuleIndex:
             if name is None
         }
         self._unnamed: dict[tuple[object, ...], Plan] = {}
-        self.hooks = frozenset(hook for hook, _ in self._triggers)
-        """The hooks that have rules or feed trackers."""
+        self.placeholders = policies.placeholders
+        self.hooks = frozenset(hook for hook, _ in self._triggers).union(getattr(self.placeholders, "hooks", ()))
+        """The hooks that have rules, feed trackers or apply placeholders."""
 
     def plan(self, hook: str, tool: str | None = None) -> Plan:
         cached = self.plans[hook]
@@ -111,6 +116,7 @@ class RuleIndex:
         """The same rules, without those that read state, and with no trackers."""
         policies = copy(self.policies)
         policies.rules, policies.sources = [rule for rule in policies.rules if not rule.trackers], []
+        policies.placeholder_settings = ()
         return RuleIndex(policies)
 
     def triggers(self, hook: str, tool: str | None = None) -> list[Trigger]:
@@ -137,7 +143,9 @@ class RuleIndex:
         plan.trackers = list(dict.fromkeys([*read, *(source.tracker for source in sources)]))
         plan.needs_state = any(rule.trackers for rule in enforced) or not all(each.tracker.shadow for each in sources)
         plan.logged = hook == "before_tool" or hook in self.hooks
-        plan.has_rules = bool(triggers)
+        plan.has_rules = plan.has_triggers = bool(triggers)
+        if self.placeholders and (hook in self.placeholders.hooks or (hook == "after_model" and triggers)):
+            plan.placeholders, plan.has_rules, plan.needs_state = self.placeholders, True, True
         plan.is_shadow_only = self.policies.is_shadow_only
         if tool is not None:
             plan.tool = tool

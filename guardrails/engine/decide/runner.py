@@ -59,7 +59,7 @@ class DecisionRunner:
         evaluation.clock = self._clock
         try:
             plan = (self._plans[hook].get(tool) if type(tool) is str else None) or self.plan(hook, tool)
-            if plan.trackers:
+            if plan.trackers or plan.placeholders:
                 decision = self._with_state(plan, event, evaluation, schema or plan.schema)
                 decision._receipt = evaluation.transaction and evaluation.transaction.receipt
             else:
@@ -129,7 +129,8 @@ class DecisionRunner:
             if self._log is not None:
                 now = self._clock() if decision.time is None else decision.time
                 policies = self.index.policies
-                self._log.write(decision, policies.digest, now, self._unlogged_set, wait, policies.revision)
+                hide = self._hide_values if self.index.placeholders else None
+                self._log.write(decision, policies.digest, now, self._unlogged_set, wait, policies.revision, hide)
                 self._unlogged_set = None
         except LogBusyError:
             raise
@@ -142,6 +143,12 @@ class DecisionRunner:
         if question is not None and self._questions.notify is not None:
             self._questions.notify(question)
         return decision
+
+    def _hide_values(self, decision: Decision, fields: dict[str, Any]) -> list[str]:
+        from guardrails.engine.placeholders.decisions import mask_for_log
+
+        assert self.index.placeholders
+        return mask_for_log(self.index.placeholders, decision, fields)
 
     def withdraw(self, allowed: Decision, why: str) -> None:
         """For an event that was allowed, and that certainly did not happen: give back what it spent, and log that."""

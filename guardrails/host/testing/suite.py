@@ -9,7 +9,7 @@ import pytest
 
 from guardrails import Guard
 from guardrails.host.testing.driver import Driver
-from guardrails.host.testing.scenarios import approvals, faults, history, model, state, tools
+from guardrails.host.testing.scenarios import approvals, faults, history, model, placeholders, state, tools
 from guardrails.host.testing.scene import Scene, Stage
 
 
@@ -40,7 +40,7 @@ class ContractSuite:
             scene.guard.close()
 
 
-for _module in (tools, model, history, state, approvals, faults):
+for _module in (tools, model, history, state, placeholders, approvals, faults):
     for _name, _test in vars(_module).items():
         if _name.startswith("test_"):
             setattr(ContractSuite, _name, staticmethod(_test))

@@ -61,7 +61,9 @@ class PolicyBuilder:
             policy.rules.append(self._rule(rule, place))
         self._mark_shadow_trackers()
         if not (
-            self._model.rules or self._model.include or self._model.model_fields_set & {"default", "rules", "state"}
+            self._model.rules
+            or self._model.include
+            or self._model.model_fields_set & {"default", "rules", "state", "placeholders"}
         ):
             self._problems.append(self._root.problem("the policy has no `rules`, `include` or `default`"))
         return policy

@@ -187,7 +187,7 @@ class IncludeResolver:
             variables = dict(file.model.vars)
             for key, value in entry.values.items():
                 try:
-                    variables[key] = _var_value(file, key, _fill_vars(value, document.vars))
+                    variables[key] = _var_value(file, key, fill_vars(value, document.vars))
                 except LookupError as error:
                     self.problems.append(site.at("with", key).key_problem(*error.args))
             used.append(self._use(file, entry.name or file.model.name or file.path.stem, variables, site, chain))
@@ -236,12 +236,12 @@ def var_named(name: str, variables: dict[str, Any]) -> Any:
     return variables[name]
 
 
-def _fill_vars(value: Any, variables: dict[str, Any]) -> Any:
+def fill_vars(value: Any, variables: dict[str, Any]) -> Any:
     """Replace `${vars.x}` in a `with` value by the including file's var. A list inside a list is spliced in."""
     if isinstance(value, dict):
-        return {key: _fill_vars(item, variables) for key, item in value.items()}
+        return {key: fill_vars(item, variables) for key, item in value.items()}
     if isinstance(value, list):
-        filled = [(item, _fill_vars(item, variables)) for item in value]
+        filled = [(item, fill_vars(item, variables)) for item in value]
         return [each for old, new in filled for each in (new if type(old) is str and type(new) is list else [new])]
     if not isinstance(value, str):
         return value

@@ -58,6 +58,13 @@ class TrackerModel(Model):
     start_empty: bool = Field(False, description="It is not a new name for a tracker that has stored values.")
 
 
+class PlaceholdersModel(Model):
+    kinds: OneOrMore[str] = Field(description="The kinds that the model sees only as `<email_1>`, or `${vars.x}`.")
+    reveal: dict[str, OneOrMore[str]] | str = Field({}, description="By tool: the arguments that get the real values.")
+    answer: str = Field("own", description="What the user gets back: `own` (what they typed), `all` or `none`.")
+    ttl: Text = Field("7d", description="How long a session's values are kept after their last use.")
+
+
 class IncludeModel(Model):
     use: str = Field(description="A path from this file, or `pack:NAME`.")
     values: dict[str, Any] = Field({}, alias="with", description="Values for that file's vars.")
@@ -83,4 +90,5 @@ class PolicyModel(Model):
     vars: dict[str, Any] = Field({}, description="Constants, read as `vars.x`.")
     defs: dict[str, ExpressionText] = Field({}, description="Named CEL expressions, read as `defs.x`.")
     state: dict[Name, TrackerModel] = Field({}, description="What the guard remembers, read as `state.x`.")
+    placeholders: PlaceholdersModel = Field(_OMITTED, description="Reversible stand-ins for sensitive values.")
     rules: list[RuleModel] = []

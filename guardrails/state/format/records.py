@@ -9,6 +9,8 @@
 | `k NAME`                | a shared secret, in hexadecimal                |
 | `c ID`                  | JSON: a question without its arguments         |
 | `t SHA256`              | JSON: a token of the service, or a sign-in     |
+| `p SESSION_DIGEST`      | `USER_DIGESTS|TOKEN`, encrypted placeholders   |
+| `n SESSION_DIGEST`      | JSON: the last placeholder number of each kind |
 | `identity`              | `SALT ACCEPTED KEY_CHECK`                      |
 | `clock`                 | `TRUSTED JUMPED`, the times that guide pruning |
 | `q LABEL`               | JSON: an open question                         |
@@ -32,6 +34,7 @@ VALUES, BACKLOGS, SIGNATURES, USAGE, RESETS, SECRETS, QUESTIONS = "v ", "b ", "s
 IDENTITY, CLOCK = "identity", "clock"
 SUMMARIES = "c "
 TOKENS = "t "
+PLACEHOLDERS, PLACEHOLDER_NUMBERS = "p ", "n "
 _VERSION = f"{FORMAT} "
 
 

@@ -1,0 +1,1 @@
+"""Reversible placeholders: the model sees `<email_1>`, and rules, tools and approvers see the value."""
