@@ -15,6 +15,7 @@ PARTS += (
     "wide",
     "scaling",
     "approvals",
+    "placeholders",
     "event_loop",
     "soak",
 )

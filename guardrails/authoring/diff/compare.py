@@ -6,6 +6,7 @@ from collections.abc import Hashable, Iterator, Mapping
 from guardrails.authoring.diff.approvers import easier_approval, is_easier_to_approve
 from guardrails.authoring.diff.findings import Comparison, Finding, Subject
 from guardrails.authoring.diff.fingerprints import Fingerprints
+from guardrails.authoring.diff.placeholders import placeholder_findings
 from guardrails.authoring.diff.questions import Answer, Question
 from guardrails.authoring.diff.schema_keys import uncompared
 from guardrails.authoring.diff.smt.outcomes import Model
@@ -48,6 +49,7 @@ def compare(
                 findings += [] if (finding.verdict, change) in reported else [finding]
                 reported.add((finding.verdict, change))
                 break
+    findings += placeholder_findings(old, new)
     findings += tracker_findings(comparison.old, comparison.new, deadline)
     findings[:] = {(each.verdict, each.subject.name): each for each in findings[::-1]}.values()
     findings.sort(key=lambda each: (each.subject.file, each.subject.line))

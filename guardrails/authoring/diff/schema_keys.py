@@ -11,7 +11,9 @@ from guardrails.policy.source.located import Located
 _TRIGGER = {"hook", "tool", "except_tool", "when"}
 _OUTCOME = {"effect", "approvers", "set", "remove", "mode"}
 UNDERSTOOD = {
-    "PolicyModel": {"version", "name", "renamed_from", "default", "mode", "include", "vars", "defs", "state", "rules"},
+    "PolicyModel": {"version", "name", "renamed_from", "default", "mode", "include", "vars", "defs", "state", "rules"}
+    | {"placeholders"},
+    "PlaceholdersModel": {"kinds", "reveal", "answer", "ttl"},
     "IncludeModel": {"use", "values", "name"},
     # `reason`, and `respond` on a denial, matter only if they quote what is being withheld.
     "RuleModel": {*_TRIGGER, *_OUTCOME, "id", "when_python", "reason", "respond"},
@@ -20,7 +22,7 @@ UNDERSTOOD = {
     "SourceModel": {*_TRIGGER, "value", "outcome"},
 }
 """By the name of the class in `guardrails.policy.source.models`."""
-NOT_COMPARED = {"PolicyModel": {"placeholders"}, "TrackerModel": {"secret"}}
+NOT_COMPARED = {"TrackerModel": {"secret"}}
 """Keys that do not alter how rules decide, so that only a change to the key itself is `unknown`."""
 
 

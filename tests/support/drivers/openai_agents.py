@@ -62,7 +62,9 @@ class OpenAIAgents(Driver):
                 self.answer(given, item)
 
     def answer(self, state, item):
-        (state.approve if self.script.approver(item.name, json.loads(item.arguments)) else state.reject)(item)
+        asked = [each.args for each in self.guard.questions() if each.call_id == item.call_id]
+        args = asked[0] if asked else json.loads(item.arguments)
+        (state.approve if self.script.approver(item.name, args) else state.reject)(item)
 
     def _reply(self, request):
         from agents import Usage

@@ -54,10 +54,11 @@ class PydanticAI(Driver):
             text, answers = None, self.answers(output)
 
     def answers(self, requests):
-        ask = self.script.approver
-        return requests.build_results(
-            approvals={call.tool_call_id: ask(call.tool_name, call.args_as_dict()) for call in requests.approvals}
-        )
+        def ask(call):
+            asked = requests.metadata.get(call.tool_call_id, {})
+            return self.script.approver(call.tool_name, asked.get("args", call.args_as_dict()))
+
+        return requests.build_results(approvals={call.tool_call_id: ask(call) for call in requests.approvals})
 
     def _reply(self, messages, info):
         from support.pydantic_agents import call
