@@ -280,7 +280,7 @@ def test_every_key_and_choice_of_a_policy_is_classified():
                 classes += models_in(field.annotation)
                 found |= choices(field.annotation) if name != "hook" else set()
     assert {each.__name__ for each in classes} == set(schema_keys.UNDERSTOOD)
-    words = "allow deny ask rewrite enforce shadow allowed denied any count sum flag set text"
+    words = "allow deny ask rewrite enforce shadow allowed denied any count sum flag set text phrases"
     assert found == {1, *words.split()}
 
 
