@@ -194,4 +194,4 @@ def test_a_log_that_cannot_be_read_again_is_an_error(load, cli, monkeypatch):
     once = policy_draft.decisions()
     monkeypatch.setattr(policy_draft, "decisions", lambda *_logs, **_: once)
     code, output = cli("learn")
-    assert (code, "not a pipe" in output) == (2, True)
+    assert (code, "shorter when it was read again" in output) == (2, True)

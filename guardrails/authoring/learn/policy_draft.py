@@ -132,7 +132,7 @@ def _drop_broken_limits(tools: dict[str, _ToolProfile], calls: Iterable[LoggedCa
             tool, key = limits[int(rule.rpartition("/")[2])]
             tool.limits.pop(key, None)
     if untried:
-        raise GuardrailsError("the log was shorter when it was read again; learn from a copy in a file, not a pipe")
+        raise GuardrailsError("the log was shorter when it was read again; learn from a copy that does not change")
 
 
 def _tool_and_when(name: str, conditions: list[str]) -> list[str]:
