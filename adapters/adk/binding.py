@@ -10,6 +10,7 @@ from google.adk.tools import AgentTool, BaseTool, FunctionTool
 
 from guardrails import Guard, ToolSchema
 from guardrails.host import (
+    AnswerStream,
     Approver,
     Caller,
     ContextOption,
@@ -45,6 +46,12 @@ class RunNotes:
         """The answer to a message that was refused."""
         self.cleared: set[str] = set()
         """Answers that need no more judging."""
+        self.streams: dict[tuple[str, str | None], AnswerStream] = {}
+        """By agent and branch: the reply that is arriving."""
+        self.pieces: set[str] = set()
+        """Text from those streams, which partial events may show."""
+        self.endings: dict[tuple[str, str | None], str] = {}
+        """What those streams have yet to show of a judged reply."""
         self.models: dict[str, str | None] = {}
         """By agent."""
         self.code: dict[str, ToolCall] = {}

@@ -79,7 +79,7 @@ async def judge_answers(binding: AdkBinding, invocation: InvocationContext, even
     if run.nested or event.author == "user":
         return
     if text and event.partial:
-        event.content = None if binding.holds_output else event.content
+        event.content = None if binding.holds_output and text not in run.pieces else event.content
     elif text and text not in run.cleared and event.is_final_response() and not event.get_function_calls():
         judged, is_substitute = await judge_answer(binding, invocation, text, event.author)
         if is_substitute:

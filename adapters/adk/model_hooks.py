@@ -8,8 +8,9 @@ from google.adk.models import LlmRequest, LlmResponse
 from google.genai import types
 
 from guardrails import GuardrailsError, ToolSchema
-from guardrails.host import NO_USAGE, ToolCall, as_text
+from guardrails.host import NO_USAGE, ModelCall, ToolCall, as_text
 
+from . import streams
 from ._compat import (
     Context,
     InvocationContext,
@@ -132,11 +133,24 @@ async def judge_answer(
 
 async def judge_reply(binding: AdkBinding, context: Context, reply: LlmResponse, supplied: bool = False) -> LlmResponse:
     """`reply` itself, or what is to take its place. One that a callback `supplied` has cost no tokens."""
-    invocation, parts = invocation_of(context), parts_of(reply.content)
-    if reply.partial or not parts:
-        return LlmResponse(partial=True) if reply.partial and binding.holds_output else reply
+    if reply.partial:
+        return await streams.masked_part(binding, context, reply) if binding.holds_output else reply
+    if not parts_of(reply.content):
+        return reply
+    invocation = invocation_of(context)
+    call = await binding.model_call(invocation, context)
+    call.stream = streams.take(binding, invocation)
+    judged = await _judge_whole(binding, invocation, call, reply, supplied)
+    streams.end(binding, invocation, call.stream, text_of(judged.content))
+    return judged
+
+
+async def _judge_whole(
+    binding: AdkBinding, invocation: InvocationContext, call: ModelCall, reply: LlmResponse, supplied: bool
+) -> LlmResponse:
+    parts = parts_of(reply.content)
     calls = [{"name": each.name, "args": each.args or {}} for part in parts if (each := part.function_call)]
-    run, call, original = binding.run(invocation), await binding.model_call(invocation, context), text_of(reply.content)
+    run, original = binding.run(invocation), text_of(reply.content)
     call.model, usage = call.model or reply.model_version, NO_USAGE if supplied else usage_of(reply.usage_metadata)
     decision = await call.after_model(original, calls, usage, is_answer=not (calls or run.nested))
     if decision.response is not None:
@@ -144,9 +158,9 @@ async def judge_reply(binding: AdkBinding, context: Context, reply: LlmResponse,
     text = decision.text
     if decision.hook == "after_agent":
         run.cleared.add(text)
-    # The client also gets the text beside a tool call, and thoughts. They are dropped if the rules would stop them.
-    if calls and text and not run.nested and binding.enforces("after_agent") and not await call.may_show(text):
-        text = ""
+    # The client also gets the text beside a tool call, and thoughts. They are withheld if the rules would stop them.
+    if calls and not run.nested:
+        text = await call.beside_calls(text)
     thoughts = [part.text or "" for part in parts if part.thought]
     if thoughts and binding.holds_output and not await call.may_show("".join(thoughts), usage):
         # A provider needs the signed thoughts behind a tool call back as they were.

@@ -14,7 +14,7 @@ from guardrails import Guard
 from guardrails.host import Approver, ContextOption
 
 from ..callback_parameters import CALLBACK_PARAMETERS
-from . import events, history, hook_order, model_hooks, tool_hooks, user_input
+from . import events, history, hook_order, model_hooks, streams, tool_hooks, user_input
 from ._compat import Context, InvocationContext, check_adk, invocation_of, watch_queue
 from .binding import AdkBinding, agent_name, is_live
 from .contents import text_content, text_of
@@ -98,6 +98,7 @@ class _GuardHooks(hook_order.FrontPlugin):
             return substitute(binding, invocation, run.refusal)
         binding.register(invocation, request.tools_dict.values())
         run.models[agent_name(invocation)] = request.model
+        streams.take(binding, invocation)  # left by a reply that broke off
         if not binding.has_rules("before_model") or is_live(invocation):
             return None
         check = partial(self._model_step, "before_model", context, model_hooks.judge_request, request)

@@ -89,24 +89,21 @@ class _Steps:
             raise GuardrailsError("a reply must be judged whole: for `stream`, pass `on_text`; leave `background` out")
         if "tools" not in request and self._tools:
             request["tools"] = [self._form.definition(schema) for _, schema, _ in self._tools.values()]
-        is_live, shown = on_text is not None and not self._binding.holds_output, []
-
-        def show(text: str) -> Any:
-            shown.append(text)
-            return on_text and on_text(text)
+        call = ModelCall(self._binding, await self._caller(), str(request.get("model") or ""))
 
         async def send(body: Json) -> Any:
             if on_text is None:
                 return await self._binding.wait(self._api.create(**body))
-            return await self._stream(body, show if is_live else lambda _: None)
+            feed = call.open_stream().feed
+            return await self._stream(body, lambda text: (piece := feed(text)) and on_text(piece))
 
-        call = ModelCall(self._binding, await self._caller(), str(request.get("model") or ""))
         asked = ModelRequest(self._form, call, request)
         reply = await asked.reply(send)
         said = Conversation(self._form, self._form.reply_items(reply)).messages
         self._withdrawn.update(made.id for each in said for made in each.calls if made.name in asked.withdrawn)
-        if on_text is not None and not shown and (text := "".join(each.text for each in said)):
-            await maybe_await(on_text(text))
+        text = "".join(each.text for each in said)
+        if on_text is not None and (rest := call.stream.rest(text) if call.stream else text):
+            await maybe_await(on_text(rest))
         return reply
 
     async def _stream(self, body: Json, on_text: OnText) -> Any:

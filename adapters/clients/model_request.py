@@ -130,10 +130,7 @@ class ModelRequest:
         decision = await self._call.after_model(text, named, form.usage(reply), is_answer=not calls)
         if decision.response is not None:
             return self._substitute(decision.response, reply)
-        new = decision.text
-        # The application may show the text beside calls, which the rules for answers have not judged.
-        if calls and new and self._call.binding.enforces("after_agent") and not await self._call.may_show(new):
-            new = ""
+        new = await self._call.beside_calls(decision.text) if calls else decision.text
         if new == text:
             return reply
         speaking = [at for at, message in enumerate(said.messages) if message.text]

@@ -189,11 +189,11 @@ def with_last_step(handler: Any, wrap: Callable[[Any], Any]) -> Any:
 
 
 @contextmanager
-def hidden_from_streams() -> Iterator[None]:
+def hidden_from_streams(relay: Any = None) -> Iterator[None]:
     """Model calls in this block are hidden from the handlers that feed streams. Tracing still sees them.
 
     LangGraph's `nostream` tag would leave the tokens in `astream_events`. The judged reply is streamed whole, as the
-    node's output.
+    node's output. A `relay` takes the place of those handlers, and is given them as its `handlers`.
     """
     config = var_child_runnable_config.get() or {}
     callbacks = config.get("callbacks")
@@ -201,8 +201,12 @@ def hidden_from_streams() -> Iterator[None]:
         yield
         return
     callbacks = callbacks.copy()
-    for handler in [each for each in callbacks.handlers if isinstance(each, _StreamingCallbackHandler)]:
+    hidden = [each for each in callbacks.handlers if isinstance(each, _StreamingCallbackHandler)]
+    for handler in hidden:
         callbacks.remove_handler(handler)
+    if hidden and relay is not None:
+        relay.handlers = hidden
+        callbacks.add_handler(relay)
     token = var_child_runnable_config.set({**config, "callbacks": callbacks})
     try:
         yield

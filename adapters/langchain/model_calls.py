@@ -21,6 +21,7 @@ from guardrails.host import NO_USAGE, History, ModelCall, as_text
 
 from . import history, messages
 from ._compat import Task, hidden_from_streams, is_control_flow, last_reply, with_last_step
+from .streams import MaskedTokens
 
 WITHDRAWN = "guardrails_withdrawn"
 """In a reply's metadata: the tools that it calls although a rule removed them from the available tools."""
@@ -39,14 +40,20 @@ class GuardedModelCall:
         """Earlier messages as they must stay in the history."""
         self._withdrawn: set[str] = set()
         self._substitute_id: str | None = None
+        self._tokens: MaskedTokens | None = None
 
     async def run(self, request: ModelRequest[Any], handler: Handler) -> Response | ExtendedModelResponse[Any]:
+        judged = None
         try:
             response = await self._respond(request, handler)
+            judged = last_reply(response.result)
         except Exception:
             if self._edited:  # other middleware may recover, and the run then goes on without our command
                 self._task.write(self._edited)
             raise
+        finally:
+            if self._tokens is not None:
+                await self._tokens.end(judged)
         if self._history.has_rules:
             history.mark(self._history, response.result)
         return ExtendedModelResponse(response, Command(update={"messages": self._edited})) if self._edited else response
@@ -64,8 +71,11 @@ class GuardedModelCall:
             handler = with_last_step(
                 handler, lambda send: self._binding.as_callback(lambda last: self._send(last, send))
             )
+        holds_output = self._binding.holds_output
+        if holds_output and not self._call.open_stream(hold=request.response_format is not None).is_held:
+            self._tokens = MaskedTokens(self._call)
         try:
-            with hidden_from_streams() if self._binding.holds_output else nullcontext():
+            with hidden_from_streams(self._tokens) if holds_output else nullcontext():
                 response: Response = await self._binding.wait(handler(request))
         except Exception as error:
             if is_control_flow(error) or (decision := await self._call.failed(error)).response is None:

@@ -17,7 +17,7 @@ class Loop:
     def __init__(self, run: AgentRun) -> None:
         self._run = run
         self._effect = Effect.ALLOW
-        self._streamed = False
+        self._last_turn: ModelTurn | None = None
 
     async def answer(self) -> Answer:
         run, call_step = self._run, self._run.call_step
@@ -33,7 +33,9 @@ class Loop:
             # After a failure, calls that were made are remembered, and a message that led to nothing can be sent again.
             if len(run.messages) > 1:
                 run.conversation.messages.extend(run.messages)
-        if run.streaming and text and not self._streamed:
+        if run.streaming and self._last_turn is not None:
+            self._last_turn.emit_rest(text)
+        elif run.streaming and text:
             run.emit(Text(text))
         answer = Answer(text, self._effect, call_step.session, call_step.logs)
         run.emit(answer)
@@ -61,7 +63,7 @@ class Loop:
             turn = ModelTurn(run)
             response = await turn.take()
             if not response.tool_calls:
-                self._effect, self._streamed = turn.effect, turn.streamed
+                self._effect, self._last_turn = turn.effect, turn
                 return response.text
             run.count_steps(len(response.tool_calls))
             turn.emit_text_with_calls(response.text)

@@ -25,7 +25,6 @@ class ModelTurn:
         """By the model, or by a callback after the model failed: the cases that `after_model_callback` is for."""
         self.offered = set(run.agent.tools)
         self.effect = Effect.ALLOW
-        self.streamed = False
 
     async def take(self) -> ModelResponse:
         run = self._run
@@ -46,10 +45,18 @@ class ModelTurn:
         return response
 
     def emit_text_with_calls(self, text: str) -> None:
-        """`after_agent` rules judge only answers, so where there are any, this text is not shown."""
-        is_unjudged = self._held and self._run.binding.has_rules("after_agent")
-        if text and not self.streamed and not is_unjudged:
-            self._run.emit(Text(text))
+        """`after_agent` rules judge only answers, so where there are any, this text is shown only if it is masked."""
+        if (stream := self._call.stream) is not None and not stream.is_held:
+            self.emit_rest(stream.as_answer(text))
+        elif not (self._held and self._run.binding.has_rules("after_agent")):
+            self._emit(text)
+
+    def emit_rest(self, text: str) -> None:
+        """Text that was streamed untouched is not followed by a callback's change to it."""
+        if (stream := self._call.stream) is None:
+            self._emit(text)
+        elif self._held or not stream.shown:
+            self._emit(stream.rest(text))
 
     async def _respond(self, request: ModelRequest) -> ModelResponse:
         run = self._run
@@ -69,8 +76,10 @@ class ModelTurn:
             [tool for tool in request.tools if tool.name in decision.tools],
         )
         self.offered = {tool.name for tool in request.tools}
+        is_live = run.streaming and not (stream := self._call.open_stream()).is_held
         try:
-            response = await self._model.generate(request, self._on_text if run.streaming and not self._held else None)
+            on_text = (lambda text: self._emit(stream.feed(text))) if is_live else None
+            response = await self._model.generate(request, on_text)
         except Exception as error:
             decision = await self._call.failed(error)
             if decision.response is not None:
@@ -115,9 +124,8 @@ class ModelTurn:
         self.effect = strongest(self.effect, decision.effect)
         return ModelResponse(as_text(decision.response))
 
-    def _on_text(self, text: str) -> None:
+    def _emit(self, text: str) -> None:
         if text:
-            self.streamed = True
             self._run.emit(Text(text))
 
     def _forget_unseen(self, reason: str) -> None:

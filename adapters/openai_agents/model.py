@@ -12,6 +12,7 @@ from guardrails.host import NO_USAGE, GuardBinding, ModelCall
 from . import items
 from ._compat import FAKE_RESPONSES_ID, ModelProxy
 from .binding import Run
+from .streams import MaskedEvents
 
 Output = list[Any]
 
@@ -41,6 +42,7 @@ class GuardedModel(ModelProxy):
         request |= zip(_POSITIONAL, given, strict=False)
         call, output = await self._before(request)
         is_held, held, done, completed = self._binding.holds_output, [], [], None
+        shown = MaskedEvents(call.open_stream(hold=_is_structured(request)))
         if output is None:
             try:
                 async with aclosing(self.wrapped.stream_response(**request)) as events:  # type: ignore[type-var]
@@ -53,6 +55,8 @@ class GuardedModel(ModelProxy):
                             held.append(event)
                         else:
                             yield event
+                        for masked in shown.masked(event) if is_held else ():
+                            yield masked
             except Exception as error:
                 output = await self._failed(call, request, error)
         if output is None and completed is not None:
@@ -61,7 +65,8 @@ class GuardedModel(ModelProxy):
             held = list(_events(output, completed))
         elif completed is None:  # the stream broke off, so its text has not been judged
             held = [event for event in held if "error" in event.type]
-        for event in held:
+        judged = output or ((completed.output or done) if completed else [])
+        for event in shown.ending(held, _said(judged)):
             yield event
 
     async def _before(self, request: dict[str, Any]) -> tuple[ModelCall, Output | None]:
@@ -95,7 +100,7 @@ class GuardedModel(ModelProxy):
         if self._binding.hooks.isdisjoint(("after_model", "after_agent")):
             return None
         messages = [item for item in output if item.type == "message"]
-        text = "".join(_text(part) for item in messages for part in item.content)
+        text = _said(output)
         calls = [
             {"name": item.name, "args": args if isinstance(args := items.arguments(item.arguments), dict) else {}}
             for item in output
@@ -132,6 +137,10 @@ def _name(tool: Any) -> str:
 
 def _text(part: Any) -> str:
     return str(part.refusal if part.type == "refusal" else part.text)
+
+
+def _said(output: Sequence[Any]) -> str:
+    return "".join(_text(part) for item in output if item.type == "message" for part in item.content)
 
 
 def _is_structured(request: dict[str, Any]) -> bool:

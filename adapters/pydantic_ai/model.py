@@ -13,6 +13,7 @@ from pydantic_ai.models.wrapper import WrapperModel
 from guardrails.host import NO_USAGE, AgentRun, ModelCall, as_text
 
 from . import parts
+from .streams import MaskedResponse
 
 
 async def judge_request(run: AgentRun, call: ModelCall, request: ModelRequestContext) -> None:
@@ -83,22 +84,31 @@ class GuardedModel(WrapperModel):
         model_request_parameters: ModelRequestParameters,
         run_context: Any = None,
     ) -> AsyncIterator[Any]:
-        parameters, is_held = model_request_parameters, self._call.binding.holds_output
+        parameters, is_changed = model_request_parameters, self._call.binding.holds_output
+        text = self._call.open_stream(hold=bool(parameters.output_tools or parameters.output_object))
+
+        async def judge(error: Exception | None = None) -> ModelResponse:
+            if error is not None:
+                return await self._failed(error, parameters)
+            return await self._after(stream.get(), parameters, is_streamed=is_changed)
+
         async with AsyncExitStack() as stack:
             try:
                 opening = self.wrapped.request_stream(messages, model_settings, parameters, run_context)
                 stream = await stack.enter_async_context(opening)
-                if is_held:
+                if text.is_held:
                     async for _ in stream:
                         pass
             except Exception as error:
-                response = await self._failed(error, parameters)
+                response = await judge(error)
             else:
-                if not is_held:
-                    yield stream
-                    await self._after(stream.get(), parameters)  # for trackers and shadow rules
+                if not text.is_held:
+                    masked = MaskedResponse(stream, text, judge) if is_changed else None
+                    yield masked or stream
+                    if not (masked and masked.is_judged):  # for the log, trackers and shadow rules
+                        await judge()
                     return
-                response = await self._after(stream.get(), parameters, is_streamed=True)
+                response = await judge()
         yield CompletedStreamedResponse(response, model_request_parameters=parameters, replay_events=True)
 
     async def _failed(self, error: Exception, parameters: ModelRequestParameters) -> ModelResponse:

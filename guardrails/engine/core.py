@@ -1,6 +1,7 @@
 """The part of a guard that decides. The host kit builds on it, and `Guard` adds what applications call."""
 
-from collections.abc import Coroutine
+from collections.abc import AsyncIterable, AsyncIterator, Coroutine, Iterator
+from functools import partial
 from time import perf_counter
 from typing import TYPE_CHECKING, Any, get_args
 
@@ -12,7 +13,8 @@ from guardrails.engine.background import in_thread
 from guardrails.engine.decide.plans import RuleIndex
 from guardrails.engine.decide.runner import DecisionRunner
 from guardrails.engine.decide.verdict import ASK
-from guardrails.engine.hooks import Hooks, Reply
+from guardrails.engine.hooks import Context, Hooks, Reply
+from guardrails.engine.streaming import AnswerStream, Chunks, judged_chunks, judged_chunks_async
 from guardrails.engine.tools.schemas import ToolSchema
 from guardrails.errors import AnswerError, GuardrailsError
 from guardrails.events import Decision, Event
@@ -42,6 +44,14 @@ class GuardCore(Hooks[Decision]):
 
     def _take_reply(self, reply: Reply) -> Decision:
         return Approvals(self._active.runner).decide(reply)
+
+    def stream(self, chunks: Chunks, *, session: Any = None, context: Context = None) -> Iterator[str]:
+        """`after_agent` for an answer that is being generated. The pieces join to the judged text, or its refusal.
+
+        If the rules only mask, text is given as soon as it is certain. Otherwise it comes in one piece at the end.
+        """
+        stream = AnswerStream(self._active, session, context, ["after_agent"])
+        return judged_chunks(chunks, stream, partial(self.after_agent, session=session, context=context))
 
     @property
     def _index(self) -> RuleIndex:
@@ -110,6 +120,13 @@ class AsyncGuard(Hooks[Coroutine[Any, Any, Decision]]):
         if decision.effect is ASK and not decision._is_repeat:
             Approvals(runner).decide(Reply(decision.id, False, why_not=CANCELLED, is_from_host=True))
         runner.withdraw(decision, CANCELLED)
+
+    def stream(
+        self, chunks: AsyncIterable[str | None] | Chunks, *, session: Any = None, context: Context = None
+    ) -> AsyncIterator[str]:
+        """`Guard.stream`, for `async for`."""
+        stream = AnswerStream(self._active, session, context, ["after_agent"])
+        return judged_chunks_async(chunks, stream, partial(self.after_agent, session=session, context=context))
 
     async def answer(self, question: Decision | str, *, approved: bool, by: Any, note: str | None = None) -> Question:
         """`Guard.answer`, to await."""

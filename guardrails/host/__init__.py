@@ -3,6 +3,7 @@
 from guardrails.cel.errors import suggest
 from guardrails.cel.runtime.interop import as_json
 from guardrails.engine.approvals.snapshots import storable
+from guardrails.engine.streaming import AnswerStream
 from guardrails.engine.tools.schemas import ArgumentError
 from guardrails.events import HOOKS, strongest
 from guardrails.extras import require
@@ -46,6 +47,7 @@ __all__ = [
     "TOOL_HOOKS",
     "WITHHELD_ARGUMENT",
     "AgentRun",
+    "AnswerStream",
     "Approver",
     "ArgumentError",
     "CallSignature",

@@ -166,8 +166,7 @@ class AgentRun:
         if decision.response is not None:
             return JudgedReply(decision.response)
         if not is_answer:  # beside calls, providers want reasoning back untouched
-            is_shown = is_streamed and decision.text and call.binding.enforces("after_agent")
-            return JudgedReply(text="" if is_shown and not await call.may_show(decision.text) else decision.text)
+            return JudgedReply(text=await call.beside_calls(decision.text) if is_streamed else decision.text)
         # Reasoning repeats what a rule took out of the answer.
         keeps = decision.text == text and not (is_streamed and reasoning and not await call.may_show(reasoning, usage))
         return JudgedReply(text=decision.text, keeps_reasoning=keeps)

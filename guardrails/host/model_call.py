@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from guardrails.engine.streaming import AnswerStream
 from guardrails.events import Decision, Effect
 from guardrails.host.binding import GuardBinding
 from guardrails.host.caller import Caller, current_scope
@@ -21,6 +22,7 @@ class ModelCall:
         self.binding = binding
         self.caller = caller
         self.model = model
+        self.stream: AnswerStream | None = None
 
     async def before_agent(self, text: str) -> Decision:
         """Judge a new message from the user."""
@@ -35,6 +37,12 @@ class ModelCall:
     async def before_model(self, messages: Sequence[Message], system: str | None, tools: Sequence[str]) -> Decision:
         """Judge a request. `messages` are `{role, text}`; see `origins` for putting rewritten ones back."""
         return await self.binding.decide("before_model", self.caller, messages, system, tools, self.model)
+
+    def open_stream(self, hold: bool = False) -> AnswerStream:
+        """For a reply that is shown as it arrives. Pass `hold` for a structured answer, which a mask may invalidate."""
+        session, context, error = self.caller
+        self.stream = AnswerStream(self.binding.guard._active, session, context, hold=hold or error is not None)
+        return self.stream
 
     async def failed(self, error: BaseException) -> Decision:
         """Judge the model's error. If the decision has no `response`, let the error go on as usual."""
@@ -61,6 +69,12 @@ class ModelCall:
         if decision.response is not None or not decision.changed:
             return (value, False) if decision.response is None else (decision.response, True)
         return (decision.text if isinstance(value, str) else json.loads(decision.text)), False
+
+    async def beside_calls(self, text: str) -> str:
+        """What the user may be shown of the text beside tool calls, which the rules for answers have not judged."""
+        if self.stream is not None and not self.stream.is_held:
+            return self.stream.as_answer(text)
+        return "" if text and self.binding.enforces("after_agent") and not await self.may_show(text) else text
 
     async def may_show(self, text: str, usage: Usage | None = None) -> bool:
         """For text that the user gets and that is not the answer, such as reasoning: would the rules let it through?

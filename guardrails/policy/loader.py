@@ -14,9 +14,10 @@ from guardrails.functions.registry import policy_library
 from guardrails.policy.compile.builder import PolicyBuilder
 from guardrails.policy.lint.tool_names import name_problems, spelling_problems
 from guardrails.policy.lint.type_check import PolicyChecker, unreachable_asks
+from guardrails.policy.masks import OUTPUT_HOOKS, masked_kinds
 from guardrails.policy.placeholders import Placeholders, Setting, read_settings
 from guardrails.policy.problems import PolicyError, Problem, in_order, raise_errors
-from guardrails.policy.rules import Policy
+from guardrails.policy.rules import Policy, Rule
 from guardrails.policy.source.includes import IncludeResolver
 
 if TYPE_CHECKING:
@@ -36,6 +37,7 @@ class PolicySet:
         self.warnings: list[Problem] = []
         self.functions: list[str] = []
         """The names of the application's functions."""
+        self.has_own_kinds = False
         documents = [policy.document for policy in policies]
         content = [(each.name, each.vars, each.shadow, each.file.root.value) for each in documents]
         self.digest = hashlib.sha256(ascii(content).encode()).hexdigest()[:32]
@@ -58,6 +60,12 @@ class PolicySet:
     @cached_property
     def asks(self) -> bool:
         return self.default() is Effect.ASK or any(rule.effect is Effect.ASK for rule in self.rules)
+
+    @cached_property
+    def masks(self) -> dict[Rule, frozenset[str] | None]:
+        """For each rule on the model's output: the kinds that it masks, or `None` if it holds a streamed answer."""
+        rules = [rule for rule in self.rules if any(hook in OUTPUT_HOOKS for hook in rule.hooks)]
+        return {rule: masked_kinds(rule, self.has_own_kinds) for rule in rules}
 
     def default(self, with_shadow: bool = False) -> Effect:
         """The strictest `default`."""
@@ -105,4 +113,5 @@ def load_policies(
     problems += loaded.check(tools or {}, complete=tools is not None) if check else []
     raise_errors(problems)
     loaded.warnings, loaded.functions = in_order(problems), list(functions or ())
+    loaded.has_own_kinds = bool(kinds)
     return loaded

@@ -38,6 +38,8 @@ class StreamSplitter:
     application's own, whose reach is unknown, nothing is released before `finish`.
     """
 
+    ahead: str
+    """The plain words after the last cut. No finding can take them in, so they may be shown early."""
     _recent: str
     _is_line_held: bool
 
@@ -66,7 +68,7 @@ class StreamSplitter:
     def _reset(self) -> None:
         self._earlier: list[str] = []
         self._line: list[str] = []  # the current line, from the last cut
-        self._recent = ""
+        self._recent = self.ahead = ""
         self._is_line_held = self._holds_all = any(isinstance(kind, Kind) for kind in self._kinds)
         self._lines_to_hold = 0
         self._key_bytes_left = 0
@@ -92,6 +94,7 @@ class StreamSplitter:
             return ""
         released = "".join([*self._earlier, line[: offset + cut]])
         self._earlier, self._line = [], [line[offset + cut :]]
+        self.ahead = cuts[-1][1][:-1]
         return released
 
     def _reaches_forward(self, data: bytes) -> bool:

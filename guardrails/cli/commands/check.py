@@ -17,6 +17,7 @@ from guardrails.cli.options import add_application, add_json, application, requi
 from guardrails.events import HOOKS
 from guardrails.policy.loader import PolicySet, load_policies
 from guardrails.policy.problems import PolicyError, Problem, in_order
+from guardrails.policy.rules import Rule
 from guardrails.terminal import counted, printable
 
 
@@ -48,6 +49,7 @@ def run(options: argparse.Namespace) -> int:
     passed = loaded is not None and not (options.strict and problems)
     if options.json:
         report = {"ok": passed, "problems": [problem._asdict() for problem in problems], "uncovered_tools": uncovered}
+        report["holds_answers"] = [rule.name for rule in _holding(loaded)] if loaded else []
         rules = [rule.name for rule in loaded.rules] if loaded else []
         print(json.dumps(report | {"rules": rules, "digest": loaded.digest if loaded else None}, indent=2))
     else:
@@ -59,6 +61,10 @@ def _uncovered(loaded: PolicySet, tools: list[str]) -> list[str]:
     rules = [rule for rule in loaded.rules if any(HOOKS[hook].has_tool for hook in rule.hooks)]
     named = {name for rule in rules if rule.tools and not rule.except_tools for name in rule.tools.names}
     return [tool for tool in tools if tool not in named and not any(rule.covers(tool) for rule in rules)]
+
+
+def _holding(loaded: PolicySet) -> list[Rule]:
+    return [rule for rule, kinds in loaded.masks.items() if kinds is None]
 
 
 def _print(loaded: PolicySet | None, problems: list[Problem], uncovered: list[str]) -> None:
@@ -73,5 +79,8 @@ def _print(loaded: PolicySet | None, problems: list[Problem], uncovered: list[st
                 f"no rule covers these tools, so they get the default, {loaded.default()}: {', '.join(uncovered)}"
             )
         )
+    for is_shadow, when in (False, "are held"), (True, "will be held, once out of shadow mode,"):
+        if names := [rule.name for rule in _holding(loaded) if rule.shadow is is_shadow]:
+            print(printable(f"streamed answers {when} until they are whole, by: {', '.join(names)}"))
     summary = f"ok: {counted(len(loaded.rules), 'rule')} in {counted(len(loaded.files), 'file')}"
     print(f"{summary}, {counted(len(problems), 'warning')}" if problems else summary)

@@ -209,3 +209,26 @@ def test_streaming_is_untouched_where_no_rule_can_change_the_output(stage: Stage
     reply = stage(policy, "it is swordfish").send(stream=True)
     assert list(reply.streamed) == Turn("it is swordfish").chunks
     assert reply.answer == "it is swordfish"
+
+
+_PROSE = "We have looked at the order and it will be sent out to you in the morning. "
+_REDACT = "rules: [{{id: mail, hook: {}, effect: rewrite, set: {{text: 'redact(text)'}}}}]"
+
+
+@needs("streaming")
+@OUTPUT_HOOKS
+@pytest.mark.parametrize("address", ["ann@example.com", "us"], ids=["finding", "clean"])
+def test_rules_that_only_mask_let_the_answer_stream(stage: Stage, hook: str, address: str) -> None:
+    text = f"{_PROSE}Write to {address} if that is too late. {_PROSE}Or ask {address}"
+    scene = stage(_REDACT.format(hook), text)
+    reply = scene.send(stream=True)
+    assert reply.answer == "".join(reply.streamed) == text.replace("ann@example.com", "[REDACTED:email]")
+    assert len(reply.streamed) > 10
+    assert [record["hook"] for record in scene.records] == [hook]
+
+
+@needs("streaming")
+@OUTPUT_HOOKS
+def test_streamed_text_beside_calls_is_masked(stage: Stage, hook: str) -> None:
+    scene = stage(_REDACT.format(hook), Turn(f"{_PROSE}I will tell ann@example.com", (REFUND,)), "")
+    assert "".join(scene.send(stream=True).streamed) == f"{_PROSE}I will tell [REDACTED:email]"

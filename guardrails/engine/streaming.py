@@ -1,0 +1,139 @@
+"""Showing an answer while it is generated. Pieces are only masked; the decision is made, and logged, on the whole."""
+
+import json
+from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, Iterable, Iterator
+from typing import Any
+
+from guardrails.cel.errors import Failure
+from guardrails.engine.active_policies import ActivePolicies
+from guardrails.engine.decide.rewrites import rewrite
+from guardrails.engine.decide.verdict import Matches
+from guardrails.engine.hooks import Context
+from guardrails.errors import GuardrailsError
+from guardrails.events import Decision
+from guardrails.policy.eval_context import EvalContext
+from guardrails.policy.masks import OUTPUT_HOOKS
+from guardrails.policy.rules import Rule
+
+Chunks = Iterable[str | None]
+
+
+class AnswerStream:
+    """One reply: show what `feed` gives for each chunk, have the whole reply judged, and then show `rest`."""
+
+    def __init__(
+        self,
+        active: ActivePolicies,
+        session: Any,
+        context: Context,
+        hooks: Iterable[str] = OUTPUT_HOOKS,
+        hold: bool = False,
+    ) -> None:
+        self._active, self._runner = active, active.runner
+        self._event = {"session": session, "context": {} if context is None else context}
+        index = self._runner.index
+        self._rules = {hook: index.plan(hook).rewrites for hook in hooks}
+        enforced = [each for hook in hooks for each in index.triggers(hook) if type(each) is Rule and not each.shadow]
+        masks = [index.policies.masks[rule] for rule in enforced]
+        self.is_held = None in masks or (hold and bool(masks))
+        """Whether `feed` gives nothing."""
+        self._splitter = None
+        if not self.is_held and (kinds := {kind for each in masks for kind in each or ()}):
+            from guardrails.sensitive import StreamSplitter
+
+            self._splitter = StreamSplitter(kinds)
+        self._shown: list[str] = []
+        self._ahead = ""
+        """The words after the last cut, which have been shown already."""
+
+    @property
+    def shown(self) -> str:
+        return "".join(self._shown)
+
+    def feed(self, chunk: str) -> str:
+        """The text that can be shown now, which is often empty."""
+        if self.is_held or self._active.runner is not self._runner:  # after a reload, other rules will judge it
+            return ""
+        if self._splitter is not None:
+            if not (piece := self._splitter.feed(chunk)):
+                return ""
+            masked = self._masked(piece, self._rules)
+            if masked is None or not (masked := masked + self._splitter.ahead).startswith(self._ahead):
+                self.is_held = True
+                return ""
+            chunk, self._ahead = masked[len(self._ahead) :], self._splitter.ahead
+        self._shown.append(chunk)
+        return chunk
+
+    def rest(self, judged: str) -> str:
+        """What is left to show of the judged text. A refusal that comes after some text follows it as a paragraph."""
+        shown = self.shown
+        return judged[len(shown) :] if judged.startswith(shown) else judged and f"\n\n{judged}"
+
+    def as_answer(self, text: str) -> str:
+        """Text that turned out to stand beside tool calls, masked like the part of it that was shown."""
+        masked = self._masked(text, ["after_agent"])
+        return self.shown if masked is None or self._active.runner is not self._runner else masked
+
+    def _masked(self, text: str, hooks: Iterable[str]) -> str | None:
+        """`None` if a rule failed. The decision on the whole text will then say why."""
+        event, evaluation = self._event | {"text": text}, EvalContext()
+        evaluation.clock = self._runner.manager.clock
+        matches: Matches = {}
+        try:
+            for hook in hooks:
+                event, _ = rewrite(self._rules[hook], event, evaluation, matches)
+                if Failure in map(type, matches.values()):
+                    return None
+        except Exception:
+            return None
+        return str(event["text"])
+
+
+def judged_chunks(chunks: Chunks, stream: AnswerStream, judge: Callable[[str], Decision]) -> Iterator[str]:
+    received: list[str] = []
+    try:
+        for chunk in chunks:
+            if piece := _take(chunk, received, stream):
+                yield piece
+    except BaseException:
+        if stream.shown:  # what the user has seen is logged even if the answer breaks off
+            judge("".join(received))
+        raise
+    if rest := stream.rest(_answer(judge("".join(received)))):
+        yield rest
+
+
+async def judged_chunks_async(
+    chunks: AsyncIterable[str | None] | Chunks, stream: AnswerStream, judge: Callable[[str], Awaitable[Decision]]
+) -> AsyncIterator[str]:
+    received: list[str] = []
+    try:
+        async for chunk in chunks if isinstance(chunks, AsyncIterable) else _as_async(chunks):
+            if piece := _take(chunk, received, stream):
+                yield piece
+    except BaseException:
+        if stream.shown:
+            await judge("".join(received))
+        raise
+    if rest := stream.rest(_answer(await judge("".join(received)))):
+        yield rest
+
+
+async def _as_async(chunks: Chunks) -> AsyncIterator[str | None]:
+    for chunk in chunks:
+        yield chunk
+
+
+def _take(chunk: object, received: list[str], stream: AnswerStream) -> str:
+    if chunk is None:  # as in a provider's event that has no text
+        return ""
+    if not isinstance(chunk, str):
+        raise GuardrailsError(f"`stream` takes chunks of text, not `{type(chunk).__name__}`")
+    received.append(chunk)
+    return stream.feed(chunk)
+
+
+def _answer(decision: Decision) -> str:
+    text = decision.text
+    return text if isinstance(text, str) else json.dumps(text, ensure_ascii=False, default=str)
