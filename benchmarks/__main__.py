@@ -19,6 +19,6 @@ PARTS += (
     "event_loop",
     "soak",
 )
-PARTS += ("openai_agents", "pydantic_ai")
+PARTS += ("openai_agents", "pydantic_ai", "streaming")
 
 sys.exit(max(subprocess.run([sys.executable, "-m", f"benchmarks.{part}"], cwd=ROOT).returncode for part in PARTS))

@@ -3,11 +3,9 @@
 import os
 import random
 import shutil
-import statistics
 import subprocess
 import sys
 import tempfile
-import time
 import uuid
 from collections import Counter
 from contextlib import suppress
@@ -21,7 +19,7 @@ from benchmarks.wide import prose
 from guardrails import GuardrailsError
 from guardrails.sensitive import redact, spans, suspect
 from guardrails.sensitive.presidio import presidio_kinds
-from tests.sensitive.shared_scores import held_back, is_held_out, personal_scores, read, token_scores
+from tests.sensitive.shared_scores import is_held_out, personal_scores, read, token_scores
 from tests.sensitive.worst_case import PIECES, worst_case_text
 
 MEGABYTE = 1_000_000
@@ -104,16 +102,6 @@ def source_code(folders=()):
         rows.append((root.name, *(f"{figure:.2f}" for figure in figures)))
     header = ("Packages", "MB", "Secret, outside tests (target 1)", "Secret", "Email", "Other")
     table("Lines masked in each MB of source", header, rows)
-
-
-def streaming():
-    paragraphs = (value for _, value in benign_scalars() if isinstance(value, str) and value.count(" ") > 20)
-    text, rows = "\n\n".join(paragraphs), []
-    for size in (20_000, 200_000):
-        sample, start = (text * (size // len(text) + 1))[:size], time.process_time()
-        held = statistics.median(held_back(sample))
-        rows.append((f"{size:,}", held, duration(time.process_time() - start)))
-    table("Streaming AgentDojo's mail and pages", ("Characters", "Median held back (target 64)", "Time"), rows)
 
 
 def dense():
@@ -229,5 +217,5 @@ if __name__ == "__main__":
         source_code(sys.argv[1:])
         sys.exit()
     with unseen_text():
-        for part in (tokens, personal_data, source_code, throughput, dense, streaming, screen, first_use, scaling):
+        for part in (tokens, personal_data, source_code, throughput, dense, screen, first_use, scaling):
             part()

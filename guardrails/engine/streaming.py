@@ -35,7 +35,7 @@ class AnswerStream:
         self._rules = {hook: index.plan(hook).rewrites for hook in hooks}
         enforced = [each for hook in hooks for each in index.triggers(hook) if type(each) is Rule and not each.shadow]
         masks = [index.policies.masks[rule] for rule in enforced]
-        self.is_held = None in masks or (hold and bool(masks))
+        self.is_held = None in masks or (hold and bool(masks)) or bool(getattr(index, "placeholders", None))
         """Whether `feed` gives nothing."""
         self._splitter = None
         if not self.is_held and (kinds := {kind for each in masks for kind in each or ()}):

@@ -4,7 +4,7 @@ import gzip
 import json
 import zlib
 
-from guardrails.sensitive import KINDS, StreamSplitter, spans
+from guardrails.sensitive import KINDS, spans
 
 LABELS = {"card": "CREDIT_CARD", "phone": "PHONE_NUMBER", "email": "EMAIL_ADDRESS", "iban": "IBAN_CODE"}
 LABELS |= {"ssn": "US_SSN", "ip": "IP_ADDRESS"}
@@ -47,11 +47,3 @@ def personal_scores(lines, labels=LABELS, kinds=(*KINDS, "ip")):
             scores[kind][2] += sum(not any(a < end and start < b for a, b in wanted) for start, end in found)
             scores[kind][3] += len(found)
     return scores
-
-
-def held_back(text, chunk=4):
-    """How many characters are held back after each chunk of a stream."""
-    splitter, released = StreamSplitter(), 0
-    for start in range(0, len(text), chunk):
-        released += len(splitter.feed(text[start : start + chunk]))
-        yield min(start + chunk, len(text)) - released

@@ -1,12 +1,9 @@
 """Released pieces redact to the same text as the whole, however the text arrives."""
 
 import random
-import statistics
-from pydoc_data.topics import topics
 
 import pytest
 from sensitive import labelled
-from sensitive.shared_scores import held_back
 from sensitive.test_sensitive_properties import some_text
 
 from guardrails.sensitive import KINDS, Kind, StreamSplitter, redact
@@ -95,11 +92,6 @@ def test_pieces_redact_to_the_whole(seed):
             assert "".join(redact(piece, kinds) for piece in pieces) == redact(text, kinds), pieces
             cuts += len(pieces) - 1
     assert cuts > 700
-
-
-def test_little_of_ordinary_prose_is_held_back():
-    text = "\n\n".join(" ".join(paragraph.split()) for paragraph in topics["execmodel"].split("\n\n"))
-    assert statistics.median(held_back(text)) < 64
 
 
 def test_everything_is_held_for_a_kind_of_the_application():

@@ -39,6 +39,7 @@ def _responses(turn):
         {"type": "response.output_item.added", "item": message | {"content": []}, **place},
         {"type": "response.content_part.added", "part": part | {"text": ""}, **place},
         *({"type": "response.output_text.delta", "delta": each, **place} for each in turn.chunks),
+        {"type": "response.output_item.done", "item": message, **place},
         {"type": "response.completed", "response": whole, **place},
     ]
 
