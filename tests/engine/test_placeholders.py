@@ -10,6 +10,7 @@ from guardrails import AuditLog, Guard, PolicyError, StateError
 from guardrails.authoring.diff.compare import compare
 from guardrails.authoring.replay.summary import replay
 from guardrails.authoring.sandbox import Application, load_index
+from guardrails.cli import main
 from guardrails.engine.placeholders import table
 from guardrails.policy.loader import load_policies
 from guardrails.sensitive import Kind
@@ -88,12 +89,12 @@ def test_answers(load, answer, expected):
     assert guard.after_agent("<email_1> <email_2> <email_3>", **S).text == f"{expected} <email_3>"
 
 
-def test_own_values_belong_to_one_user_who_can_be_erased(load):
+def test_own_values_belong_to_one_user_who_can_be_erased(load, tmp_path):
     guard, ann, bob = load(), {"user": {"id": "ann"}}, {"user": {"id": "bob"}}
     guard.before_agent(ANN, context=ann, **S)
     guard.before_agent(BOB, context=bob, session="other")
     assert guard.after_agent("<email_1>", context={"user": "eve"}, **S).text == "<email_1>"
-    assert table.erase_tables(guard._manager, "ann") == 1
+    assert main(["erase", "--user", "ann", "--state", str(tmp_path / "state.db")]) == 0
     assert sent(guard) is None
     assert guard.after_agent("<email_1>", context=bob, session="other").text == BOB
 

@@ -102,6 +102,19 @@ def test_everything_of_one_person_goes_and_nothing_else(load, erase, shared_loca
     assert erase("--state", shared_location)["code"] == 1
 
 
+def test_placeholders(load, erase, shared_location, monkeypatch):
+    monkeypatch.setenv("GUARDRAILS_STATE_KEY", "x7Qp2Lm9Zr4Tw8Ke" * 2)
+    guard = load("placeholders: {kinds: [email], answer: all}", state=shared_location)
+    users = {"one": {"user": {"id": ANN}}, f"{ANN}/two": {}, "bobs": {"user": "bob"}, "unknown": {}}
+    for session, context in users.items():
+        assert guard.before_agent("to@example.org", session=session, context=context).text == "<email_1>"
+    result = erase("--state", shared_location)
+    assert (result["placeholder_tables"], result["left"]) == (2, ["the placeholders of 1 session of unknown users"])
+    texts = [guard.after_agent("<email_1>", session=session).text for session in users]
+    assert result["logs"][0]["records"] == 2
+    assert texts == ["<email_1>"] * 2 + ["to@example.org"] * 2
+
+
 def test_the_database_file_keeps_no_old_pages(load, erase, home):
     guard = load(POLICY)
     pay(guard, ANN), pay(guard, ANN, 500)

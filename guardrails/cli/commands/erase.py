@@ -121,11 +121,13 @@ def _secrets(logs: list[Path], manager: StateManager | None) -> list[bytes]:
 def _result(state: StateErasure | None, logs: list[LogErasure], left: list[str]) -> dict[str, Any]:
     names = [name for name, _ in state.keys] if state else []
     questions, answers = (len(state.questions), len(state.answers)) if state else (0, 0)
+    tables = len(state.placeholder_tables) if state else 0
     return {
-        "found": bool(names or questions or answers or any(log.edits for log in logs)),
+        "found": bool(names or tables or questions or answers or any(log.edits for log in logs)),
         "trackers": {name: names.count(name) for name in sorted(set(names))},
         "questions": questions,
         "answers": answers,
+        "placeholder_tables": tables,
         "logs": [{"log": str(log.log), "records": len(log.edits), "head": log.head and str(log.head)} for log in logs],
         "left": [*left, *(state.left if state else ()), *(each for log in logs for each in log.left)],
         "never_reached": NEVER_REACHED,
@@ -135,6 +137,8 @@ def _result(state: StateErasure | None, logs: list[LogErasure], left: list[str])
 def _lines(result: dict[str, Any]) -> list[str]:
     done = [f"{counted(count, 'key')} of `{name}`" for name, count in result["trackers"].items()]
     done += [counted(result[f"{noun}s"], noun) for noun in ("question", "answer") if result[f"{noun}s"]]
+    if tables := result["placeholder_tables"]:
+        done.append(f"the placeholders of {counted(tables, 'session')}")
     logs = [log for log in result["logs"] if log["records"]]
     done += [f"the personal fields of {counted(log['records'], 'record')} in `{log['log']}`" for log in logs]
     sections = {

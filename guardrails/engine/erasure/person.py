@@ -8,6 +8,7 @@ from urllib.parse import unquote
 from guardrails.audit.masking.pseudonyms import tag
 
 _TAG = re.compile(r"#[0-9a-f]{12}\Z")
+_MARKER = re.compile(r"\[REDACTED:\w+\]")
 
 
 class Person:
@@ -36,6 +37,12 @@ class Person:
                 links.add(("session", _form(session)))
             if question is not None and links is self._own:
                 links.add(("question", question))
+        elif isinstance(session, str):
+            # If their id is an address, the log has masked it. The pseudonym shows whether it was theirs.
+            guesses = [each.join(_MARKER.split(_TAG.sub("", session))) for each in self.ids]
+            for real in guesses if has_pseudonym(session) else [session]:
+                if self._is_in_name(real) and _form(session) in self._forms(real):
+                    self._own.update({("session", real), ("session", _form(session))})
 
     def has_event(self, context: Any, session: Any, question: Any) -> bool:
         if names := names_in(context):
@@ -49,10 +56,7 @@ class Person:
         return value is not None and self.has_used(kind, value) and not self._is_among(self._others, kind, value)
 
     def has_used(self, kind: str, value: Any) -> bool:
-        # Hosts name a session `USER/CONVERSATION` or `APP/USER/CONVERSATION`.
-        parts = value.split("/") if kind == "session" and isinstance(value, str) else []
-        is_in_name = 0 < len(parts) <= 3 and unquote(parts[len(parts) // 3]) in self.ids
-        return is_in_name or self._is_among(self._own, kind, value)
+        return (kind == "session" and self._is_in_name(value)) or self._is_among(self._own, kind, value)
 
     def is_known(self, session: Any) -> bool:
         """Whether anything says whose a session is."""
@@ -60,7 +64,12 @@ class Person:
 
     def values(self, kind: str) -> list[str]:
         found = [value for each, value in self._own if each == kind] + self.ids
-        return found if kind == "question" else [value for value in found if self.has(kind, value)]
+        return [value for value in found if self.has(kind, value)]
+
+    def _is_in_name(self, session: Any) -> bool:
+        """Hosts name a session `USER/CONVERSATION` or `APP/USER/CONVERSATION`."""
+        parts = session.split("/") if isinstance(session, str) else []
+        return 0 < len(parts) <= 3 and unquote(parts[len(parts) // 3]) in self.ids
 
     def _is_among(self, links: set[tuple[str, str]], kind: str, value: Any) -> bool:
         return any((kind, form) in links for form in self._forms(value))

@@ -1,4 +1,4 @@
-"""Erasing a person's tracker keys and questions. What other people share is never touched."""
+"""Erasing a person's tracker keys, questions and placeholders. What other people share is never touched."""
 
 import re
 import sqlite3
@@ -9,6 +9,7 @@ from typing import Any
 
 from guardrails.engine.approvals import notes
 from guardrails.engine.erasure.person import Person
+from guardrails.engine.placeholders.table import table_keys
 from guardrails.state import Question, StateManager, bulk
 from guardrails.state.format import records
 from guardrails.state.question import from_record, to_record
@@ -31,6 +32,7 @@ class StateErasure:
         self.keys: list[tuple[str, Any]] = []
         self.questions: set[str] = set()
         self.answers: list[str] = []
+        self.placeholder_tables: list[str] = []
         self.left: list[str] = []
         self._records: list[str] = []
         stored = self._store.scan(records.QUESTIONS) | self._store.scan(records.SUMMARIES)
@@ -41,6 +43,9 @@ class StateErasure:
     def plan(self) -> None:
         """Call this once the person has been learned from every source."""
         self._plan_questions()
+        self.placeholder_tables, unowned = table_keys(self._manager, *map(self._person.values, ("user", "session")))
+        if unowned:
+            self.left.append(f"the placeholders of {counted(unowned, 'session')} of unknown users")
         for key, record in self._store.scan(records.SIGNATURES).items():
             name = key.removeprefix(records.SIGNATURES)
             self._plan_tracker(name, signatures.parse(record, name))
@@ -50,6 +55,7 @@ class StateErasure:
         now = self._manager.clock()
         for name, key in self.keys:
             self._manager.reset(name, key)
+        bulk.delete(self._store, self.placeholder_tables, now)
         bulk.rewrite(self._store, self.answers, self._without_answers, now)
         bulk.delete(self._store, self._records, now)
 

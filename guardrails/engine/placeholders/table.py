@@ -1,14 +1,14 @@
 """One session's placeholders and their values, and how they are stored."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from guardrails.cel.runtime.interop import plain
 from guardrails.errors import GuardrailsError
 from guardrails.events import Event
 from guardrails.policy.placeholders import Placeholders
-from guardrails.state import StateError, StateManager, Transaction, bulk, fingerprint
+from guardrails.state import StateError, StateManager, Transaction, fingerprint
 from guardrails.state.encryption import KEY_VARIABLE, cipher
 from guardrails.state.format import records
 
@@ -129,15 +129,17 @@ class Table:
         transaction.put(key, records.header(transaction.now + ttl + NUMBERS_SECONDS) + (numbers or "{}"))
 
 
-def table_keys(manager: StateManager, user: Any) -> list[str]:
-    """The store's keys for the tables of every session that `user` took part in. It needs no encryption key."""
-    owner, stored = _owner(manager.identity.digest, str(user)), manager.store.scan(records.PLACEHOLDERS)
-    return [key for key, record in stored.items() if owner in record[records.HEADER_SIZE :].partition("|")[0].split()]
+def table_keys(manager: StateManager, users: Iterable[str], sessions: Iterable[str]) -> tuple[list[str], int]:
+    """The store's keys for the tables of `sessions`, and of every session that one of `users` took part in.
 
-
-def erase_tables(manager: StateManager, user: Any) -> int:
-    """Gives the number of tables that were deleted."""
-    return bulk.delete(manager.store, table_keys(manager, user), manager.clock())
+    Also gives the number of other tables that name no user. It needs no encryption key.
+    """
+    digest, stored = manager.identity.digest, manager.store.scan(records.PLACEHOLDERS)
+    wanted = {_owner(digest, user) for user in users}
+    named = {records.PLACEHOLDERS + digest(records.label(session)) for session in sessions}
+    owners = {key: record[records.HEADER_SIZE :].partition("|")[0].split() for key, record in stored.items()}
+    found = [key for key in stored if key in named or not wanted.isdisjoint(owners[key])]
+    return found, sum(not owners[key] for key in stored.keys() - named)
 
 
 def _owner(digest: Callable[[str], str], user: str) -> str:
