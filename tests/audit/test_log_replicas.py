@@ -127,6 +127,16 @@ def test_no_damage_to_a_record_passes_for_an_applications_line(run):
         verify(save(NOISE))
 
 
+@pytest.mark.parametrize("args", [{"note": "hashed_fields"}, {"hashed_fields": []}, {"a": 0, "seq": 1, "b": 0}])
+def test_arguments_cannot_make_a_log_file_pass_for_collected_output(args):
+    guard = Guard.load("p.yaml", audit="log.jsonl", state="memory")
+    for _ in range(3):
+        guard.before_tool("look", args)
+    with open("log.jsonl", "a") as log:
+        log.write("a line that is no record\n")
+    assert len(verify("log.jsonl").problems) == 1
+
+
 def test_a_field_that_was_added_later_is_not_believed():
     save(line[:-1] + ',"answer":{"by":"dana"}}' for line in fleet())
     assert not any("answer" in each for each in decisions("all.log"))

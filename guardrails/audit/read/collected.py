@@ -37,9 +37,12 @@ def is_collected(path: Path) -> bool:
         file.seek(0)
         starts = 0
         while data := file.read(BLOCK_BYTES) + file.readline(BLOCK_BYTES):
-            starts += data.count(_FIRST_SEAL)
-            if starts > 1 or _MARK in data:
-                return True
+            # A tool's arguments may hold either text too, so a match only selects the lines to look at.
+            for line in data.splitlines() if _MARK in data or _FIRST_SEAL in data else ():
+                seal = _FIRST_SEAL in line and find_seal(line.rstrip())
+                starts += bool(seal and seal[1] == b"1")
+                if starts > 1 or (_MARK in line and (found := find_record(line)) and found[0]):
+                    return True
     return False
 
 
