@@ -88,20 +88,24 @@ async def _on_prompt(event: Json, binding: GuardBinding, caller: Caller, notes: 
         notes.remove(STOPPED)
         advice = "Use /rewind or /clear to keep it from the model. To go on, send the prompt again."
         return _block(event, f"Not sent, because {why}. {advice}")
-    if is_from_user and (why := _prompt_refusal(await ModelCall(binding, caller).before_agent(own))):
+    if is_from_user and (why := await _prompt_refusal(ModelCall(binding, caller), own)):
         return _block(event, why)
     # The prompt rules judge a scheduled prompt too, and text that only looks like a notification. In a session of its
     # own, it cannot pass for what the user said.
     if is_scheduled or (reports and (is_from_user or not all(report.is_expected for report in reports))):
         delegated = caller._replace(session=caller.session and f"{caller.session}#delegated")
-        if why := _prompt_refusal(await ModelCall(binding, delegated).before_agent(event["prompt"])):
+        if why := await _prompt_refusal(ModelCall(binding, delegated), event["prompt"]):
             return _block(event, why)
     return _pending_reports(event, notes)
 
 
-def _prompt_refusal(decision: Decision) -> str | None:
+async def _prompt_refusal(call: ModelCall, prompt: str) -> str | None:
+    decision = await call.before_agent(prompt)
     if decision.response is not None:
         return as_text(decision.response) or "the prompt was denied"
+    if decision.changed and call.binding.has_placeholders("before_agent"):  # a typed placeholder would reveal nothing
+        advice = "leave out what is replaced here, or put it in a file for the agent to read"
+        return f"A policy keeps values from the model, and a hook cannot change a prompt; {advice}:\n\n{decision.text}"
     if decision.changed:
         return f"{decision.reason}. A hook cannot change a prompt, so send this in its place:\n\n{decision.text}"
     return None

@@ -24,7 +24,7 @@ class RuleQueries:
 
     def enforces(self, hook: str, tool: str | None = None) -> bool:
         """Whether anything but shadow rules would be lost if this hook were skipped."""
-        if self._has_placeholders(hook):
+        if self.has_placeholders(hook):
             return True
         if hook == "before_tool":
             plan = self.guard._index.plan(hook, tool)
@@ -37,7 +37,7 @@ class RuleQueries:
     @property
     def holds_output(self) -> bool:
         """Whether the model's text may be refused or changed, and so must not be streamed before it is judged."""
-        return bool(self._enforced("after_model") or self._enforced("after_agent")) or self._has_placeholders(
+        return bool(self._enforced("after_model") or self._enforced("after_agent")) or self.has_placeholders(
             "after_agent"
         )
 
@@ -58,7 +58,7 @@ class RuleQueries:
 
     def may_change_result(self, tool: str) -> bool:
         """Whether a successful result may no longer fit the tool's output schema."""
-        return self._has_placeholders("after_tool") or any(
+        return self.has_placeholders("after_tool") or any(
             rule.effect is Effect.REWRITE and (rule.respond or hook == "after_tool")
             for hook in TOOL_HOOKS
             for rule in self._enforced(hook, tool)
@@ -89,7 +89,8 @@ class RuleQueries:
     def _triggers(self) -> list[Trigger]:
         return [*self.guard._index.policies.rules, *self.guard._index.policies.sources]
 
-    def _has_placeholders(self, hook: str) -> bool:
+    def has_placeholders(self, hook: str) -> bool:
+        """Whether values and placeholders are swapped at `hook`."""
         return (placeholders := self.guard._index.placeholders) is not None and hook in placeholders.hooks
 
     def _enforced(self, hook: str, tool: str | None = None) -> list[Rule]:

@@ -127,6 +127,7 @@ def test_errors_objects_and_own_kinds(load):
     assert "B-123456" not in repr(guard.after_tool("find", {}, Person("B-123456"), **S).result)
     error = guard.on_tool_error("find", {}, ValueError(f"{ANN} lacks B-123456, see <email_1>"), **S)
     assert error.response == {"status": "error", "reason": "<email_1> lacks <badge_1>, see [email_1]"}
+    assert guard.after_tool("find", {}, b"<email_1>", **S).result == b"[email_1]"
     assert guard.on_tool_error("find", {}, ValueError("down"), **S).response is None
 
 
@@ -177,6 +178,18 @@ def test_the_key_takes_its_kinds_from_the_pii_pack_unless_it_is_in_shadow(load):
 def test_mistakes(load, key, message):
     with pytest.raises(PolicyError, match=message):
         load(f"placeholders: {key}", tools=[{"name": "send", "parameters": {"properties": {"to": {}}}}])
+
+
+def test_policy_tests(tmp_path):
+    (tmp_path / "policy.yaml").write_text(POLICY)
+    (tmp_path / "policy_test.yaml").write_text(f"""tests:
+      - name: round trip
+        steps:
+          - {{hook: before_agent, text: {ANN}, expect: {{effect: rewrite, text: <email_1>, rules: [placeholders]}}}}
+          - {{tool: send, args: {{to: <email_1>}}, expect: {{effect: allow, args: {{to: {ANN}}}}}}}
+    """)
+    command = [sys.executable, "-m", "guardrails.cli", "test", "policy_test.yaml"]
+    assert "1 passed" in subprocess.check_output(command, cwd=tmp_path, text=True)
 
 
 def test_replay_finds_no_change_and_does_not_judge_a_placeholder_as_its_value(load, tmp_path):

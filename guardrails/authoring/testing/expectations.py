@@ -95,6 +95,7 @@ def _full_names(names: list[str], place: Located, policies: PolicySet) -> list[s
     if not names:
         return []
     known = list(dict.fromkeys(trigger.name for trigger in (*policies.rules, *policies.sources)))
+    known += [policies.placeholders.name] if policies.placeholders else []
     full = []
     for name, site in zip(names, place.items(), strict=True):
         found = [each for each in known if name in (each, each.partition("/")[2])]

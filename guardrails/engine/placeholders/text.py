@@ -100,6 +100,10 @@ def map_texts(data: Any, change: Callable[[str], str], paths: list[str] | None =
         items = [map_texts(item, change, paths, at and f"{at}[{index}]") for index, item in enumerate(data)]
         is_same = all(new is old for new, old in zip(items, data, strict=True))
         return data if is_same else tuple(items) if isinstance(data, tuple) else items
+    if isinstance(data, bytes):
+        decoded = data.decode("utf-8", "surrogateescape")
+        changed = map_texts(decoded, change, paths, at)
+        return data if changed is decoded else changed.encode("utf-8", "surrogateescape")
     is_number = type(data) is int and data.bit_length() <= 64
     if not (is_number or isinstance(data, str)):
         return data

@@ -292,3 +292,10 @@ def test_a_question_for_named_approvers_is_not_put_in_the_hosts_prompt(hook, eve
     policy = """rules: [{id: big, effect: ask, approvers: {when: 'approver.role == "manager"'}}]"""
     answer = hook(policy, event("PreToolUse"))
     assert (answer["permissionDecision"], "approval" in answer["permissionDecisionReason"]) == ("deny", True)
+
+
+def test_a_prompt_that_needs_a_placeholder_is_blocked(hook, event):
+    answer = hook("placeholders: {kinds: email}", event("UserPromptSubmit", prompt="mail ann@example.com"))
+    assert answer["decision"] == "block"
+    assert "put it in a file" in answer["reason"]
+    assert "ann@" not in answer["reason"]
