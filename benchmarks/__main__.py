@@ -16,6 +16,7 @@ PARTS += (
     "scaling",
     "approvals",
     "placeholders",
+    "console",
     "event_loop",
     "soak",
 )

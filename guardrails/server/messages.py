@@ -17,6 +17,7 @@ from guardrails.server.tokens import Identity
 
 if TYPE_CHECKING:
     from guardrails.server.access import Access
+    from guardrails.server.audit import IndexProcess
 
 MAX_BODY_BYTES = 16 * 1024 * 1024
 MAX_DEPTH = 100
@@ -40,6 +41,8 @@ class Service:
     access: "Access"
     log: Path | None
     """The decision log, if it is a file."""
+    log_index: "IndexProcess | None" = None
+    """Made when an auditor first searches."""
 
 
 class Request(requests.Request):

@@ -3,7 +3,7 @@
 from typing import Any
 
 from guardrails.events import HOOKS
-from guardrails.server import console, hooks, questions
+from guardrails.server import audit, console, hooks, questions
 from guardrails.server.messages import Request, Route
 from guardrails.server.openapi import DECISION, QUESTION, describe, hook_body
 
@@ -36,6 +36,7 @@ ROUTES = [
     Route("GET", "/v1/session", PERSON, console.signed_in),
     Route("POST", "/v1/session", PERSON, console.sign_in),
     Route("DELETE", "/v1/session", PERSON, console.sign_out),
+    *audit.ROUTES,
     Route("GET", "/healthz", NOTHING, health),
     Route("GET", "/openapi.json", NOTHING, description),
 ]

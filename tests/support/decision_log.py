@@ -4,7 +4,7 @@ import json
 import random
 
 from guardrails.audit import AuditLog
-from guardrails.events import Answer, Decision, Effect, RuleFailure
+from guardrails.events import Answer, Cause, Decision, Effect, RuleFailure
 
 NOW = 1_767_258_000.0  # 2026-01-01 09:00 UTC
 POLICY = "5d41402abc4b2a76"
@@ -18,6 +18,8 @@ def decision(args=None, tool="refund", effect="allow", hook="before_tool", varia
         made.event |= {"tool": {"name": tool}, "args": {} if args is None else args}
     made.outcome = made.event | final if final else made.event
     made.changed = tuple(final or ())
+    if fields.get("rules"):
+        made.cause = Cause.RULE_FAILED if fields.get("failures") else Cause.RULE
     vars(made).update(fields)
     return made
 

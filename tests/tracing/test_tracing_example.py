@@ -3,7 +3,7 @@
 import runpy
 from pathlib import Path
 
-from guardrails.audit.render.trace_tree import read_traces
+from guardrails.audit.render.trace_tree import Traces
 from support.tracing import Recorded
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "flight_recorder.py"
@@ -13,7 +13,7 @@ def test_the_example_gives_a_trace_that_the_report_shows_as_a_tree(tmp_path, mon
     monkeypatch.chdir(tmp_path)
     runpy.run_path(str(EXAMPLE), run_name="__main__")
     path, damage = tmp_path / "flight-example" / "traces.jsonl", []
-    (trace,) = read_traces([str(path)], damage.append)["list"]
+    (trace,) = Traces([str(path)], damage.append).read()["list"]
     rows = [(span["depth"], span["kind"], span["title"]) for span in trace["spans"]]
     assert (rows[0], rows[-1], damage) == ((0, "start", "support"), (1, "end", "support"), [])
     assert rows[rows.index((2, "guard", "before_tool: deny support/big-refund")) - 1] == (1, "tool_call", "refund")

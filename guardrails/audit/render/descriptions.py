@@ -19,6 +19,8 @@ _COMMON_KEYS = frozenset(
     (*blank_note("", None, 0), "seq", "key", "hash", "cut", "inexact", "revision", "writer", "hashed_fields", "salt_id")
 )
 _DIFF_DEPTH = 8
+_DIFF_CONTEXT = 30
+_ANSWER_HAD_NO_EFFECT = ("invalid_answer", "store_fault", "log_fault", "internal_error")
 _UNITS = {"text": "characters", "messages": "messages", "system": "characters"}
 
 
@@ -48,6 +50,8 @@ def as_text(value: Any) -> str:
 
 def shown(value: Any) -> str:
     """One line of limited length, with invisible and bidirectional control characters escaped."""
+    if type(value) is str and len(value) <= MAX_SHOWN and value.isprintable():
+        return value
     text = as_text(value)
     return printable(text[:MAX_SHOWN]) + "..." * (len(text) > MAX_SHOWN)
 
@@ -81,14 +85,11 @@ def event_text(record: Record) -> str:
 
 def remarks(record: Record) -> list[str]:
     """Who answered, which rules decided and why, and what shadow rules would have done."""
+    lines = [_answer_text(record)] if record.get("answer") else []
     if record["kind"] != "decision":
-        return []
-    lines = [f"personal fields erased at {record['erased']}"] if "erased" in record else []
-    if answer := record.get("answer"):
-        by = " and ".join(map(as_text, record.get("approvers") or [answer.get("by")])) or "someone unnamed"
-        lines.append(f"{'approved' if answer.get('approved') is True else 'declined'} by {by}")
-        if answer.get("note") and as_text(answer["note"]) not in record["reason"]:
-            lines[-1] += f": {as_text(answer['note'])}"
+        return lines
+    if "erased" in record:
+        lines.insert(0, f"personal fields erased at {record['erased']}")
     if summary := _rules_and_reason(record["rules"], record["reason"]):
         lines.append(summary)
     for failure in record.get("failures", ()):
@@ -105,6 +106,22 @@ def remarks(record: Record) -> list[str]:
     return lines
 
 
+def is_accepted(record: Record) -> bool:
+    """Whether the record holds an answer that counted."""
+    return "answer" in record and record["kind"] != "answer_refused" and record["cause"] not in _ANSWER_HAD_NO_EFFECT
+
+
+def _answer_text(record: Record) -> str:
+    answer = record["answer"]
+    by = " and ".join(map(as_text, record.get("approvers") or [answer.get("by")])) or "someone unnamed"
+    is_approval = answer.get("approved") is True
+    if not is_accepted(record):
+        return f"no effect: {by} tried to {'approve' if is_approval else 'decline'}"
+    note = as_text(answer.get("note"))
+    text = f"{'approved' if is_approval else 'declined'} by {by}" + f": {note}" * (note not in record["reason"])
+    return text + " (more approvals are needed)" * (record.get("status") == "open")
+
+
 def changes(record: Record) -> list[Change]:
     """The changes that rewrites made, one for each value."""
     found: list[Change] = []
@@ -112,7 +129,8 @@ def changes(record: Record) -> list[Change]:
     for name in record.get("changed", ()):
         if name in outcome:
             visible = list(_differences(name, record.get(name), outcome[name], 0))
-            found += visible or [Change(name, "(masked)", "(masked)")]
+            hidden = "masked or cut" if "cut" in record else "masked"
+            found += visible or [Change(name, f"({hidden})", f"(changed in a {hidden} part)")]
         else:
             found.append(Change(name, _size(record, name), _size(record, f"outcome.{name}")))
     return found
@@ -125,7 +143,20 @@ def _differences(path: str, before: Any, after: Any, depth: int) -> Iterator[Cha
         return
     old, new = ("(absent)" if value is _ABSENT else as_json(value) for value in (before, after))
     if old != new:
-        yield Change(path, old, new)
+        yield Change(path, *_around_the_difference(old, new))
+
+
+def _around_the_difference(old: str, new: str) -> list[str]:
+    """Shorten the start and end that two long texts share."""
+    start = _needless_start(old, new)
+    old, new = old[start:], new[start:]
+    end = _needless_start(old[:_DIFF_CONTEXT:-1], new[:_DIFF_CONTEXT:-1])
+    return ["..." * bool(start) + text[: len(text) - end] + "..." * bool(end) for text in (old, new)]
+
+
+def _needless_start(old: str, new: str) -> int:
+    shared = next((at for at, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), min(len(old), len(new)))
+    return shared - _DIFF_CONTEXT if shared > 2 * _DIFF_CONTEXT else 0
 
 
 def _size(record: Record, name: str) -> str:

@@ -1,28 +1,14 @@
-"use strict";
-// Logged text enters the page only as text nodes, through `el`.
+// The decisions, sessions and traces. Which of them is shown, and its filters, come from the page's address.
 
-const $ = (id) => document.getElementById(id);
-const { logs, filters, stats, chain, buckets, rows, traces } = JSON.parse($("data").textContent);
-const EFFECTS = ["allow", "rewrite", "ask", "deny"];
-const PAGE = 50;
-const MAX_COLUMNS = 90;
-const STEPS = { second: 1, minute: 60, hour: 3600, day: 86400 };
+const FILTERS = ["search", "user", "effect", "tool", "rule", "since", "until"];
+const STATE_TONES = { open: "ask", approved: "allow", rejected: "deny", expired: "" };
+const traceOfDecision = new Map();
+let overview;
 
-function el(tag, className, ...children) {
-  const node = document.createElement(tag);
-  node.className = className;
-  for (const child of children.flat()) if (child !== null) node.append(child);
-  return node;
-}
+const here = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
 
-function button(className, action, ...children) {
-  return Object.assign(el("button", className, ...children), { onclick: action });
-}
-
-function fill(tone, side, share) {
-  const node = el("div", `fill ${tone}`);
-  node.style[side] = `${100 * share}%`;
-  return node;
+function notice(id, text) {
+  Object.assign($(id), { textContent: text || "", hidden: !text });
 }
 
 function folded(className, summary, text) {
@@ -31,205 +17,181 @@ function folded(className, summary, text) {
   return node;
 }
 
-const number = (value) => value.toLocaleString("en");
-const some = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
-const clock = (time) => time.slice(0, 19).replace("T", " ");
-const muted = (text) => el("span", "muted", text);
-const badge = (tone, text = tone) => el("span", `badge ${EFFECTS.includes(tone) ? tone : ""}`, text);
-const put = (id, nodes, otherwise) => $(id).replaceChildren(...(nodes.length ? nodes : [muted(otherwise)]));
-
-function showHeader() {
-  const period = stats.first ? [`${clock(stats.first)} to ${clock(stats.last)} UTC`] : [];
-  $("scope").textContent = [logs.join(", "), ...period, ...filters].join(" · ");
-  if (chain.unchecked) {
-    $("chain").append(badge("ask", "Chain not checked"), el("code", "muted", chain.unchecked));
-  } else if (chain.problems.length) {
-    $("chain").append(badge("deny", "Chain does not verify"));
-    $("problems").append(...chain.problems.map((problem) => el("li", "", problem)));
-    $("problems").hidden = false;
-  } else {
-    const label = `Chain intact, ${chain.keyed ? "under the key" : "without a key"}`;
-    $("chain").append(badge("allow", label), el("code", "muted", `head ${chain.head}`));
-  }
-  const total = (effect, label, value) =>
-    button(`card ${effect}`, () => filterBy("effect", effect), muted(label), el("strong", "", number(value)));
-  const labels = { allow: "Allowed", rewrite: "Rewritten", ask: "Asked", deny: "Denied" };
-  $("totals").append(
-    total("", "Decisions", stats.decisions),
-    ...EFFECTS.map((effect) => total(effect, labels[effect], stats.effects[effect])),
-  );
-}
-
-function showChart() {
-  if (!buckets.length) return put("chart", [], "No decisions.");
-  const seconds = (start) => Date.parse(start + "1970-01-01T00:00:00Z".slice(start.length)) / 1000;
-  const [first, last] = [stats.first, stats.last].map((time) => seconds(time.slice(0, buckets[0][0].length)));
-  const finest = { 19: 1, 16: 60, 13: 3600 }[buckets[0][0].length] ?? 86400;
-  const steps = [1, 2, 5, 15, 30, 60, 120, 300, 900, 1800, 3600, 7200, 21600, 43200, 86400];
-  const least = Math.max(finest, (last - first) / MAX_COLUMNS);
-  const step = steps.find((each) => each >= least) ?? Math.ceil(least / 86400) * 86400;
-  const origin = Math.floor(first / step) * step;
-  const indexOf = (time) => Math.floor((time - origin) / step);
-  const columns = Array.from({ length: indexOf(last) + 1 }, () => EFFECTS.map(() => 0));
-  for (const [start, effect, count] of buckets) columns[indexOf(seconds(start))][EFFECTS.indexOf(effect)] += count;
-  const peak = Math.max(...columns.map((counts) => counts.reduce((sum, count) => sum + count)));
-  const label = (index) =>
-    clock(new Date((origin + index * step) * 1000).toISOString()).slice(0, step < 60 ? 19 : step < 86400 ? 16 : 10);
-  $("chart").append(el("span", "peak muted", number(peak)));
-  columns.forEach((counts, index) => {
-    const parts = counts.map((count, at) => (count ? fill(EFFECTS[at], "height", count / peak) : null));
-    const title = [label(index), ...counts.map((count, at) => `${EFFECTS[at]}: ${number(count)}`)].join("\n");
-    $("chart").append(Object.assign(el("div", "column", parts), { title }));
-  });
-  const ticks = new Set([0, 0.25, 0.5, 0.75, 1].map((share) => Math.round(share * (columns.length - 1))));
-  $("axis").append(...[...ticks].map((index) => el("span", "", label(index))));
-  const [unit, length] = Object.entries(STEPS).findLast(([, size]) => step >= size);
-  $("step").textContent = `per ${step === length ? unit : some(step / length, unit)}, UTC`;
-}
-
-function showRanks() {
-  const ranked = (items, filter) =>
-    items.map((item) => {
-      const bar = el("div", "bar", EFFECTS.map((effect) => fill(effect, "width", item[effect] / items[0].total)));
-      return button("rank", () => filterBy(filter, item.name), el("code", "", item.name), muted(number(item.total)), bar);
-    });
-  put("rules", ranked(stats.rules, "rule"), "No rule matched.");
-  put("tools", ranked(stats.tools, "tool"), "No tool was called.");
-  const point = (rule, mark, text = null) =>
-    button("rank", () => filterBy("rule", rule), el("code", "", rule), mark, text && el("p", "muted", text));
-  const unused = stats.never_matched;
-  const points = [
-    ...stats.errors.map((error) => point(error.rule, badge("deny", some(error.total, "error")), error.cause)),
-    ...stats.shadow.map((rule) => point(rule.name, badge("ask", some(rule.total, "shadow hit")))),
-    ...unused.slice(0, PAGE).map((rule) => el("div", "rank", el("code", "", rule), badge("", "never matched"))),
-    ...(unused.length > PAGE ? [muted(`and ${number(unused.length - PAGE)} more that never matched`)] : []),
-  ];
-  put("attention", points, "No evaluation errors, shadow hits or unused rules.");
-}
-
 function describe(row) {
   const change = ([path, before, after]) =>
     el("div", "change", el("code", "", `${path}: `, el("del", "", before), " → ", el("ins", "", after)));
-  const remarks = row.remarks.map((remark) => el("p", "muted", remark));
-  return el("div", "event", folded("", el("code", "", row.event), row.record), remarks, row.changes.map(change));
+  const trace = traceOfDecision.get(row.id);
+  const links = [
+    row.state && link("", { view: "decisions", id: row.id }, "Question and answers"),
+    row.answers && link("", { view: "decisions", id: row.answers }, "Question answered"),
+    trace && link("", { view: "traces", trace }, "Trace"),
+    row.origin && muted(row.origin),
+  ].filter(Boolean);
+  return el("div", "event",
+    folded("", el("code", "", row.event), row.record),
+    row.problem && el("p", "problem", `Not to be trusted: ${row.problem}`),
+    row.remarks.map((remark) => el("p", "muted", remark)),
+    row.changes.map(change),
+    links.length && el("p", "links", links));
 }
 
-function showRows(limit = PAGE) {
-  const [text, effect, tool, rule] = ["search", "effect", "tool", "rule"].map((id) => $(id).value);
-  const needle = text.trim().toLowerCase();
-  const matching = rows.filter(
-    (row) =>
-      (!effect || row.effect === effect) &&
-      (!tool || row.tool === tool) &&
-      (!rule || row.rules.includes(rule)) &&
-      (!needle || (row.searchable ??= `${row.event}\n${row.record}`.toLowerCase()).includes(needle)),
-  );
+const badges = (row) => [badge(row.effect), row.state && el("span", `badge state ${STATE_TONES[row.state]}`, row.state)];
+
+/** Fill a list with the first page of a query, and let a button add more. Resolves to nothing if a newer query began. */
+async function paged(id, more, kind, query, render, offset = 0) {
+  const request = ($(id).request = source[kind]({ ...query, offset, limit: offset ? 4 * PAGE : PAGE }));
+  $(id).setAttribute("aria-busy", true);
+  const result = await request;
+  if ($(id).request !== request) return;
+  $(id).removeAttribute("aria-busy");
+  $(id)[offset ? "append" : "replaceChildren"](...result.items.map(render));
+  const shown = offset + result.items.length;
+  $(more).hidden = shown >= result.total;
+  $(more).onclick = () => paged(id, more, kind, query, render, shown);
+  return result;
+}
+
+async function showDecisions(place) {
+  for (const id of FILTERS) {
+    const [control, value] = [$(id), place[id] ?? ""];
+    if (control.options && ![...control.options].some((option) => option.value === value)) control.add(new Option(value));
+    if (control.value.trim() !== value) control.value = value;
+  }
   const line = (row) => {
-    const session = button("", () => (showTab("sessions"), openSession(row.session)), row.session);
-    const cells = [clock(row.time), badge(row.effect), row.session ? session : null, describe(row)];
-    return el("tr", "", cells.map((cell) => el("td", "", cell)));
+    const user = row.user && link("", { view: "decisions", user: row.user }, row.user);
+    const session = row.effect !== "note" && link("session", { view: "sessions", session: row.session }, row.session);
+    const cells = [clock(row.time), badges(row), user, session, describe(row)];
+    return el("tr", row.problem && "tampered", cells.map((cell) => el("td", "", cell)));
   };
-  $("rows").replaceChildren(...matching.slice(-limit).reverse().map(line));
-  $("matches").textContent = some(matching.length, "decision");
-  Object.assign($("more"), { hidden: matching.length <= limit, onclick: () => showRows(limit + 4 * PAGE) });
+  const result = await paged("rows", "more", "rows", place, line);
+  if (!result) return;
+  const noun = place.id ? "related record" : place.effect === "note" ? "note" : "decision";
+  $("matches").textContent = some(result.total, noun);
+  $("clear").hidden = !place.id && !FILTERS.some((id) => place[id]);
+  const typed = (place.search ?? "") + (place.user ?? "");
+  notice("hint", typed && (!result.total || typed.includes("@")) && source.maskingHint);
 }
 
-function filterBy(id, value) {
-  for (const each of ["search", "effect", "tool", "rule"]) $(each).value = each === id ? value : "";
-  showRows();
-  showTab("decisions");
-  $("explorer").scrollIntoView({ behavior: "smooth" });
+/** A list is one stop for Tab, and arrow keys move inside it. */
+function markCurrent(id, key) {
+  const items = [...$(id).querySelectorAll("a")];
+  const current = items.find((item) => item.key === key) ?? items[0];
+  for (const item of items) Object.assign(item, { tabIndex: item === current ? 0 : -1, ariaCurrent: item.key === key });
+  $(id).onkeydown = (event) => {
+    const next = { ArrowDown: event.target.nextSibling, ArrowUp: event.target.previousSibling }[event.key];
+    if (next) event.preventDefault(), next.focus();
+  };
 }
 
-function setUpFilters() {
-  const names = (group) => stats[group].map((item) => item.name);
-  const choices = {
-    effect: EFFECTS,
-    tool: [...names("tools"), ...rows.map((row) => row.tool)].sort(),
-    rule: [...names("rules"), ...names("shadow"), ...rows.flatMap((row) => row.rules)].sort(),
-  };
-  for (const [id, values] of Object.entries(choices)) {
-    for (const value of new Set(values)) if (value) $(id).append(new Option(value, value));
+const choice = (key, place, ...children) => Object.assign(link("", place, ...children), { key, tabIndex: -1 });
+
+function sessionSummary({ counts, held }) {
+  const steps = counts.reduce((sum, count) => sum + count);
+  const marks = EFFECTS.map((effect, at) => at && counts[at] && badge(effect, `${number(counts[at])} ${effect}`));
+  return [muted(some(steps, "step") + (held < steps ? `, only ${number(held)} in this page` : "")), ...marks];
+}
+
+async function showSessions({ find = "", session }) {
+  if ($("find").value.trim() !== find) $("find").value = find;
+  if ($("session-list").find !== find) {
+    const label = (each) => choice(each.name, { view: "sessions", find, session: each.name }, el("b", "", each.name), sessionSummary(each));
+    if (!(await paged("session-list", "more-sessions", "sessions", { search: find }, label))) return;
+    $("session-list").find = find;
   }
-  for (const id of ["search", "effect", "tool", "rule"]) $(id).oninput = () => showRows();
-}
-
-/** Fill a list of choices; returns a function that opens one by its key. */
-function chooser(id, entries, label, open) {
-  const buttons = new Map();
-  const choose = (key) => {
-    for (const [each, node] of buttons) node.setAttribute("aria-current", each === key);
-    open(key, entries.get(key));
-  };
-  for (const [key, entry] of entries) buttons.set(key, button("", () => choose(key), label(key, entry)));
-  put(id, [...buttons.values()], "None.");
-  if (entries.size) choose(entries.keys().next().value);
-  return choose;
-}
-
-function setUpSessions() {
-  const sessions = new Map(rows.toReversed().map((row) => [row.session, []]));
-  for (const row of rows) sessions.get(row.session).push(row);
-  const name = (session) => session || "(no session)";
-  const label = (session, steps) => {
-    const counts = EFFECTS.slice(1).map((effect) => [effect, steps.filter((row) => row.effect === effect).length]);
-    const marks = counts.filter(([, count]) => count).map(([effect, count]) => badge(effect, `${count} ${effect}`));
-    return [el("b", "", name(session)), muted(some(steps.length, "step")), ...marks];
-  };
+  session ??= $("session-list").firstChild?.key;
+  markCurrent("session-list", session);
   const step = (row) =>
-    el("div", `step ${row.effect}`, badge(row.effect), " ", muted(row.time.slice(0, 23).replace("T", " ")), describe(row));
-  return chooser("session-list", sessions, label, (session, steps) => {
-    const users = [...new Set(steps.map((row) => row.user))].filter(Boolean).slice(0, 5);
-    const title = el("h3", "", name(session), users.length ? muted(` · user ${users.join(", ")}`) : null);
-    $("timeline").replaceChildren(title, ...steps.map(step));
-  });
+    el("div", `step ${row.effect}`, badges(row), " ", muted(`${row.time.slice(0, 23).replace("T", " ")} ${row.user}`), describe(row));
+  const at = location.hash;
+  const [summary] = session ? (await source.sessions({ session, offset: 0, limit: 1 })).items : [];
+  if (location.hash !== at) return;
+  put("session-title", summary ? [el("h3", "", summary.name, " ", sessionSummary(summary))] : [], "No such session.");
+  $("steps").hidden = $("more-steps").hidden = !summary;
+  if (summary) await paged("steps", "more-steps", "rows", { session: summary.name, oldest: 1 }, step);
 }
 
-function setUpTraces() {
-  $("traces-tab").hidden = !traces.events;
+function showTraces(place) {
+  const list = overview.traces?.list ?? [];
+  const label = ({ id, name, spans }) =>
+    choice(id, { view: "traces", trace: id }, el("b", "", name), muted(`${clock(spans[0].time)} · ${some(spans.length, "span")}`));
+  if (!$("trace-list").firstChild) put("trace-list", list.map(label), "None.");
+  const trace = place.trace ? list.find(({ id }) => id === place.trace) : list[0];
+  markCurrent("trace-list", trace?.id);
+  if (!trace) return put("spans", [], "No such trace.");
+  const { spans, session } = trace;
   const duration = (ms) => (ms === null ? "" : ms < 1000 ? `${number(ms)} ms` : `${(ms / 1000).toFixed(2)} s`);
-  const label = (id, spans) => [
-    el("b", "", spans[0].title || id),
-    muted(`${clock(spans[0].time)} · ${some(spans.length, "span")}`),
-  ];
-  chooser("trace-list", new Map(traces.list.map((trace) => [trace.id, trace.spans])), label, (id, spans) => {
-    // An event with a duration is recorded when its work ends.
-    const ends = spans.map((span) => Date.parse(span.time) || 0);
-    const origin = Math.min(...spans.map((span, index) => ends[index] - span.ms));
-    const whole = Math.max(...ends) - origin || 1;
-    const line = (span, index) => {
-      const tone = span.failed ? "deny" : EFFECTS.includes(span.effect) ? span.effect : "";
-      const name = el("span", "", badge(tone, span.kind), " ", span.title);
-      name.style.paddingLeft = `${Math.min(span.depth, 12) * 18}px`;
-      const bar = fill(tone || "rewrite", "width", span.ms / whole);
-      bar.style.marginLeft = `min(${(100 * (ends[index] - span.ms - origin)) / whole}%, 100% - 3px)`;
-      return folded("span", [name, el("div", "bar", bar), muted(duration(span.ms))], span.payload);
-    };
-    $("spans").replaceChildren(el("h3", "", `Trace ${id}`), ...spans.map(line));
-  });
+  // An event with a duration is recorded when its work ends.
+  const ends = spans.map((span) => Date.parse(span.time) || 0);
+  const origin = Math.min(...spans.map((span, index) => ends[index] - span.ms));
+  const whole = Math.max(...ends) - origin || 1;
+  const line = (span, index) => {
+    const tone = span.failed ? "deny" : EFFECTS.includes(span.effect) ? span.effect : "";
+    const name = el("span", "", badge(tone, span.kind), " ", span.title);
+    name.style.paddingLeft = `${Math.min(span.depth, 12) * 18}px`;
+    const bar = fill(tone || "rewrite", "width", span.ms / whole);
+    bar.style.marginLeft = `min(${(100 * (ends[index] - span.ms - origin)) / whole}%, 100% - 3px)`;
+    return folded("span", [name, el("div", "bar", bar), muted(duration(span.ms))], span.payload);
+  };
+  const sessionLink = session && link("", { view: "sessions", session }, "Session timeline");
+  put("spans", [el("h3", "", trace.name), el("p", "links", muted(`Trace ${trace.id}`), sessionLink), ...spans.map(line)]);
 }
 
-function showTab(chosen) {
-  for (const id of ["decisions", "sessions", "traces"]) {
-    $(id).hidden = id !== chosen;
-    $(`${id}-tab`).setAttribute("aria-selected", id === chosen);
-    $(`${id}-tab`).onclick = () => showTab(id);
+function leftOut(view) {
+  const { traces, stats, held = stats.decisions } = overview;
+  if (view === "traces") {
+    const spans = traces.list.reduce((sum, trace) => sum + trace.spans.length, 0);
+    const filtered = traces.filtered ? "Only traces with a selected decision, and none of another user or session, are included. " : "";
+    return filtered + (spans < traces.events ? `This page holds ${number(spans)} of ${some(traces.events, "event")}, from the latest traces.` : "");
   }
-  const spans = traces.list.reduce((sum, trace) => sum + trace.spans.length, 0);
-  const [held, all] = chosen === "traces" ? [spans, traces.events] : [rows.length, stats.decisions];
-  $("partial").hidden = held === all;
-  $("partial").textContent =
-    chosen === "traces"
-      ? `This page holds ${number(held)} of ${some(all, "event")}, from the latest traces.`
-      : `The figures above cover all ${some(all, "decision")}. The table and timelines hold ${number(held)}: the latest ` +
-        "allows and, further back, the latest other decisions. For others, make a report with --session or --until.";
+  return (
+    held < stats.decisions &&
+    `The figures cover all ${some(stats.decisions, "decision")}. The table, search and timelines hold ${number(held)}: the latest ` +
+      "allows and, further back, the latest other decisions. For others, make a report with --session or --until."
+  );
 }
 
-showHeader();
-showChart();
-showRanks();
-setUpFilters();
-showRows();
-const openSession = setUpSessions();
-setUpTraces();
-showTab("decisions");
+async function show(moveFocus = false) {
+  const { view: named, ...place } = here();
+  const views = { decisions: showDecisions, sessions: showSessions, ...(overview.traces && { traces: showTraces }) };
+  const view = Object.hasOwn(views, named) ? named : "decisions";
+  for (const id of ["decisions", "sessions", "traces"]) {
+    $(id).hidden = id !== view;
+    $(`${id}-tab`).ariaCurrent = id === view;
+  }
+  $("overview").hidden = view !== "decisions";
+  $("explorer").hidden = false;
+  notice("partial", leftOut(view));
+  notice("status", "");
+  await views[view](place);
+  if (!moveFocus || !Object.keys(place).length) return;
+  if (view === "decisions") $("explorer").scrollIntoView();
+  else $(view === "sessions" ? "timeline" : "spans").focus();
+}
+
+/** Typing makes one entry in the browser's history for each control, not for each letter. */
+function filterOn(id, view) {
+  $(id).oninput = () => {
+    const place = { ...here(), view, id: "", session: "", [id]: $(id).value.trim() };
+    history[history.state === id && !$(id).options ? "replaceState" : "pushState"](id, "", address(place));
+    show();
+  };
+}
+
+async function start() {
+  overview = await source.overview();
+  for (const part of [showHeader, showProblems, showChart, showDays, showRanks]) part(overview);
+  for (const [id, names] of Object.entries(overview.choices)) for (const name of names) if (name) $(id).add(new Option(name, name));
+  for (const { id, decisions } of overview.traces?.list ?? []) for (const each of decisions) traceOfDecision.set(each, id);
+  $("traces-tab").hidden = !overview.traces;
+  for (const id of FILTERS) filterOn(id, "decisions");
+  filterOn("find", "sessions");
+  $("skip").onclick = async () => {
+    if ($("decisions").hidden) history.pushState(null, "", address({ view: "decisions" })), await show();
+    $("search").focus();
+  };
+  onhashchange = () => show(true);
+  await show(true);
+}
+
+onunhandledrejection = (event) => notice("status", event.reason.message);
+start();

@@ -1,34 +1,28 @@
-"""One self-contained HTML page about a log. Figures cover every record; the table holds the latest."""
+"""One self-contained HTML page about a log. Figures cover every selected record; the table holds the latest."""
 
-import json
-from base64 import b64encode
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from hashlib import sha256
-from importlib.resources import files
 from pathlib import Path
-from string import Template
 from typing import Any, TextIO
 
 import orjson
 
-from guardrails.audit.errors import AuditError
-from guardrails.audit.read.blocks import Progress
-from guardrails.audit.read.stats import count
-from guardrails.audit.read.verify import verify
-from guardrails.audit.reading import user_of
+from guardrails.audit.read.filters import RecordFilter, Secrets, selector
 from guardrails.audit.record import Record
-from guardrails.audit.render.descriptions import changes, detail, event_text, remarks, shown
+from guardrails.audit.render.descriptions import shown
+from guardrails.audit.render.overview import Overview, check_chain
+from guardrails.audit.render.page import asset, page
+from guardrails.audit.render.rows import answered_question, outcome_of, row
+from guardrails.audit.render.trace_tree import Traces
 
 MAX_ROWS = 3_000
-"""The page holds up to this many of the latest allows, and the same number of the latest other decisions."""
+"""The page holds up to this many each of the latest plain allows, other decisions and notes."""
 MAX_ROW_BYTES = 6 * 2**20
-"""The size limit for each of those two groups."""
-MAX_RANKED = 50
+"""The size limit for each of those groups."""
 
-_MAX_BUCKETS = 20_000
-_TIME_PREFIXES = (19, 16, 13, 10, 7, 4)
-"""The prefix lengths that truncate a record's time to the second, minute, hour, day, month and year."""
+_IDENTITIES = ("session", "user", "id")
+"""These filters hold real values that the log may have masked, so the page does not show them."""
+_ABOUT_EVERYONE = ("reload_failed", "reloaded")
 
 
 def write_report(
@@ -36,58 +30,80 @@ def write_report(
     logs: Sequence[Path],
     records: Iterable[Record],
     filters: Mapping[str, Any],
-    traces: Mapping[str, Any],
-    progress: Progress | None = None,
+    secrets: Secrets,
+    traces: Traces,
+    **verify_options: Any,
 ) -> int:
-    """Write the page for `records`, which come from `logs`, and return the number of decisions."""
-    sample = _Sample()
-    figures = count(sample.taken_from(records))
-    ranked = {group: figures[group][:MAX_RANKED] for group in ("tools", "rules", "shadow", "errors")}
-    data = {
-        "logs": [shown(log.name) for log in logs],
+    """Write the page for those of `records`, from `logs`, that pass `filters`. Returns the number of decisions."""
+    chain, problems = check_chain(logs, **verify_options)
+    selects = selector(secrets, **filters)
+    if selects:
+        records = traces.select(records, selects, _is_someone_elses(secrets, filters))
+    sample, overview = _Sample(problems), Overview()
+    in_period = selector(secrets, since=filters.get("since"), until=filters.get("until"))
+    overview.counts.add(sample.taken_from(records, selects, in_period, overview), selects)
+    rows = [row(record, sample.outcomes.get(record["id"]), problems) for record in sample.records()]
+    held = {each["session"] for each in rows}
+    data: dict[str, Any] = overview.as_data(logs, chain) | {
         "filters": [
-            shown(f"{name}: {value if isinstance(value, str) else ' or '.join(value)}")
-            # These filters hold real values that the log may have masked, so they are not shown.
-            if name not in ("session", "user", "id")
-            else f"chosen by {name}"
+            f"chosen by {name}"
+            if name in _IDENTITIES
+            else shown(f"{name}: {value if isinstance(value, str) else ' or '.join(value)}")
             for name, value in filters.items()
         ],
-        "stats": _all_shown(figures | ranked),
-        "chain": _chain(logs, progress),
-        "buckets": [[start, effect, number] for (start, effect), number in sample.buckets.items()],
-        "rows": [_row(record) for record in sample.records()],
-        "traces": traces,
+        "rows": rows,
+        "sessions": [each for each in reversed(overview.sessions.items()) if each[0] in held],
+        "traces": traces.read(),
     }
-    out.write(_page(data))
-    return int(figures["decisions"])
+    out.write(page("Decision report", asset("embedded_source.js"), data))
+    return int(data["stats"]["decisions"])
+
+
+def _is_someone_elses(secrets: Secrets, filters: Mapping[str, Any]) -> RecordFilter:
+    """Whether a decision is not known to be the chosen user's or session's. Answering does not make a run yours."""
+    is_user, is_session = (selector(secrets, **{name: filters.get(name, ())}) for name in ("user", "session"))
+
+    def test(record: Record) -> bool:
+        asked: Record = record | {"answer": {}, "approvers": ()}
+        return bool(is_user and not is_user(asked)) or bool(is_session and not is_session(record))
+
+    return test
 
 
 class _Sample:
-    def __init__(self) -> None:
-        self.buckets: Counter[tuple[str, str]] = Counter()
-        self._prefixes = iter(_TIME_PREFIXES)
-        self._prefix = next(self._prefixes)
-        self._plain, self._notable = _LatestRecords(), _LatestRecords()
+    def __init__(self, problems: Mapping[str, str]) -> None:
+        self.outcomes: dict[str, str] = {}
+        self._problems = problems
+        self._groups = {name: _LatestRecords() for name in ("plain", "notable", "note", "problem")}
 
-    def taken_from(self, records: Iterable[Record]) -> Iterator[Record]:
+    def taken_from(
+        self, records: Iterable[Record], selects: RecordFilter | None, in_period: RecordFilter | None, to: Overview
+    ) -> Iterator[Record]:
+        questions = set()
         for position, record in enumerate(records):
-            if record["kind"] == "decision":
-                effect = record["effect"]
-                self.buckets[record["time"][: self._prefix], effect] += 1
-                if len(self.buckets) > _MAX_BUCKETS:
-                    self._coarsen()
-                is_plain = effect == "allow" and "shadow" not in record and "answer" not in record
-                (self._plain if is_plain else self._notable).add(position, record)
             yield record
+            if "answer" in record and (outcome := outcome_of(record)):
+                self.outcomes.setdefault(answered_question(record), outcome)
+            if selects and not selects(record):
+                is_general = record["kind"] in _ABOUT_EVERYONE and (not in_period or in_period(record))
+                if record["kind"] == "decision" or not (is_general or answered_question(record) in questions):
+                    continue
+            elif selects and record["effect"] == "ask":
+                questions.add(record["id"])
+            to.add(record)
+            self._groups[self._group(record)].add(position, record)
 
-    def _coarsen(self) -> None:
-        self._prefix = next(self._prefixes, 0)
-        finer, self.buckets = self.buckets, Counter()
-        for (start, effect), number in finer.items():
-            self.buckets[start[: self._prefix], effect] += number
+    def _group(self, record: Record) -> str:
+        if record["id"] in self._problems:
+            return "problem"
+        if record["effect"] == "allow" and "shadow" not in record and "answer" not in record:
+            return "plain"
+        return "notable" if record["effect"] else "note"
 
     def records(self) -> list[Record]:
-        return [orjson.loads(data) for _, data in sorted([*self._plain.kept, *self._notable.kept])]
+        return [
+            orjson.loads(data) for _, data in sorted(each for group in self._groups.values() for each in group.kept)
+        ]
 
 
 class _LatestRecords:
@@ -101,49 +117,3 @@ class _LatestRecords:
         self._bytes += len(data)
         while len(self.kept) > MAX_ROWS or self._bytes > MAX_ROW_BYTES:
             self._bytes -= len(self.kept.popleft()[1])
-
-
-def _row(record: Record) -> dict[str, Any]:
-    return {
-        **{name: shown(record[name]) for name in ("time", "effect", "hook", "tool", "session")},
-        "user": shown(user_of(record)),
-        "event": shown(event_text(record)),
-        "rules": _all_shown([*record["rules"], *record.get("shadow", {}).get("rules", ())]),
-        "remarks": _all_shown(remarks(record)),
-        "changes": [_all_shown(list(change)) for change in changes(record)[:MAX_RANKED]],
-        "record": detail(record),
-    }
-
-
-def _all_shown(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _all_shown(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_all_shown(item) for item in value]
-    return shown(value) if isinstance(value, str) else value
-
-
-def _chain(logs: Sequence[Path], progress: Progress | None) -> dict[str, Any]:
-    try:
-        result = verify(*logs, progress=progress)
-    except AuditError as error:
-        return {"unchecked": shown(str(error).rpartition(": ")[2])}
-    problems = [shown(f"{Path(each.file).name}:{each.line}: {each.message}") for each in result.problems]
-    return {"problems": problems, "head": str(result.head), "keyed": result.keyed}
-
-
-def _page(data: dict[str, Any]) -> str:
-    package = files(__package__)
-    page, style, script = ((package / f"report.{end}").read_text(encoding="utf-8") for end in ("html", "css", "js"))
-    return Template(page).substitute(
-        style=style,
-        style_hash=_hash(style),
-        script=script,
-        script_hash=_hash(script),
-        # Escape `<` so that the data cannot close its script element.
-        data=json.dumps(data, separators=(",", ":")).replace("<", "\\u003c"),
-    )
-
-
-def _hash(text: str) -> str:
-    return b64encode(sha256(text.encode()).digest()).decode()

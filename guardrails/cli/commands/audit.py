@@ -47,9 +47,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
     show.add_argument("-n", "--last", type=_count, default=20, metavar="N", help="how many; 0 for all (default: 20)")
     show.add_argument("-f", "--follow", action="store_true", help="keep printing decisions as they are made")
     show.add_argument("--notes", action="store_true", help="also show policy loads, warnings and rotations")
-    verify.add_argument(
-        "--head", action="append", help="a head printed earlier, which must be in the log; may be repeated"
-    )
+    for command in (verify, report):
+        command.add_argument(
+            "--head", action="append", help="a head printed earlier, which must be in the log; may be repeated"
+        )
     verify.add_argument(
         "--after", action="append", metavar="HEAD", help="trust this head, and check only the records after it"
     )

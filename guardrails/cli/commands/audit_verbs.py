@@ -26,7 +26,7 @@ from guardrails.audit.render import csv_export
 from guardrails.audit.render.descriptions import as_json
 from guardrails.audit.render.report import write_report
 from guardrails.audit.render.table import RecordTable, print_columns, styled
-from guardrails.audit.render.trace_tree import read_traces
+from guardrails.audit.render.trace_tree import Traces
 from guardrails.cli import FINE, FOUND_PROBLEM, CommandError
 from guardrails.cli.progress import ProgressLine
 from guardrails.terminal import counted, printable
@@ -42,7 +42,8 @@ class _LogReader:
     def __init__(self, options: Namespace, streams_to_stdout: bool = False) -> None:
         self.logs = log_paths(options.logs)
         self.filters = {name: getattr(options, name) for name in _FILTERS if getattr(options, name)}
-        self.selects = selector(Secrets(self.logs, _shared_salt(options.state), self.warn), **self.filters)
+        self.secrets = Secrets(self.logs, _shared_salt(options.state), self.warn)
+        self.selects = selector(self.secrets, **self.filters)
         self.progress = ProgressLine("reading", enabled=not (streams_to_stdout and sys.stdout.isatty()))
         self._damaged = 0
 
@@ -57,16 +58,9 @@ class _LogReader:
     def all(self) -> Iterator[Record]:
         return records(*self.logs, progress=self.progress, on_damage=self.warn)
 
-    def with_notes(self) -> Iterator[Record]:
-        """Matching decisions and all other records. Of a filtered-out decision, only its `loaded` field is kept."""
-        for record in self.all():
-            if self.selects is None or record["kind"] != "decision" or self.selects(record):
-                yield record
-            elif "loaded" in record:
-                yield {"kind": "loaded", "policy": record["policy"], "loaded": record["loaded"]}
-
     def decisions(self) -> Iterator[Record]:
-        return (record for record in self.with_notes() if record["kind"] == "decision")
+        decisions = (record for record in self.all() if record["kind"] == "decision")
+        return filter(self.selects, decisions) if self.selects else decisions
 
     def warn(self, problem: str) -> None:
         self._damaged += 1
@@ -241,9 +235,11 @@ def report(options: Namespace) -> int:
         _LogReader(options) as reader,
         _output(options.output, inputs=[*options.traces, *map(str, reader.logs)]) as out,
     ):
-        traces = read_traces(options.traces, reader.warn)
+        traces, head = Traces(options.traces, reader.warn), options.head and " ".join(options.head)
         with ProgressLine("verifying") as progress:
-            number = write_report(out, reader.logs, reader.with_notes(), reader.filters, traces, progress)
+            number = write_report(
+                out, reader.logs, reader.all(), reader.filters, reader.secrets, traces, head=head, progress=progress
+            )
     print(f"wrote a report on {counted(number, 'decision')} to {printable(options.output)}")
     return reader.exit_code
 
