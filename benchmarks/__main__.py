@@ -20,6 +20,6 @@ PARTS += (
     "event_loop",
     "soak",
 )
-PARTS += ("openai_agents", "pydantic_ai", "streaming")
+PARTS += ("service", "openai_agents", "pydantic_ai", "streaming")
 
 sys.exit(max(subprocess.run([sys.executable, "-m", f"benchmarks.{part}"], cwd=ROOT).returncode for part in PARTS))

@@ -4,7 +4,23 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from guardrails.engine.hook_calls import call_from
+from guardrails.engine.hooks import Hooks, Reply
+from guardrails.events import Decision, Event
+from guardrails.guard import Guard
 from guardrails.server.messages import HttpError, Request, to_json
+
+
+class _ClientHooks(Hooks[Awaitable[Decision]]):
+    """The client resumes its own questions, so `guardrails state approve` must leave their approvals unused."""
+
+    def __init__(self, guard: Guard) -> None:
+        self._aio = guard.aio
+
+    def _decide(self, hook: str, tool: Any, event: Event, call_id: str | None, schema: Any) -> Awaitable[Decision]:
+        return self._aio._decide(hook, tool, event, call_id, schema, for_host=True)
+
+    def _take_reply(self, reply: Reply) -> Awaitable[Decision]:
+        return self._aio._take_reply(reply)
 
 
 def handler(hook: str) -> Callable[[Request], Awaitable[Any]]:
@@ -12,7 +28,7 @@ def handler(hook: str) -> Callable[[Request], Awaitable[Any]]:
         fields = await request.data()
         if fields.setdefault("hook", hook) != hook:
             raise HttpError(400, f"the body's `hook` is not `{hook}`")
-        decision = await call_from(fields).on(request.service.guard.aio)
+        decision = await call_from(fields).on(_ClientHooks(request.service.guard))
         # Values that no rule or schema has touched came from JSON, and need no converting.
         is_json = decision.outcome is decision.event and decision.response is None
         return to_json(decision._fields() if is_json else decision.to_dict())

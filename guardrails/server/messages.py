@@ -8,11 +8,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import orjson
+from prometheus_client import CollectorRegistry
 from pydantic import BaseModel, ValidationError
 from starlette import requests
 from starlette.responses import Response
 
 from guardrails.guard import Guard
+from guardrails.host import GuardBinding
 from guardrails.server.tokens import Identity
 
 if TYPE_CHECKING:
@@ -41,8 +43,12 @@ class Service:
     access: "Access"
     log: Path | None
     """The decision log, if it is a file."""
+    metrics: CollectorRegistry | None = None
     log_index: "IndexProcess | None" = None
     """Made when an auditor first searches."""
+
+    def __post_init__(self) -> None:
+        self.binding = GuardBinding(self.guard)
 
 
 class Request(requests.Request):

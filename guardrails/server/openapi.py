@@ -27,6 +27,8 @@ DECISION = record(
     shadow={"type": "object"},
     answer={"type": "object"},
 )
+EVALUATION = record({"decision": {"type": "boolean"}, "context": DECISION})
+LITELLM_ACTION = record({"action": {"enum": ["NONE", "GUARDRAIL_INTERVENED", "BLOCKED"]}}, blocked_reason=TEXT)
 QUESTION = record(
     {"id": TEXT, "status": TEXT, "tool": TEXT, "args": {}, "args_text": TEXT, "session": {}, "context": {}}
     | {"rules": _TEXTS, "reason": TEXT, "approvers": {"type": "object"}, "asked": _NUMBER, "expires": _NUMBER}
@@ -36,6 +38,7 @@ QUESTION = record(
 
 def hook_body(hook: str) -> dict[str, Any]:
     schemas = {**HOOKS[hook].variables, "tool": TEXT, "session": TEXT, "context": {"type": "object"}, "call_id": TEXT}
+    schemas["error"] = {"anyOf": [TEXT, schemas.get("error")]}
     fields = hook_fields(hook)
     required = [name for name in fields if fields[name] and name != "args"]
     return {"type": "object", "properties": {name: schemas[name] for name in fields}, "required": required}

@@ -6,6 +6,8 @@ from typing import Any, get_args
 from pydantic import BaseModel, Field
 
 from guardrails.engine.approvals.eligibility import MAX_NOTE_CHARACTERS
+from guardrails.engine.core import CANCELLED
+from guardrails.engine.hooks import Reply
 from guardrails.errors import AnswerError
 from guardrails.host import as_json
 from guardrails.server.messages import HttpError, Request, validated
@@ -44,6 +46,12 @@ async def answer(request: Request) -> Any:
 async def resume(request: Request) -> Any:
     """The final decision on a question, which uses its approval up. While answers are lacking, the `ask` again."""
     return (await request.service.guard.aio.resume(request.path_params["id"])).to_dict()
+
+
+async def cancel(request: Request) -> Any:
+    """Close the question of a call that the agent has given up on, so that nobody is asked in vain."""
+    reply = Reply(request.path_params["id"], False, why_not=CANCELLED, is_from_host=True)
+    return (await request.service.guard.aio._take_reply(reply)).to_dict()
 
 
 def _shown(question: Question) -> dict[str, Any]:

@@ -3,9 +3,9 @@
 from typing import Any
 
 from guardrails.events import HOOKS
-from guardrails.server import audit, console, hooks, questions
+from guardrails.server import audit, authzen, console, hooks, litellm, metrics, questions
 from guardrails.server.messages import Request, Route
-from guardrails.server.openapi import DECISION, QUESTION, describe, hook_body
+from guardrails.server.openapi import DECISION, EVALUATION, LITELLM_ACTION, QUESTION, describe, hook_body
 
 NOTHING, DECIDE, APPROVE, AUDIT, PERSON = (), ("decide",), ("approve",), ("audit",), ("approve", "audit")
 
@@ -23,6 +23,7 @@ async def description(request: Request) -> Any:
 ROUTES = [
     *(Route("POST", f"/v1/{hook}", DECIDE, hooks.handler(hook), hook_body(hook), DECISION) for hook in HOOKS),
     Route("POST", "/v1/questions/{id}/resume", DECIDE, questions.resume, returns=DECISION),
+    Route("POST", "/v1/questions/{id}/cancel", DECIDE, questions.cancel, returns=DECISION),
     Route(
         "GET",
         "/v1/questions",
@@ -32,6 +33,11 @@ ROUTES = [
         query={"status": {"enum": questions.STATUSES}},
     ),
     Route("POST", "/v1/questions/{id}/answer", APPROVE, questions.answer, questions.Answer, QUESTION),
+    Route("POST", "/access/v1/evaluation", DECIDE, authzen.evaluation, authzen.Evaluation, EVALUATION),
+    Route("POST", "/access/v1/evaluations", DECIDE, authzen.evaluations, authzen.Evaluations, {"type": "object"}),
+    Route("GET", "/.well-known/authzen-configuration", DECIDE, authzen.configuration, returns={"type": "object"}),
+    Route("POST", "/beta/litellm_basic_guardrail_api", DECIDE, litellm.check, litellm.Check, LITELLM_ACTION),
+    Route("GET", "/metrics", AUDIT, metrics.scrape),
     Route("GET", "/", PERSON, console.inbox),
     Route("GET", "/v1/session", PERSON, console.signed_in),
     Route("POST", "/v1/session", PERSON, console.sign_in),

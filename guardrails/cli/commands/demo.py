@@ -47,10 +47,13 @@ class _Shop:
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    """There are no options."""
+    parser.add_argument("--serve", action="store_true", help="start the service and its console, with sample data")
+    parser.add_argument("--port", type=int, default=0, help="for --serve (default: a free one)")
 
 
 def run(options: argparse.Namespace) -> int:
+    if options.serve:
+        return int(import_module("guardrails.cli.commands.demo_service").run(options.port))
     policy = shipped_policies() / "support.yaml"
     _title("The policy (policies/support.yaml)")
     print(*(f"  {line}" for line in policy.read_text(encoding="utf-8").splitlines() if line), sep="\n")

@@ -42,6 +42,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--workers", type=int, default=1, metavar="N", help="processes (default: 1)")
     add("--tls", nargs=2, metavar=("CERTIFICATE", "KEY"), help="serve HTTPS, with these PEM files")
     add("--no-log", action="store_true", help="keep no decision log")
+    add("--no-metrics", action="store_true", help="measure nothing, and do not serve /metrics")
+    add("--revision", metavar="LABEL", help="labels the policies in the log and the metrics")
     add_storage(parser)
     add_application(parser)
     add = parser.add_argument_group("signing in with an identity provider").add_argument
@@ -65,8 +67,11 @@ def run(options: argparse.Namespace, on_listening: Callable[[str], None] | None 
     factory: Any = partial(make_app, options) if options.workers > 1 else lambda: app
     tls = dict(zip(("ssl_certfile", "ssl_keyfile"), options.tls or (), strict=False))
     config = listener.configure(factory, workers=options.workers, **tls)
-    if tls:
-        ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(*options.tls)
+    try:
+        if tls:
+            ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(*options.tls)
+    except OSError as error:
+        raise CommandError(f"--tls takes a certificate and its key, as PEM files: {error}") from None
     if options.workers > 1:
         app.service.guard.close()
     with listener.listen(options.host, options.port) as listening:
@@ -84,7 +89,7 @@ def run(options: argparse.Namespace, on_listening: Callable[[str], None] | None 
 
 
 def require_server() -> None:
-    for module in ("uvicorn", "httptools", "starlette", "jwt"):
+    for module in ("uvicorn", "httptools", "starlette", "jwt", "opentelemetry.exporter.prometheus"):
         require(module, extra="server")
 
 
@@ -93,6 +98,7 @@ def make_app(options: argparse.Namespace) -> "Application":
     from guardrails.server.app import Application
     from guardrails.server.identity_provider import IdentityProvider
     from guardrails.server.messages import Service
+    from guardrails.server.metrics import new_provider
     from guardrails.server.tokens import Tokens
 
     jwt = options.jwt_keys, options.jwt_issuer, options.jwt_audience, options.jwt_can
@@ -102,5 +108,8 @@ def make_app(options: argparse.Namespace) -> "Application":
     home = home_folder(home_of(options))
     log = None if options.no_log else home / DEFAULT_NAME
     state = options.state or home / STATE_FILE
-    guard = Guard.load(*options.policy, audit=log, state=state, watch=True, **application(options))
-    return Application(Service(guard, Access(Tokens(home, options.state), options.allow_host, provider), log))
+    meters, registry = (None, None) if options.no_metrics else new_provider()
+    settings: dict[str, Any] = application(options) | {"revision": options.revision, "metrics": meters}
+    guard = Guard.load(*options.policy, audit=log, state=state, watch=True, **settings)
+    access = Access(Tokens(home, options.state), options.allow_host, provider)
+    return Application(Service(guard, access, log, registry))
