@@ -7,7 +7,7 @@ A detector that reaches over words in a new way needs an entry here.
 
 from guardrails.sensitive.detectors import columns
 from guardrails.sensitive.detectors.accounts import IBAN_START
-from guardrails.sensitive.detectors.base import PROSE, cached_regex
+from guardrails.sensitive.detectors.base import LATIN_PROSE, cached_regex
 from guardrails.sensitive.detectors.labelled_values import PHONE_VERB
 from guardrails.sensitive.detectors.private_keys import LONGEST_KEY
 from guardrails.sensitive.kinds import KINDS, Kind
@@ -16,9 +16,16 @@ from guardrails.sensitive.scanner import Kinds, detector_bytes, in_order, scanne
 # Chunks are taken in small parts, with enough of the text before them to see a cut and what must not precede one.
 _PART = r"[^\n]{1,64}\n?|\n"
 _LOOK_BACK = 256
-_CUT = rf"(?<=[a-z.,;:!?] )(?=({PROSE.decode()}))"
-# These reach over a few words: `call me at`, `.netrc`, a quoted mailbox, and an IBAN with letters in it.
-_SHORT_REACH = rb"""(?i:%s|machine) \Z|"[\w .]{0,64}\Z""" % PHONE_VERB
+_CUT = rf"(?<=[a-z.,;:!?] )(?=({LATIN_PROSE.decode()}))"
+# In other scripts: after a word or a clause, and before enough characters to make `PROSE`.
+_LETTER, _WIDE = r"[\u00c0-\u1fff\u3001-\ud7ff]", r"[\u0800-\u1fff\u3001-\ud7ff]"
+_ANY_CUT = (
+    rf"(?:{_CUT}"
+    rf"|(?:(?<={_LETTER}[ \u3001\u3002\uff0c\uff01\uff1f])|(?<={_LETTER}[.,;:!?] ))"
+    rf"(?=({_WIDE}{{22}}|{_LETTER}(?:{_LETTER}| (?={_LETTER})){{43}})))"
+)
+# These reach over a few words: `call me at`, `.netrc`, a quoted mailbox, `user:password@`, an IBAN with letters.
+_SHORT_REACH = rb"""(?i:%s|machine) \Z|"[\w .]{0,64}\Z|\w:\S*\Z""" % PHONE_VERB
 _IBAN_REACH = 140
 # These reach to the end of their line before any trigger matches. A colour code could hide one of them.
 _LINE_REACH = (
@@ -77,24 +84,28 @@ class StreamSplitter:
     def _release(self, added: int) -> str:
         recent = self._recent
         line_start = recent.rfind("\n", 0, -1) + 1
-        cuts = list(cached_regex(_CUT).finditer(recent, max(line_start, len(recent) - added - 80)))
-        if not cuts or cuts[-1].end(1) <= len(recent) - added:
+        pattern = cached_regex(_CUT if recent.isascii() else _ANY_CUT)
+        cuts = list(pattern.finditer(recent, max(line_start, len(recent) - added - 80)))
+        cut, prose_end = cuts[-1].span(cuts[-1].lastindex or 1) if cuts else (0, 0)
+        if prose_end <= len(recent) - added:
             return ""
-        cut, prose_end = cuts[-1].span(1)
+        prose = recent[cut:prose_end]
         before = detector_bytes(without_colours(recent[max(0, cut - _IBAN_REACH) : cut]))
         if cached_regex(_SHORT_REACH).search(before, max(0, len(before) - 66)) or (
-            "iban" in self._kinds and cached_regex(IBAN_START).search(before + cuts[-1][1].encode())
+            "iban" in self._kinds and cached_regex(IBAN_START).search(before + prose.encode())
         ):
             return ""
         line = "".join(self._line)
         offset = len(line) - len(recent)
+        if offset + cut <= 0:  # a later cut, before shorter prose, has been made
+            return ""
         data = detector_bytes(line[: offset + prose_end])
         if self._reaches_forward(data) or cached_regex(columns.WIDE_SEPARATOR).search(data.lstrip(b" ")):
             self._is_line_held = True
             return ""
         released = "".join([*self._earlier, line[: offset + cut]])
         self._earlier, self._line = [], [line[offset + cut :]]
-        self.ahead = cuts[-1][1][:-1]
+        self.ahead = prose[: prose.rfind(" ") + 1]
         return released
 
     def _reaches_forward(self, data: bytes) -> bool:

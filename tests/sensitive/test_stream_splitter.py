@@ -55,7 +55,16 @@ LOADED = [
 CASES = [labelled.build(case)[0] for case in labelled.REAL_FINDINGS + labelled.REAL_HARMLESS if isinstance(case, str)]
 
 
+OTHER_SCRIPTS = [
+    "Мы проверили ваш заказ и отправим посылку вам завтра утром как можно раньше, спасибо за ожидание и терпение",
+    "我们已经查看了您的订单，明天早上就会通过快递寄到您留下的地址。如果还有别的问题请随时告诉我们的客服人员，谢谢",  # noqa: RUF001
+    "हमने आपका ऑर्डर देख लिया है और वह कल सुबह आपको भेज दिया जाएगा ताकि समय पर मिल सके",
+]
+
+
 def words(rng):
+    if rng.random() < 0.25:
+        return rng.choice(OTHER_SCRIPTS)[rng.randrange(12) :][: rng.randint(20, 110)]
     return " ".join(rng.choice(LOADED if rng.random() < 0.06 else PLAIN) for _ in range(rng.randint(1, 14)))
 
 
@@ -92,6 +101,11 @@ def test_pieces_redact_to_the_whole(seed):
             assert "".join(redact(piece, kinds) for piece in pieces) == redact(text, kinds), pieces
             cuts += len(pieces) - 1
     assert cuts > 700
+
+
+@pytest.mark.parametrize("sentence", OTHER_SCRIPTS, ids=["Russian", "Chinese", "Hindi"])
+def test_prose_in_other_scripts_is_released(sentence):
+    assert len(pieces_of(sentence * 5, KINDS, iter(lambda: 4, 0))[-1]) < 2 * len(sentence)
 
 
 def test_everything_is_held_for_a_kind_of_the_application():

@@ -17,7 +17,9 @@ Check = Callable[[bytes, int, int], Span | None]
 START = rb"(?:\b|_|\\[nrt]|%[0-9A-F]{2})"
 
 # Four plain words and the start of a fifth. No detector looks back past these, so a stream can be cut before them.
-PROSE = rb"(?<![^ ])(?:(?:[A-Z]?[a-z]{1,14}|I)(?:'[a-z]{1,2})? ){4}[A-Za-z]"
+LATIN_PROSE = rb"(?<![^ ])(?:(?:[A-Z]?[a-z]{1,14}|I)(?:'[a-z]{1,2})? ){4}[A-Za-z]"
+# The same holds for 66 bytes of words in another script, which is more than the name of a secret or a column can have.
+PROSE = rb"(?:%s|[\xc3-\xe1\xe3-\xed](?:[\x80-\xe1\xe3-\xed]| (?! )){65})" % LATIN_PROSE
 
 cached_regex = cache(re.compile)
 

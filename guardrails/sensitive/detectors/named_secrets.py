@@ -42,7 +42,7 @@ def _value(data: bytes, position: int, limit: int) -> tuple[int, int, bool]:
 
 def _line_before(data: bytes, end: int) -> bytes:
     line = data[max(0, end - 120) : end].rpartition(b"\n")[2]
-    prose = line.count(b" ") > 3 and cached_regex(_UP_TO_PROSE).match(line)
+    prose = (line.count(b" ") > 3 or not line.isascii()) and cached_regex(_UP_TO_PROSE).match(line)
     return line[prose.end() :] if prose else line
 
 
