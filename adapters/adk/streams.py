@@ -21,7 +21,8 @@ async def masked_part(binding: AdkBinding, context: Context, reply: LlmResponse)
         guards = sum(isinstance(notes, RunNotes) for notes in private_notes(invocation).values())
         hold = guards > 1 or run.nested or event_queue(invocation) is None
         hold = hold or getattr(invocation.agent, "output_schema", None) is not None
-        stream = run.streams[_key(invocation)] = (await binding.model_call(invocation, context)).open_stream(hold)
+        call = await binding.model_call(invocation, context)
+        stream = run.streams[_key(invocation)] = await call.open_stream(hold)
     if not (piece := stream.feed(text_of(reply.content))):
         return LlmResponse(partial=True)
     run.pieces.add(piece)

@@ -94,7 +94,7 @@ class _Steps:
         async def send(body: Json) -> Any:
             if on_text is None:
                 return await self._binding.wait(self._api.create(**body))
-            feed = call.open_stream().feed
+            feed = (await call.open_stream()).feed
             return await self._stream(body, lambda text: (piece := feed(text)) and on_text(piece))
 
         asked = ModelRequest(self._form, call, request)

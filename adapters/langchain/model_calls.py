@@ -72,7 +72,7 @@ class GuardedModelCall:
                 handler, lambda send: self._binding.as_callback(lambda last: self._send(last, send))
             )
         holds_output = self._binding.holds_output
-        if holds_output and not self._call.open_stream(hold=request.response_format is not None).is_held:
+        if holds_output and request.response_format is None and not self._binding.holds_stream:
             self._tokens = MaskedTokens(self._call)
         try:
             with hidden_from_streams(self._tokens) if holds_output else nullcontext():

@@ -7,7 +7,7 @@ from langchain_core.callbacks.manager import ahandle_event, handle_event
 from langchain_core.messages import AIMessage, AIMessageChunk
 from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, LLMResult
 
-from guardrails.host import ModelCall
+from guardrails.host import AnswerStream, ModelCall
 
 from . import messages
 
@@ -18,10 +18,11 @@ class MaskedTokens(BaseCallbackHandler):
     """Stands in for `handlers`. They get the text that can be shown, and the end of the run once it is judged."""
 
     run_inline = True
+    _stream: AnswerStream
 
     def __init__(self, call: ModelCall) -> None:
         self.handlers: list[Any] = []
-        self._call, self._stream = call, call.stream or call.open_stream()
+        self._call = call
         self._run: dict[str, Any] = {}
         self._message_id: str | None = None
         steps: dict[str, Any] = {"on_chat_model_start": self._start, "on_llm_new_token": self._token}
@@ -35,7 +36,7 @@ class MaskedTokens(BaseCallbackHandler):
 
     async def _start(self, serialized: Any, prompts: Any, **run: Any) -> None:
         await self.end(None)  # later middleware may call a model more than once
-        self._stream, self._message_id = self._call.open_stream(), None
+        self._stream, self._message_id = await self._call.open_stream(), None
         self._run = {key: run.get(key) for key in ("run_id", "parent_run_id", "tags")}
         await self._send("on_chat_model_start", serialized, prompts, **run)
 

@@ -76,7 +76,7 @@ class ModelTurn:
             [tool for tool in request.tools if tool.name in decision.tools],
         )
         self.offered = {tool.name for tool in request.tools}
-        is_live = run.streaming and not (stream := self._call.open_stream()).is_held
+        is_live = run.streaming and not (stream := await self._call.open_stream()).is_held
         try:
             on_text = (lambda text: self._emit(stream.feed(text))) if is_live else None
             response = await self._model.generate(request, on_text)

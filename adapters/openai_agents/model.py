@@ -42,7 +42,7 @@ class GuardedModel(ModelProxy):
         request |= zip(_POSITIONAL, given, strict=False)
         call, output = await self._before(request)
         is_held, held, done, completed = self._binding.holds_output, [], [], None
-        shown = MaskedEvents(call.open_stream(hold=_is_structured(request)))
+        shown = MaskedEvents(await call.open_stream(hold=_is_structured(request)))
         if output is None:
             try:
                 async with aclosing(self.wrapped.stream_response(**request)) as events:  # type: ignore[type-var]

@@ -85,7 +85,7 @@ class GuardedModel(WrapperModel):
         run_context: Any = None,
     ) -> AsyncIterator[Any]:
         parameters, is_changed = model_request_parameters, self._call.binding.holds_output
-        text = self._call.open_stream(hold=bool(parameters.output_tools or parameters.output_object))
+        text = await self._call.open_stream(hold=bool(parameters.output_tools or parameters.output_object))
 
         async def judge(error: Exception | None = None) -> ModelResponse:
             if error is not None:

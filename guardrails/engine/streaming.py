@@ -2,10 +2,11 @@
 
 import json
 from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, Iterable, Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from guardrails.cel.errors import Failure
 from guardrails.engine.active_policies import ActivePolicies
+from guardrails.engine.background import in_thread
 from guardrails.engine.decide.rewrites import rewrite
 from guardrails.engine.decide.verdict import Matches
 from guardrails.engine.hooks import Context
@@ -14,6 +15,9 @@ from guardrails.events import Decision
 from guardrails.policy.eval_context import EvalContext
 from guardrails.policy.masks import OUTPUT_HOOKS
 from guardrails.policy.rules import Rule
+
+if TYPE_CHECKING:
+    from guardrails.engine.placeholders.stream_revealer import StreamRevealer
 
 Chunks = Iterable[str | None]
 
@@ -35,8 +39,12 @@ class AnswerStream:
         self._rules = {hook: index.plan(hook).rewrites for hook in hooks}
         enforced = [each for hook in hooks for each in index.triggers(hook) if type(each) is Rule and not each.shadow]
         masks = [index.policies.masks[rule] for rule in enforced]
-        self.is_held = None in masks or (hold and bool(masks)) or bool(getattr(index, "placeholders", None))
+        self.reads_store = index.plan("after_agent").placeholders is not None
+        """If so, call `read_store` once the model has been asked, and before `feed`."""
+        self.is_held = None in masks or (hold and (bool(masks) or self.reads_store))
         """Whether `feed` gives nothing."""
+        self.reads_store &= not self.is_held
+        self._revealer: StreamRevealer | None = None
         self._splitter = None
         if not self.is_held and (kinds := {kind for each in masks for kind in each or ()}):
             from guardrails.sensitive import StreamSplitter
@@ -50,10 +58,25 @@ class AnswerStream:
     def shown(self) -> str:
         return "".join(self._shown)
 
+    def read_store(self) -> None:
+        """Get the session's placeholders. If that fails, the decision on the whole text will say why."""
+        from guardrails.engine.placeholders.stream_revealer import StreamRevealer
+        from guardrails.engine.placeholders.table import Table
+
+        settings, self.reads_store = self._runner.index.placeholders, False
+        assert settings
+        try:
+            table = self._runner.manager.transact(lambda transaction: Table(settings, transaction, self._event))
+            self._revealer = StreamRevealer(table)
+        except Exception:
+            self.is_held = True
+
     def feed(self, chunk: str) -> str:
         """The text that can be shown now, which is often empty."""
         if self.is_held or self._active.runner is not self._runner:  # after a reload, other rules will judge it
             return ""
+        if self._revealer is not None:  # rules judge the revealed text
+            chunk = self._revealer.feed(chunk)
         if self._splitter is not None:
             if not (piece := self._splitter.feed(chunk)):
                 return ""
@@ -71,8 +94,8 @@ class AnswerStream:
         return judged[len(shown) :] if judged.startswith(shown) else judged and f"\n\n{judged}"
 
     def as_answer(self, text: str) -> str:
-        """Text that turned out to stand beside tool calls, masked like the part of it that was shown."""
-        masked = self._masked(text, ["after_agent"])
+        """Text that turned out to stand beside tool calls, treated like the part of it that was shown."""
+        masked = self._masked(self._revealer.whole(text) if self._revealer else text, ["after_agent"])
         return self.shown if masked is None or self._active.runner is not self._runner else masked
 
     def _masked(self, text: str, hooks: Iterable[str]) -> str | None:
@@ -94,6 +117,8 @@ def judged_chunks(chunks: Chunks, stream: AnswerStream, judge: Callable[[str], D
     received: list[str] = []
     try:
         for chunk in chunks:
+            if stream.reads_store:
+                stream.read_store()
             if piece := _take(chunk, received, stream):
                 yield piece
     except BaseException:
@@ -110,6 +135,8 @@ async def judged_chunks_async(
     received: list[str] = []
     try:
         async for chunk in chunks if isinstance(chunks, AsyncIterable) else _as_async(chunks):
+            if stream.reads_store:
+                await in_thread(stream.read_store)
             if piece := _take(chunk, received, stream):
                 yield piece
     except BaseException:

@@ -38,10 +38,12 @@ class ModelCall:
         """Judge a request. `messages` are `{role, text}`; see `origins` for putting rewritten ones back."""
         return await self.binding.decide("before_model", self.caller, messages, system, tools, self.model)
 
-    def open_stream(self, hold: bool = False) -> AnswerStream:
+    async def open_stream(self, hold: bool = False) -> AnswerStream:
         """For a reply that is shown as it arrives. Pass `hold` for a structured answer, which a mask may invalidate."""
         session, context, error = self.caller
         self.stream = AnswerStream(self.binding.guard._active, session, context, hold=hold or error is not None)
+        if self.stream.reads_store:
+            await self.binding._use_store(self.stream.read_store)
         return self.stream
 
     async def failed(self, error: BaseException) -> Decision:

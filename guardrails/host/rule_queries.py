@@ -41,6 +41,11 @@ class RuleQueries:
             "after_agent"
         )
 
+    @property
+    def holds_stream(self) -> bool:
+        """Whether a rule does more than mask the model's text, so that none of it can be shown early."""
+        return any(kinds is None and not rule.shadow for rule, kinds in self.guard._index.policies.masks.items())
+
     def may_ask(self, tool: str) -> bool:
         return Effect.ASK in {self._default, *(rule.effect for rule in self._enforced("before_tool", tool))}
 

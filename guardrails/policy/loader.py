@@ -65,7 +65,12 @@ class PolicySet:
     def masks(self) -> dict[Rule, frozenset[str] | None]:
         """For each rule on the model's output: the kinds that it masks, or `None` if it holds a streamed answer."""
         rules = [rule for rule in self.rules if any(hook in OUTPUT_HOOKS for hook in rule.hooks)]
-        return {rule: masked_kinds(rule, self.has_own_kinds) for rule in rules}
+        # With placeholders, `after_model` rules see values that are then concealed again, which takes the whole text.
+        whole = [rule for rule in rules if "after_model" in rule.hooks and self._has_placeholders(rule.shadow)]
+        return {rule: None if rule in whole else masked_kinds(rule, self.has_own_kinds) for rule in rules}
+
+    def _has_placeholders(self, with_shadow: bool) -> bool:
+        return any(with_shadow or not each.document.shadow for each in self.placeholder_settings)
 
     def default(self, with_shadow: bool = False) -> Effect:
         """The strictest `default`."""

@@ -61,6 +61,36 @@ def test_any_cutting_joins_to_the_judged_whole(load, sources):
     assert early > 700
 
 
+@pytest.mark.parametrize("answer", ["own", "all", "none"])
+@pytest.mark.parametrize("packs", [[], ["pack:secrets", "pack:pii"]], ids=["alone", "with masks"])
+def test_any_cutting_reveals_the_placeholders_that_the_whole_does(load, answer, packs):
+    guard, rng = load(f"placeholders: {{kinds: [email, phone], answer: {answer}}}", *packs), random.Random(answer)
+    guard.before_agent("I am ann@example.com on +44 20 7946 0958", session="s")
+    guard.after_tool("find", {}, "bob@example.org", session="s")
+    marks = ["<email_1>", "<email_2>", "<phone_1>", "<email_9>", "<email_", "<", "<<phone_1>>", "password=<email_1>"]
+    early, revealed = 0, 0
+    for _ in range(100):
+        text = " ".join(rng.choice(marks) if rng.random() < 0.05 else x for x in prose_with_findings(rng).split(" "))
+        whole = guard.after_agent(text, session="s").text
+        for sizes in (iter(lambda: 1, 0), iter(lambda: rng.choice([1, 3, 9, 200]), 0)):
+            *pieces, last = guard.stream(cut(text, sizes), session="s")
+            assert "".join(pieces) + last == whole, text
+            early, revealed = early + len(pieces), revealed + "".join(pieces).count("ann@example.com")
+    assert early > 200
+    assert revealed or answer == "none"
+
+
+def test_placeholders_are_revealed_in_async_code_and_only_in_their_session(load):
+    guard, text = load("placeholders: {kinds: [email]}"), "mail <email_1> now"
+    guard.before_agent("I am ann@example.com", session="s")
+
+    async def pieces(session):
+        return [piece async for piece in guard.aio.stream(fours(text), session=session)]
+
+    assert asyncio.run(pieces("s")) == ["mail", " ", "ann@example.com n", "ow"]
+    assert "".join(asyncio.run(pieces("other"))) == text
+
+
 def test_little_of_ordinary_prose_is_held_back(load):
     text = "\n\n".join(" ".join(paragraph.split()) for paragraph in topics["execmodel"].split("\n\n"))
     shown, held = 0, []

@@ -36,10 +36,12 @@ def test_the_user_gets_back_what_they_typed_and_the_model_never_sees_it(stage: S
 
 
 @needs("before_agent", "after_agent", "streaming")
-def test_a_streamed_answer_has_the_users_values(stage: Stage) -> None:
-    reply = stage(POLICY, "I wrote to <email_1> today").send(f"I am {ANN}", stream=True)
-    assert reply.answer == f"I wrote to {ANN} today"
-    assert "<em" not in "".join(reply.streamed)
+@pytest.mark.parametrize("policy", [POLICY, PACK], ids=["key", "pack"])
+def test_a_streamed_answer_has_the_users_values(stage: Stage, policy: str) -> None:
+    text = "As you asked me to do I wrote to <email_1> today and will do so again in a week"
+    reply = stage(policy, text).send(f"I am {ANN}", stream=True)
+    assert reply.answer == "".join(reply.streamed) == text.replace("<email_1>", ANN)
+    assert len(reply.streamed) > 4
 
 
 @needs("after_tool")
