@@ -44,8 +44,9 @@ def hook_fields(hook: str) -> dict[str, bool]:
 
 
 def call_from(fields: dict[str, Any]) -> HookCall:
-    arguments = {ours: fields[theirs] for theirs, ours in _ALIASES.items() if theirs in fields}
-    arguments |= {key: value for key, value in fields.items() if key not in _ALIASES}
+    arguments = dict(fields)
+    if not _ALIASES.keys().isdisjoint(fields):
+        arguments = {ours: arguments.pop(theirs) for theirs, ours in _ALIASES.items() if theirs in fields} | arguments
     hook = arguments.pop("hook", "before_tool")
     if not isinstance(hook, str) or hook not in HOOKS:
         raise HookCallError(f"there is no hook `{hook}`; {suggest(str(hook), HOOKS) or 'they are ' + ', '.join(HOOKS)}")
@@ -56,8 +57,9 @@ def call_from(fields: dict[str, Any]) -> HookCall:
         is_stray_map = isinstance(arguments.pop(key), dict) and "args" in absent and key != "result"
         if advice := suggest(key, absent - {"call_id"}) or (is_stray_map and "put the arguments under `args`"):
             raise HookCallError(f"`{hook}` takes no `{key}`; {advice}")
-    if missing := [name for name in absent if expected[name] and name != "args"]:
-        raise HookCallError(f"`{missing[0]}` is missing")
+    for name in absent:
+        if expected[name] and name != "args":
+            raise HookCallError(f"`{name}` is missing")
     if "tool" in expected:
         args = arguments.get("args", {})
         arguments["name"] = arguments.pop("tool")

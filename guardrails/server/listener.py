@@ -3,7 +3,7 @@
 import socket
 from collections.abc import Callable
 from http import HTTPStatus
-from typing import Any
+from typing import Any, cast
 
 import uvicorn
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
@@ -19,16 +19,38 @@ IDLE_SECONDS = 75
 """Longer than the 60 seconds for which load balancers commonly reuse a connection."""
 
 
+class _JoinedWrites:
+    """A transport that sends a response's head together with its body. Uvicorn would send two packets."""
+
+    def __init__(self, transport: Any) -> None:
+        self._transport = transport
+        self._held = b""
+        self.is_closing = transport.is_closing
+
+    def write(self, data: bytes) -> None:
+        # Only the application answers 200, and it always sends a body next, even if that is empty.
+        if not self._held and data.startswith(b"HTTP/1.1 200 ") and data.endswith(b"\r\n\r\n"):
+            self._held = data
+        else:
+            self._transport.write(self._held + data)
+            self._held = b""
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._transport, name)
+
+
 class LimitedProtocol(HttpToolsProtocol):
     """One timer for each connection counts the seconds, which is cheaper than a timer for each request."""
 
     _waited: int | None = 0
     """The seconds spent on receiving this request; `None` between requests."""
+    _idle = 0
     _header_bytes: int | None = 0
     """`None` while a body is being received."""
 
     def connection_made(self, transport: Any) -> None:
         super().connection_made(transport)
+        self.transport = cast(Any, _JoinedWrites(transport))
         self._timer = self.loop.call_later(1, self._tick)
 
     def connection_lost(self, exc: Exception | None) -> None:
@@ -58,8 +80,19 @@ class LimitedProtocol(HttpToolsProtocol):
         self._waited, self._header_bytes = None, 0
         super().on_message_complete()
 
+    def on_response_complete(self) -> None:
+        self._idle = 0
+        if self.pipeline:
+            super().on_response_complete()
+        elif not self.transport.is_closing():
+            self.flow.resume_reading()
+
     def _tick(self) -> None:
         self._timer = self.loop.call_later(1, self._tick)
+        if self._waited is None and self.cycle is not None and self.cycle.response_complete:
+            self._idle += 1
+            if self._idle > IDLE_SECONDS:
+                self.transport.close()
         if self._waited is not None:
             self._waited += 1
             if self._waited >= REQUEST_SECONDS:
@@ -93,7 +126,6 @@ def configure(make_app: Callable[[], Any], **options: Any) -> uvicorn.Config:
         access_log=False,
         proxy_headers=False,
         server_header=False,
-        timeout_keep_alive=IDLE_SECONDS,
         timeout_graceful_shutdown=SHUTDOWN_SECONDS,
         timeout_worker_healthcheck=60,
         **options,

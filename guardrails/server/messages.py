@@ -96,7 +96,7 @@ class Route(NamedTuple):
 
 def check_size(size: int) -> None:
     if size > MAX_BODY_BYTES:
-        raise HttpError(413, f"the body is larger than {MAX_BODY_BYTES >> 20} MiB", connection="close")
+        raise HttpError(413, f"the body is larger than {MAX_BODY_BYTES >> 20} MiB")
 
 
 def validated(model: type[_Model], data: Any) -> _Model:

@@ -4,8 +4,13 @@ import json
 import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime
 
 import pytest
+from cryptography import x509
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.hashes import SHA256
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
 from support.redis_server import RedisServer, require_redis
 from support.service import POLICY, client, command, eventually, guardrails
@@ -80,6 +85,16 @@ def test_replicas_share_tokens_and_sign_ins(write, tmp_path):
                 assert browser.get(f"{second.url}/v1/questions").status_code == 200
                 guardrails("token", "revoke", "ann", "--state", redis.url)
                 assert browser.get(f"{second.url}/v1/questions").status_code == 401
+
+
+def test_it_serves_https(write, tmp_path):
+    key, name = ec.generate_private_key(ec.SECP256R1()), x509.Name.from_rfc4514_string("CN=localhost")
+    builder = x509.CertificateBuilder(name, name, key.public_key(), 1, datetime(2020, 1, 1), datetime(2100, 1, 1))
+    pem = builder.sign(key, SHA256()).public_bytes(Encoding.PEM)
+    pem += key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
+    both, secret = write(pem.decode(), "tls.pem"), token("ann", "--can", "approve")
+    with command("serve", "--policy", write(POLICY), "--tls", both, both) as server, client(server.url, secret) as ann:
+        assert "Secure" in ann.post("/v1/session").headers["set-cookie"]
 
 
 @pytest.mark.parametrize(

@@ -77,6 +77,18 @@ def test_a_large_body_within_the_limit_is_judged(service):
     assert service.client("decide").post("/v1/before_tool", json=call).json()["args"] == call["args"]
 
 
+def test_a_client_that_sends_too_much_still_reads_the_refusal(service):
+    response = service.client("decide").post("/v1/before_tool", content=b" " * (MAX_BODY_BYTES + 1))
+    assert response.json() == {"error": "the body is larger than 16 MiB"}
+
+
+def test_pipelined_requests_are_answered_and_an_idle_connection_is_closed(service, monkeypatch):
+    monkeypatch.setattr(listener, "IDLE_SECONDS", 1)
+    with socket.create_connection(("127.0.0.1", service.port), timeout=20) as connection:
+        connection.sendall(b"GET /healthz HTTP/1.1\r\nhost: localhost\r\n\r\n" * 3)
+        assert connection.makefile("rb").read().count(b'"status":"ok"') == 3
+
+
 @pytest.mark.parametrize(
     ("rest", "status"),
     [

@@ -9,6 +9,7 @@ Every request needs a token, even on loopback. The policies are reloaded when th
 """
 
 import argparse
+import gc
 import signal
 import ssl
 import sys
@@ -112,4 +113,5 @@ def make_app(options: argparse.Namespace) -> "Application":
     settings: dict[str, Any] = application(options) | {"revision": options.revision, "metrics": meters}
     guard = Guard.load(*options.policy, audit=log, state=state, watch=True, **settings)
     access = Access(Tokens(home, options.state), options.allow_host, provider)
+    gc.freeze()  # or each full collection searches all the imported modules, and delays the requests behind it
     return Application(Service(guard, access, log, registry))
