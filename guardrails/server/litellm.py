@@ -155,7 +155,7 @@ async def _reply(call: ModelCall, given: Check) -> dict[str, Any]:
         texts.append(decision.text)
     calls = [ToolCall(call.binding, call.caller, each.tool or "", each.value, each.call_id) for each in asked]
     for tool_call in calls:
-        decision = await tool_call.admit()
+        decision = await tool_call.admit() if tool_call.name else tool_call.refuse("the call names no function")
         if decision.response is not None:
             for earlier in calls:
                 await earlier.withdraw("another call in the same reply was refused")

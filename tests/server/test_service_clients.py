@@ -114,6 +114,11 @@ def test_litellms_own_client_applies_blocks_and_rewrites(start):
     assert service.guard.questions() == []
 
 
+def test_a_call_from_litellm_that_names_no_function_is_blocked(service):
+    reply = {"input_type": "response", "tool_calls": [{"type": "custom", "custom": {"name": "delete_all"}}]}
+    assert service.client("decide").post("/beta/litellm_basic_guardrail_api", json=reply).json()["action"] == "BLOCKED"
+
+
 @pytest.mark.parametrize("can", [["decide"], ["approve", "audit"]], ids=" ".join)
 def test_schemathesis_finds_no_fault(start, tmp_path, can):
     service = start(POLICY + MODEL_RULES)
