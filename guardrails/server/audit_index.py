@@ -28,6 +28,7 @@ RECHECK_FACTOR = 10
 
 _END_BYTES = 80
 _SCHEMA = """
+    PRAGMA page_size = 65536;
     PRAGMA journal_mode = OFF;
     CREATE TABLE records (n INTEGER PRIMARY KEY, time, effect, tool, rules, people, session, question, answers, words);
     CREATE TABLE whole (n INTEGER PRIMARY KEY, json);
