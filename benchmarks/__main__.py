@@ -1,25 +1,15 @@
-"""Run every benchmark, each in a process of its own, and print the tables of docs/operations/performance.md."""
+"""Run every benchmark, each in a process of its own. docs/operations/performance.md quotes the main figures."""
 
 import subprocess
 import sys
 
 from benchmarks.harness import ROOT
 
-PARTS = ("decisions", "expressions", "state", "audit", "adk", "langchain", "mcp", "hook", "commands", "authoring")
-PARTS += (
-    "diff",
-    "sensitive",
-    "functions",
-    "real_commands",
-    "agentdojo",
-    "wide",
-    "scaling",
-    "approvals",
-    "placeholders",
-    "console",
-    "event_loop",
-    "soak",
+PARTS = (
+    *("decisions", "expressions", "scaling", "wide", "state", "audit", "approvals", "event_loop"),
+    *("adk", "langchain", "openai_agents", "pydantic_ai", "mcp", "hook", "service", "console"),
+    *("commands", "authoring", "diff", "functions", "sensitive", "placeholders", "streaming"),
+    *("real_commands", "agentdojo", "soak"),
 )
-PARTS += ("service", "openai_agents", "pydantic_ai", "streaming")
 
 sys.exit(max(subprocess.run([sys.executable, "-m", f"benchmarks.{part}"], cwd=ROOT).returncode for part in PARTS))

@@ -44,7 +44,7 @@ def duration(seconds):
 
 
 def table(title, header, rows):
-    """Print a Markdown table, ready for docs/operations/performance.md."""
+    """Print a Markdown table."""
     print(f"\n### {title}\n")
     for row in (header, ["---"] * len(header), *rows):
         print("| " + " | ".join(map(str, row)) + " |")
