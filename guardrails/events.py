@@ -112,6 +112,8 @@ HOOKS: Mapping[str, Hook] = {
 }
 
 
+DELEGATED = "#delegated"
+"""Ends the name of the session in which messages that a model wrote are judged."""
 RESULT_PART = "after_tool part"
 """A pseudo-hook for what a tool gives beside its result. The `after_tool` rules judge it, and no tracker counts it."""
 

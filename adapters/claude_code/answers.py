@@ -90,12 +90,10 @@ async def _on_prompt(event: Json, binding: GuardBinding, caller: Caller, notes: 
         return _block(event, f"Not sent, because {why}. {advice}")
     if is_from_user and (why := await _prompt_refusal(ModelCall(binding, caller), own)):
         return _block(event, why)
-    # The prompt rules judge a scheduled prompt too, and text that only looks like a notification. In a session of its
-    # own, it cannot pass for what the user said.
-    if is_scheduled or (reports and (is_from_user or not all(report.is_expected for report in reports))):
-        delegated = caller._replace(session=caller.session and f"{caller.session}#delegated")
-        if why := await _prompt_refusal(ModelCall(binding, delegated), event["prompt"]):
-            return _block(event, why)
+    # The prompt rules judge a scheduled prompt too, and text that only looks like a notification.
+    is_doubtful = is_scheduled or (reports and (is_from_user or not all(report.is_expected for report in reports)))
+    if is_doubtful and (why := await _prompt_refusal(ModelCall(binding, caller.delegated()), event["prompt"])):
+        return _block(event, why)
     return _pending_reports(event, notes)
 
 

@@ -11,6 +11,7 @@ from pydantic_core import to_jsonable_python
 
 from guardrails import Guard, GuardrailsError, ToolDefinitionError, ToolSchema
 from guardrails.host import (
+    TOOL_WITHDRAWN,
     Approver,
     ArgumentError,
     Caller,
@@ -127,7 +128,7 @@ class _Steps:
         schema = known[1] if known else ToolSchema(made.name, {}, _no_such_tool)
         call = ToolCall(self._binding, caller, made.name, made.args, made.id, schema)
         if made.id in self._withdrawn:
-            result = call.refuse("a policy removed this tool from the available tools").response
+            result = call.refuse(TOOL_WITHDRAWN).response
         else:
             result = await call.run(partial(self._execute, call))
         data = to_jsonable_python(result, bytes_mode="base64", fallback=str)

@@ -3,12 +3,17 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from guardrails.host import HOOKS, REFUSED_MESSAGE, Message, PastMessage, as_text, origins
+from guardrails.host import (
+    REFUSED_MESSAGE,
+    REFUSED_RESULT,
+    REMOVED_RESULT,
+    Message,
+    PastMessage,
+    as_text,
+    origins,
+)
 
 from .formats import Format, Slot, as_map, field
-
-_REMOVED = "(removed by a policy)"
-_REFUSED_RESULT = as_text(HOOKS["after_tool"].refusal("a policy refused to show this to the model"))
 
 
 class Conversation:
@@ -49,7 +54,7 @@ class Conversation:
         """For what the model must never read. A user's images go with the text."""
         at, role = self._places[position][0], self.messages[position].role
         if role in ("user", "tool"):
-            self.set_text(position, REFUSED_MESSAGE if role == "user" else _REFUSED_RESULT)
+            self.set_text(position, REFUSED_MESSAGE if role == "user" else as_text(REFUSED_RESULT))
         if role == "user" and not any(place[0] == at and place[1] is not None for place in self._places):
             self.items[at] = {"role": "user", "content": REFUSED_MESSAGE}
 
@@ -68,7 +73,7 @@ class Conversation:
             place[0] for place, each in zip(self._places, self.messages, strict=True) if each.calls or each.call_id
         }
         for position in dropped:
-            self.set_text(position, _REMOVED if self.messages[position].role == "tool" else "")
+            self.set_text(position, REMOVED_RESULT if self.messages[position].role == "tool" else "")
         gone = {self._places[position][0] for position in dropped} - paired
         # The Responses API refuses reasoning without the item that it led to.
         gone |= {at - 1 for at in gone if at and field(self.items[at - 1], "type") == "reasoning"}

@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 from langchain_core.messages import AIMessage, BaseMessage, ChatMessage, HumanMessage, SystemMessage, ToolMessage
 
-from guardrails.host import HOOKS, REFUSED_MESSAGE, as_text, origins
+from guardrails.host import REFUSED_MESSAGE, REFUSED_RESULT, REMOVED_RESULT, as_text, origins
 
 _Message = TypeVar("_Message", bound=BaseMessage)
 _ROLES = {"human": "user", "ai": "assistant", "AIMessageChunk": "assistant", "HumanMessageChunk": "user"}
@@ -13,7 +13,6 @@ _USUAL_ROLES: dict[type, str] = {HumanMessage: "user", AIMessage: "assistant", T
 _CLASSES: dict[str, type[BaseMessage]] = {"assistant": AIMessage, "system": SystemMessage}
 REFUSED_REQUEST = "guardrails_refused_request"
 """In the metadata of the reply that stands for a request which `before_model` denied."""
-_REFUSED_RESULT = as_text(HOOKS["after_tool"].refusal("a policy refused to show this to the model"))
 _REASONING = ("reasoning", "reasoning_content", "thinking", "redacted_thinking")
 _QUOTING_KEYS = ("annotations", "citations")
 
@@ -103,7 +102,7 @@ def _paired(messages: list[Any]) -> list[Any]:
         paired.append(message)
         if isinstance(message, AIMessage):
             unanswered = (call["id"] for call in message.tool_calls if call["id"] not in answered)
-            paired += [ToolMessage("(removed by a policy)", tool_call_id=call_id) for call_id in unanswered]
+            paired += [ToolMessage(REMOVED_RESULT, tool_call_id=call_id) for call_id in unanswered]
     return paired
 
 
@@ -117,7 +116,7 @@ def without_refused(messages: list[Any]) -> list[Any]:
             if role == "assistant":
                 break
             if role in ("user", "tool"):
-                blank = REFUSED_MESSAGE if role == "user" else _REFUSED_RESULT
+                blank = REFUSED_MESSAGE if role == "user" else as_text(REFUSED_RESULT)
                 kept[position] = kept[position].model_copy(update={"content": blank})
     return kept
 

@@ -10,7 +10,7 @@ from langgraph.constants import TAG_NOSTREAM
 from langgraph.prebuilt.tool_node import ToolCallRequest
 
 from guardrails import Guard
-from guardrails.host import MODEL_HOOKS, Caller, ContextOption, History, ModelCall, as_text, run_sync
+from guardrails.host import MODEL_HOOKS, TOOL_WITHDRAWN, Caller, ContextOption, History, ModelCall, as_text, run_sync
 
 from . import history, messages
 from ._compat import Task, check_langchain, is_last, is_pause, last_reply, with_last_step
@@ -78,9 +78,7 @@ class GuardMiddleware(AgentMiddleware[Any, Any, Any]):
 async def _call_tool(binding: LangChainBinding, request: ToolCallRequest, handler: Any) -> Any:
     reply = last_reply(request.state["messages"]) if binding.has_rules("before_model") else None
     is_withdrawn = reply is not None and request.tool_call["name"] in reply.response_metadata.get(WITHDRAWN, ())
-    call = await _decide(
-        binding, request, "a policy removed this tool from the available tools" if is_withdrawn else None
-    )
+    call = await _decide(binding, request, TOOL_WITHDRAWN if is_withdrawn else None)
     if binding.holds_output:
         # The tokens of a model that the tool calls would be streamed as the agent's. Each call has its own config.
         config = request.runtime.config

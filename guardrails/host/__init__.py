@@ -23,7 +23,15 @@ from guardrails.host.caller import (
 from guardrails.host.concurrency import call_async, maybe_await, run_sync, start_thread
 from guardrails.host.decorator import CallSignature, undecorated
 from guardrails.host.dependencies import dependency_context
-from guardrails.host.history import REFUSED_MESSAGE, WITHHELD_ARGUMENT, History, PastCall, PastMessage
+from guardrails.host.history import (
+    REFUSED_MESSAGE,
+    REFUSED_RESULT,
+    REMOVED_RESULT,
+    WITHHELD_ARGUMENT,
+    History,
+    PastCall,
+    PastMessage,
+)
 from guardrails.host.mcp_results import McpResult, ToolError, substitute_result, text_block
 from guardrails.host.messages import Message, as_text, from_text, origins, parse_arguments
 from guardrails.host.model_call import NO_USAGE, ModelCall
@@ -33,7 +41,7 @@ from guardrails.host.request_items import Edited, Item
 from guardrails.host.rule_queries import MODEL_HOOKS, TOOL_HOOKS
 from guardrails.host.schemas import cached_schema, declared_types, keyword_schema, model_converter, model_parameters
 from guardrails.host.self_test import HostCheck, Trial, UnsupportedHostError
-from guardrails.host.tool_call import MAX_QUESTIONS_PER_CALL, NOBODY_TO_ASK, NOTICE_KEY, ToolCall
+from guardrails.host.tool_call import MAX_QUESTIONS_PER_CALL, NOBODY_TO_ASK, NOTICE_KEY, TOOL_WITHDRAWN, ToolCall
 from guardrails.terminal import printable
 
 __all__ = [
@@ -44,7 +52,10 @@ __all__ = [
     "NOTICE_KEY",
     "NO_USAGE",
     "REFUSED_MESSAGE",
+    "REFUSED_RESULT",
+    "REMOVED_RESULT",
     "TOOL_HOOKS",
+    "TOOL_WITHDRAWN",
     "WITHHELD_ARGUMENT",
     "AgentRun",
     "AnswerStream",

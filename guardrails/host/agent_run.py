@@ -10,9 +10,7 @@ from guardrails.host.messages import as_text
 from guardrails.host.model_call import ModelCall, Usage
 from guardrails.host.request_history import masked_values, remember
 from guardrails.host.request_items import MODEL_ROLES, Edited, Item, as_messages, rewritten, without_refused
-from guardrails.host.tool_call import ToolCall
-
-_WITHDRAWN = "a policy removed this tool from the available tools"
+from guardrails.host.tool_call import TOOL_WITHDRAWN, ToolCall
 
 
 class JudgedRequest(NamedTuple):
@@ -59,7 +57,7 @@ class AgentRun:
     def refuses(self, call: ToolCall) -> bool:
         """Deny a call to a tool that was removed from the request, and say whether this is one."""
         self.judged_calls.add(call.call_id)
-        return call.name in self.withdrawn and bool(call.refuse(_WITHDRAWN))
+        return call.name in self.withdrawn and bool(call.refuse(TOOL_WITHDRAWN))
 
     @staticmethod
     def reads_requests(call: ModelCall) -> bool:

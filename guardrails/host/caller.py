@@ -8,6 +8,7 @@ from urllib.parse import quote
 
 from guardrails.cel.runtime.interop import plain
 from guardrails.errors import GuardrailsError
+from guardrails.events import DELEGATED
 
 
 class ContextError(GuardrailsError):
@@ -21,6 +22,10 @@ class Caller(NamedTuple):
     context: Mapping[str, Any] = {}
     error: ContextError | None = None
     """Set if the context is not known. Every event that has rules is then denied."""
+
+    def delegated(self) -> "Caller":
+        """For a message that a model wrote. In a session of its own, it cannot pass for what the user said."""
+        return self if self.session is None else self._replace(session=f"{self.session}{DELEGATED}")
 
 
 class Scope(NamedTuple):

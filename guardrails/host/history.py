@@ -19,6 +19,8 @@ from guardrails.policy.eval_context import EvalContext
 from guardrails.policy.rules import Rule
 
 REFUSED_MESSAGE = "(a message that a policy refused)"
+REFUSED_RESULT = HOOKS["after_tool"].refusal("a policy refused to show this to the model")
+REMOVED_RESULT = "(removed by a policy)"
 WITHHELD_ARGUMENT = "(withheld by a policy)"
 MAX_REMEMBERED_MESSAGES = 50_000
 MAX_ARGUMENTS_TRIED = 32

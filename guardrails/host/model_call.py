@@ -29,10 +29,8 @@ class ModelCall:
         return await self.binding.decide("before_agent", self.sender(), text)
 
     def sender(self) -> Caller:
-        """A model wrote a subagent's message. In a session of its own, it cannot pass for what the user said."""
-        if self.caller.session is None or current_scope().binding is None:
-            return self.caller
-        return self.caller._replace(session=f"{self.caller.session}#delegated")
+        """Inside a tool, the message is a subagent's, which a model wrote."""
+        return self.caller if current_scope().binding is None else self.caller.delegated()
 
     async def before_model(self, messages: Sequence[Message], system: str | None, tools: Sequence[str]) -> Decision:
         """Judge a request. `messages` are `{role, text}`; see `origins` for putting rewritten ones back."""

@@ -4,15 +4,11 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 from guardrails.cel.runtime.interop import as_json
-from guardrails.events import HOOKS
-from guardrails.host.history import REFUSED_MESSAGE
+from guardrails.host.history import REFUSED_MESSAGE, REFUSED_RESULT, REMOVED_RESULT
 from guardrails.host.messages import Message, as_text, origins
 
 MODEL_ROLES = ("assistant", "call", "reasoning")
-_REFUSED = {
-    "user": REFUSED_MESSAGE,
-    "tool": HOOKS["after_tool"].refusal("a policy refused to show this to the model"),
-}
+_REFUSED = {"user": REFUSED_MESSAGE, "tool": REFUSED_RESULT}
 
 
 class Item(NamedTuple):
@@ -104,7 +100,7 @@ def _completed(items: Sequence[Item], edited: Edited) -> Edited:
         if item.role == "other":
             followers.setdefault(last_kept, []).append((position, item))
         elif has_call and position not in kept:
-            followers.setdefault(last_call, []).append((position, item._replace(value="(removed by a policy)")))
+            followers.setdefault(last_call, []).append((position, item._replace(value=REMOVED_RESULT)))
         elif item.role == "tool" and item.call_id in calls and not has_call:
             orphans.add(position)
         elif position in kept:

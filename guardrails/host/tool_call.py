@@ -24,6 +24,7 @@ from guardrails.state import Question, StateError
 
 NOBODY_TO_ASK = "there is nobody to ask for approval"
 NOTICE_KEY = "guard_notice"
+TOOL_WITHDRAWN = "a policy removed this tool from the available tools"
 MAX_QUESTIONS_PER_CALL = 5
 
 

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from guardrails.host import AgentRun, Caller, Item, ModelCall, ToolCall, as_text, from_text
+from guardrails.host import REMOVED_RESULT, AgentRun, Caller, Item, ModelCall, ToolCall, as_text, from_text
 from guardrails.server.messages import Request, validated
 
 
@@ -90,7 +90,7 @@ async def _request(call: ModelCall, given: Check) -> dict[str, Any]:
         raise cannot("added a message")
     new_args = {}
     for position, before in enumerate(sent):
-        after = edited.get(position, before._replace(value={} if before.role == "call" else "(removed by a policy)"))
+        after = edited.get(position, before._replace(value={} if before.role == "call" else REMOVED_RESULT))
         if after.value != before.value and before.role == "call":
             new_args[before.call_id] = after.value
         elif after.value != before.value:

@@ -6,7 +6,7 @@ from typing import Any
 
 from guardrails.cel.runtime.interop import plain
 from guardrails.errors import GuardrailsError
-from guardrails.events import Event
+from guardrails.events import DELEGATED, Event
 from guardrails.policy.placeholders import Placeholders
 from guardrails.state import StateError, StateManager, Transaction, fingerprint
 from guardrails.state.encryption import KEY_VARIABLE, cipher
@@ -19,7 +19,6 @@ MAX_MESSAGES = 1_000
 """The most messages with a typed placeholder that are remembered."""
 NUMBERS_SECONDS = 400 * records.DAY
 """How long the last numbers outlive the values, so that an old placeholder is not given to a new value."""
-DELEGATED = "#delegated"
 
 
 class NoSessionError(GuardrailsError):
