@@ -1,6 +1,7 @@
 """Running the application on uvicorn, with the limits on slow and oversized requests that uvicorn lacks."""
 
 import socket
+from asyncio import AbstractEventLoop
 from collections.abc import Callable
 from http import HTTPStatus
 from typing import Any, cast
@@ -20,20 +21,31 @@ IDLE_SECONDS = 75
 
 
 class _JoinedWrites:
-    """A transport that sends a response's head together with its body. Uvicorn would send two packets."""
+    """A transport that sends once the event loop's other ready requests have been handled.
 
-    def __init__(self, transport: Any) -> None:
+    A response's head and body then go in one packet, where uvicorn would send two, and the network's work does not
+    evict the guard's code from the processor's caches between one decision and the next.
+    """
+
+    def __init__(self, transport: Any, loop: AbstractEventLoop) -> None:
         self._transport = transport
+        self._loop = loop
         self._held = b""
         self.is_closing = transport.is_closing
 
     def write(self, data: bytes) -> None:
-        # Only the application answers 200, and it always sends a body next, even if that is empty.
-        if not self._held and data.startswith(b"HTTP/1.1 200 ") and data.endswith(b"\r\n\r\n"):
-            self._held = data
-        else:
-            self._transport.write(self._held + data)
-            self._held = b""
+        if not self._held:
+            self._loop.call_soon(self._send)
+        self._held += data
+
+    def close(self) -> None:
+        self._send()
+        self._transport.close()
+
+    def _send(self) -> None:
+        held, self._held = self._held, b""
+        if not self.is_closing():
+            self._transport.write(held)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._transport, name)
@@ -50,7 +62,7 @@ class LimitedProtocol(HttpToolsProtocol):
 
     def connection_made(self, transport: Any) -> None:
         super().connection_made(transport)
-        self.transport = cast(Any, _JoinedWrites(transport))
+        self.transport = cast(Any, _JoinedWrites(transport, self.loop))
         self._timer = self.loop.call_later(1, self._tick)
 
     def connection_lost(self, exc: Exception | None) -> None:
