@@ -94,6 +94,7 @@ async def _evaluate(binding: GuardBinding, asked: Evaluation) -> dict[str, Any]:
     else:
         decision = await call.before()
     details = decision.to_dict()
-    if decision.effect is Effect.REWRITE:
+    is_as_sent = decision.effect is Effect.ALLOW and not decision.changed  # revealing a placeholder changes the call
+    if decision.response is None and not is_as_sent:
         await call.withdraw("it was refused, since AuthZEN cannot apply a rewrite")
-    return {"decision": decision.effect is Effect.ALLOW, "context": details}
+    return {"decision": is_as_sent, "context": details}

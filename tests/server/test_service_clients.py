@@ -50,6 +50,16 @@ def test_authzen_is_true_only_for_a_plain_allow(service, tool, args, effect):
     assert response.headers["x-request-id"] == "r1"
 
 
+def test_authzen_is_false_for_a_call_whose_placeholder_must_be_revealed(start):
+    agent = start("placeholders: {kinds: [email], reveal: {send: [to]}}").client("decide")
+    said = agent.post("/v1/before_agent", json={"text": "I am ann@example.com", "session": "s"}).json()
+    assert said["text"] == "I am <email_1>"
+    first = agent.post("/access/v1/evaluation", json=EVE | evaluation("send", {"to": "<email_1>"})).json()
+    assert (first["decision"], first["context"]["args"]) == (False, {"to": "ann@example.com"})
+    again = agent.post("/access/v1/evaluation", json=EVE | evaluation("send", first["context"]["args"])).json()
+    assert again["decision"] is True
+
+
 def test_an_authzen_batch_stops_where_it_is_told_and_a_refused_rewrite_spends_nothing(start):
     service = start(
         POLICY + "  - {id: r, tool: refund, when: args.amount == 7, effect: rewrite, set: {args.amount: 6}}"
