@@ -197,7 +197,7 @@ def test_a_secret_is_masked_in_every_form_that_a_host_sends_and_in_the_log(tmp_p
 
 @pytest.mark.parametrize("driver", [each for each in all_drivers() if "after_tool" in each.hooks], ids=lambda d: d.name)
 def test_no_host_shows_the_model_a_secret_inside_an_object(driver):
-    if driver.name.startswith(("mcp", "claude")):
+    if driver.name.startswith(("mcp", "claude", "service")):
         pytest.skip("its results reach the guard as JSON")
 
     def find(name: str):
