@@ -11,7 +11,8 @@ import anyio
 from mcp import Client, StdioServerParameters
 from mcp.server.mcpserver import MCPServer
 
-from benchmarks.harness import ROOT, duration, table
+from benchmarks.harness import ROOT, duration, policy_file, table
+from guardrails import Guard
 from guardrails.adapters.mcp.proxy import Proxy, Target
 from guardrails.adapters.mcp.relay import Relay
 
@@ -77,6 +78,7 @@ if __name__ == "__main__":
     if sys.argv[1:] == ["server"]:
         serve()
     elif sys.argv[1:] == ["unguarded"]:
-        Unguarded(None, Target(SERVER)).serve_stdio()
+        never_asked = Guard.load(policy_file("rules: []"), audit=None, state="memory")
+        Unguarded(never_asked, Target(SERVER)).serve_stdio()
     else:
         main()
