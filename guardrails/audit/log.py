@@ -12,7 +12,7 @@ from guardrails.audit.errors import AuditError, LogBusyError
 from guardrails.audit.layout import DEFAULT_NAME, VERSION
 from guardrails.audit.masking.fast_path import DecisionMasker
 from guardrails.audit.masking.masker import Masker
-from guardrails.audit.masking.pseudonyms import Pseudonyms
+from guardrails.audit.masking.pseudonyms import MAY_WAIT, Pseudonyms
 from guardrails.audit.observer import Observer
 from guardrails.audit.record import Record, blank_note, open_fields, timestamp
 from guardrails.audit.streams import ChainedSender, standard_stream
@@ -101,6 +101,7 @@ class AuditLog:
         `loaded` lists that set's `rules` and `files`, and is given only with its first decision. Without `wait`, a
         write that might block raises `LogBusyError`. `hide` masks more in the fields, and gives the paths.
         """
+        not_waiting = None if wait else MAY_WAIT.set(False)
         try:
             fields = open_fields(decision, self._content)
             hidden = hide and hide(decision, fields)
@@ -143,6 +144,9 @@ class AuditLog:
         except Exception as error:
             self._notify_observers(_unlogged(decision, policy, now, _failure(error)), decision)
             raise _failure(error) from error
+        finally:
+            if not_waiting is not None:
+                MAY_WAIT.reset(not_waiting)
         if self._observers:
             self._notify_observers(record, decision)
 

@@ -1,11 +1,13 @@
 """Logs from many replicas: streams and loggers, mixed with each other, with files and with the application's lines."""
 
+import asyncio
 import io
 import json
 import os
 import random
 import subprocess
 import sys
+import threading
 from itertools import count
 from pathlib import Path
 
@@ -200,6 +202,20 @@ def test_a_store_that_is_down_only_delays_the_shared_pseudonyms(monkeypatch):
         log.write(decision(context=KIM), POLICY, NOW)
     shared = pseudonyms.tag(b"s" * 32, "kim@example.com")
     assert [each["context"]["user"]["id"].endswith(shared) for each in seen] == [False, True]
+
+
+def test_the_event_loop_does_not_wait_for_the_shared_salt():
+    threads, log = [], AuditLog("log.jsonl")
+    log.pseudonyms.share(lambda salt: threads.append(threading.current_thread()) or salt)
+    guard = Guard.load("p.yaml", audit=log, state="memory")
+
+    async def calls():
+        for context in ({}, {}, {}, KIM):  # the first ones show that the rules are quick enough to run on the loop
+            assert (await guard.aio.before_tool("look", {}, context=context)).effect == "allow"
+
+    asyncio.run(calls())
+    assert [each is threading.current_thread() for each in threads] == [False]
+    assert len(list(decisions("log.jsonl"))) == 4
 
 
 REPLICA = """

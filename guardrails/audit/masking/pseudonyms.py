@@ -3,10 +3,11 @@
 import os
 import time
 from collections.abc import Callable
+from contextvars import ContextVar
 from hashlib import blake2b
 from pathlib import Path
 
-from guardrails.audit.errors import AuditError
+from guardrails.audit.errors import AuditError, LogBusyError
 from guardrails.audit.layout import salt_file
 from guardrails.errors import GuardrailsError
 
@@ -14,6 +15,8 @@ SALT_BYTES = 32
 SHARED_SALT = "pseudonyms"
 """The salt's name among the secrets of a state store."""
 RETRY_SECONDS = 5.0
+MAY_WAIT = ContextVar("guardrails_may_wait", default=True)
+"""False on an event loop, which must not wait for the store's salt."""
 
 
 def tag(secret: bytes, identity: str) -> str:
@@ -56,6 +59,8 @@ class Pseudonyms:
         return tag(self._secret, identity)
 
     def _salt(self) -> bytes:
+        if self._agree and not MAY_WAIT.get():
+            raise LogBusyError
         salt = _keep_salt(self._log, self._own, is_shared=False) if self._log else self._own
         try:
             shared = self._agree(salt) if self._agree else salt
