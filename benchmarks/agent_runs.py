@@ -1,4 +1,4 @@
-"""What the benchmarks of the OpenAI Agents SDK and Pydantic AI share: the rules, the tool and the table."""
+"""What the benchmarks of LangChain, the OpenAI Agents SDK and Pydantic AI share: the rules, the tool and the table."""
 
 import asyncio
 import json

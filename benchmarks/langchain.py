@@ -1,7 +1,6 @@
 """What the guard adds to a LangChain agent: python -m benchmarks.langchain"""
 
 import asyncio
-import json
 import tempfile
 from pathlib import Path
 
@@ -11,26 +10,9 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
 
+from benchmarks.agent_runs import CALLS, OTHER_RULES, TOOL_RULES, guard, refund
 from benchmarks.harness import duration, race, table
-from guardrails import Guard
 from guardrails.adapters.langchain import GuardMiddleware
-
-CALLS = 10
-TOOL_RULES = [
-    {"id": f"r{n}", "tool": "refund", "when": f"args.amount > {1000 + n} && args.order != 'X{n}'", "effect": "deny"}
-    for n in range(20)
-]
-OTHER_RULES = [
-    {"id": "message", "hook": "before_agent", "when": "text.contains('swordfish')", "effect": "deny"},
-    {"id": "request", "hook": "before_model", "when": "size(messages) > 5000", "effect": "deny"},
-    {"id": "reply", "hook": ["after_model", "after_agent"], "when": "text.contains('swordfish')", "effect": "deny"},
-    {"id": "result", "hook": "after_tool", "when": "result.paid > 1000", "effect": "deny"},
-]
-
-
-def refund(order: str, amount: int) -> dict:
-    """Pay money back."""
-    return {"paid": amount}
 
 
 class Scripted(BaseChatModel):
@@ -70,12 +52,6 @@ class PassBoth(PassTools):
         return await handler(request)
 
 
-def guarded(folder, name, rules):
-    policy = folder / f"{name}.yaml"
-    policy.write_text(json.dumps({"rules": rules}))
-    return GuardMiddleware(Guard.load(policy, audit=folder / f"{name}.jsonl", state=folder / "state.db"))
-
-
 def contender(middleware, history, loop):
     agent = create_agent(Scripted(), [refund], middleware=[middleware])
     given = {"messages": [*history, ("user", "Refund my orders.")]}
@@ -94,8 +70,8 @@ def main():
         middleware = {
             "nothing": PassBoth(),
             "tools only": PassTools(),
-            "tool rules": guarded(Path(folder), "tools", TOOL_RULES),
-            "six hooks": guarded(Path(folder), "hooks", TOOL_RULES[len(OTHER_RULES) :] + OTHER_RULES),
+            "tool rules": GuardMiddleware(guard(Path(folder), "tools", TOOL_RULES)),
+            "six hooks": GuardMiddleware(guard(Path(folder), "hooks", TOOL_RULES[len(OTHER_RULES) :] + OTHER_RULES)),
         }
         for name, history, loop in (
             ("invoke", [], None),
