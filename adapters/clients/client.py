@@ -5,7 +5,7 @@ import inspect
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AsyncExitStack
 from functools import lru_cache, partial
-from typing import Any, NoReturn
+from typing import Any
 
 from pydantic_core import to_jsonable_python
 
@@ -13,7 +13,6 @@ from guardrails import Guard, GuardrailsError, ToolDefinitionError, ToolSchema
 from guardrails.host import (
     TOOL_WITHDRAWN,
     Approver,
-    ArgumentError,
     Caller,
     CallSignature,
     ContextOption,
@@ -27,6 +26,7 @@ from guardrails.host import (
     maybe_await,
     run_sync,
     undecorated,
+    unknown_tool_schema,
 )
 
 from .conversation import Conversation
@@ -41,10 +41,6 @@ OnText = Callable[[str], Any]
 def _described(function: Function, name: str | None) -> tuple[ToolSchema, CallSignature]:
     """Reading a signature is slow, and a server makes a guarded client for each request."""
     return ToolSchema.of_function(function, name), CallSignature(function)
-
-
-def _no_such_tool(args: object) -> NoReturn:
-    raise ArgumentError("no tool of that name is on offer")
 
 
 class _Steps:
@@ -125,7 +121,7 @@ class _Steps:
         if (made := self._form.call(given)) is None:
             raise GuardrailsError(f"`run_tool` takes one tool call of a reply, not `{type(given).__name__}`")
         known, caller = self._tools.get(made.name), await self._caller()
-        schema = known[1] if known else ToolSchema(made.name, {}, _no_such_tool)
+        schema = known[1] if known else unknown_tool_schema(made.name)
         call = ToolCall(self._binding, caller, made.name, made.args, made.id, schema)
         if made.id in self._withdrawn:
             result = call.refuse(TOOL_WITHDRAWN).response

@@ -3,10 +3,10 @@
 import asyncio
 from collections.abc import Collection
 from copy import deepcopy
-from typing import Any, NoReturn
+from typing import Any
 
 from guardrails import Decision, Effect, ToolSchema
-from guardrails.host import HOOKS, ArgumentError, ToolCall, as_text, strongest
+from guardrails.host import HOOKS, ToolCall, as_text, strongest, unknown_tool_schema
 
 from .callbacks import ToolContext
 from .events import ToolCalled, ToolReturned
@@ -70,7 +70,7 @@ class _ToolTurn:
         run, step, tool = self._run, self._step, self._tool
         if tool is None or not isinstance(self._call.args, dict):
             # The guard refuses these as it does any arguments that do not fit, so that they are logged and counted.
-            schema = tool.schema if tool else ToolSchema(self._call.name, {}, _no_such_tool)
+            schema = tool.schema if tool else unknown_tool_schema(self._call.name)
             return self._substitute(await self._guarded(self._call.args, schema).before())
         if (given := await self._callback("before_tool")) is not None:
             return await self._judged(given)
@@ -109,7 +109,3 @@ class _ToolTurn:
 
     async def _callback(self, hook: str, *more: Any) -> Any:
         return await self._run.callbacks.first_answer(hook, self._tool, self._step.args, self._context, *more)
-
-
-def _no_such_tool(args: object) -> NoReturn:
-    raise ArgumentError("no tool of that name is on offer")

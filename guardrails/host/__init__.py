@@ -39,7 +39,14 @@ from guardrails.host.other_content import judge_content
 from guardrails.host.pausing import admit_or_pause, reject
 from guardrails.host.request_items import Edited, Item
 from guardrails.host.rule_queries import MODEL_HOOKS, TOOL_HOOKS
-from guardrails.host.schemas import cached_schema, declared_types, keyword_schema, model_converter, model_parameters
+from guardrails.host.schemas import (
+    cached_schema,
+    declared_types,
+    keyword_schema,
+    model_converter,
+    model_parameters,
+    unknown_tool_schema,
+)
 from guardrails.host.self_test import HostCheck, Trial, UnsupportedHostError
 from guardrails.host.tool_call import MAX_QUESTIONS_PER_CALL, NOBODY_TO_ASK, NOTICE_KEY, TOOL_WITHDRAWN, ToolCall
 from guardrails.terminal import printable
@@ -110,6 +117,7 @@ __all__ = [
     "suggest",
     "text_block",
     "undecorated",
+    "unknown_tool_schema",
     "user_id",
     "user_session",
 ]

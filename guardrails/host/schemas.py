@@ -5,7 +5,7 @@ import json
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from functools import lru_cache
-from typing import Any
+from typing import Any, NoReturn
 
 from pydantic import BaseModel, create_model
 
@@ -96,3 +96,12 @@ def cached_schema(name: str, parameters: Mapping[str, Any] | None) -> ToolSchema
 @lru_cache(maxsize=MAX_CACHED_SCHEMAS)
 def _schema_from_json(name: str, parameters: str) -> ToolSchema:
     return ToolSchema(name, json.loads(parameters))
+
+
+def unknown_tool_schema(name: str) -> ToolSchema:
+    """For a name that the model made up. No arguments fit it, so the call is a logged denial."""
+
+    def refuse(args: object) -> NoReturn:
+        raise ArgumentError("no tool of that name is on offer")
+
+    return ToolSchema(name, {}, refuse)
