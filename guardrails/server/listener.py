@@ -78,11 +78,10 @@ class LimitedProtocol(HttpToolsProtocol):
                     self.data_received(data[start : start + MAX_HEADER_BYTES])
             return
         if self._header_bytes is not None:
-            if self._header_bytes >= MAX_HEADER_BYTES:
-                self._refuse(431, f"the headers are larger than {MAX_HEADER_BYTES >> 10} KiB")
-                return
             self._header_bytes += len(data)
         super().data_received(data)
+        if (self._header_bytes or 0) >= MAX_HEADER_BYTES:
+            self._refuse(431, f"the headers are larger than {MAX_HEADER_BYTES >> 10} KiB")
 
     def on_headers_complete(self) -> None:
         self._header_bytes = None

@@ -108,3 +108,11 @@ def test_an_oversized_or_slow_request_is_refused(service, monkeypatch, rest, sta
     with socket.create_connection(("127.0.0.1", service.port), timeout=20) as connection:
         connection.sendall((head + rest).encode())
         assert connection.recv(12) == b"HTTP/1.1 %d" % status
+
+
+def test_oversized_headers_are_refused_however_they_are_split(service):
+    with socket.create_connection(("127.0.0.1", service.port), timeout=20) as connection:
+        connection.sendall(b"GET /healthz HTTP/1.1\r\nx-long: " + b"a" * 50_000)
+        assert service.client().get("/healthz").status_code == 200  # by now the first part has been read
+        connection.sendall(b"a" * 20_000)
+        assert connection.recv(12) == b"HTTP/1.1 431"
