@@ -39,6 +39,8 @@ _Columns = tuple[Hint | None, ...]
 class Redaction:
     """One pass over one value. Containers are copied only where something in them changes."""
 
+    __slots__ = ("_at", "_current_path", "_paths", "_replace", "_scanner", "stats")
+
     def __init__(
         self, scanner: TextScanner, paths: list[str] | None = None, at: str = "", replace: Replace | None = None
     ) -> None:
@@ -146,10 +148,10 @@ class Redaction:
             return True
 
     def _map(self, mapping: dict[Any, Any], inherited: Hint | None) -> object:
-        entries: list[tuple[object, object]] = []
-        name: object
-        changed = False
+        copy = None
+        new_names: dict[object, object] = {}
         repeats: dict[object, int] = {}
+        name: object
         if inherited and _is_package(mapping):
             inherited = None
         for key, value in mapping.items():
@@ -161,18 +163,27 @@ class Redaction:
                 hint = self._sibling_hint(key, mapping)
             if not hint and inherited and key not in _DESCRIPTIVE_KEYS:
                 hint = inherited
-            self._current_path.append(name)
             if name is not key:
-                self._record()
-            if type(value) is list and value and _is_row(value[0]):
-                header = next((mapping[each] for each in _HEADER_KEYS if each != key and each in mapping), None)
-                masked = self._sequence(value, hint, header=header)
+                new_names[key] = name
+                self._record(name)
+            masked: object
+            if type(value) is str:
+                if (masked := self._text(value, hint)) is not value:
+                    self._record(name)
             else:
-                masked = self.apply(value, hint)
-            self._current_path.pop()
-            changed = changed or name is not key or masked is not value
-            entries.append((name, masked))
-        return dict(entries) if changed else mapping
+                self._current_path.append(name)
+                if type(value) is list and value and _is_row(value[0]):
+                    header = next((mapping[each] for each in _HEADER_KEYS if each != key and each in mapping), None)
+                    masked = self._sequence(value, hint, header=header)
+                else:
+                    masked = self.apply(value, hint)
+                self._current_path.pop()
+            if masked is not value:
+                copy = copy or dict(mapping)
+                copy[key] = masked
+        if new_names:
+            return {new_names.get(key, key): value for key, value in (copy or mapping).items()}
+        return copy or mapping
 
     def _sibling_hint(self, key: str, mapping: dict[Any, Any]) -> Hint | None:
         for naming in _NAMING_KEYS if key in ("value", "Value") else ():
@@ -212,12 +223,14 @@ class Redaction:
         parts = tuple(map(self._key, key))
         return key if parts == key else parts
 
-    def _record(self) -> None:
+    def _record(self, *last: object) -> None:
         if self._paths is None:
             return
-        path = self._at + "".join(map(_step, self._current_path))
+        path = self._at
+        for step in (*self._current_path, *last):
+            path += _step(step)
         path = path if self._at else path.removeprefix(".")
-        if self._paths[-1:] != [path]:
+        if not self._paths or self._paths[-1] != path:
             self._paths.append(path)
 
 
@@ -231,12 +244,12 @@ def _is_package(mapping: dict[Any, Any]) -> bool:
 
 
 def _step(step: object) -> str:
+    if isinstance(step, str) and step.isidentifier():
+        return "." + step
     if isinstance(step, list):
         return f"[{step[0]}]"
     if not isinstance(step, str):
         return f"[{step!r}]"
-    if step.isidentifier():
-        return f".{step}"
     import json
 
     return f"[{json.dumps(step)}]"

@@ -30,7 +30,7 @@ MAX_PASSES = 5
 
 # A conversation is rescanned on every turn, so the findings in long texts are cached by digest.
 MAX_CACHED_TEXTS = 8_192
-_MIN_CACHED_BYTES = 256
+_SHORT_TEXT = 256
 _MAX_CACHED_FINDINGS = 16
 
 MAX_NEAR_MISSES = 25_000
@@ -47,6 +47,7 @@ _SLOW = frozenset([*named_secrets.DETECTORS, *columns.DETECTORS])
 _ESCAPED_COLOUR = r"\\(?:u001[bB]|x1[bB]|033|e)\[[0-9;]{0,40}[mK]"
 _COLOUR = r"\x1b\[[0-9;]{0,40}[mK]|" + _ESCAPED_COLOUR
 _MARKER = r"\[REDACTED:\w+\]"
+_EMAIL_MARKER = marker("email")
 
 # Each Unicode look-alike is replaced by one ASCII character, so that positions stay the same.
 _LOOK_ALIKES = (
@@ -104,6 +105,7 @@ class TextScanner:
         if "secret" in kinds:
             keys.append(secret_names.PASSWORD_FIELD_TRIGGER)
         self._triggered = any_of([detector.trigger for detector in self._detectors] + keys)
+        self._only_addresses = [index for index, each in enumerate(self._detectors) if each is emails.ADDRESSES]
         self._cache: dict[bytes, list[Finding]] = {}
 
     def suspects(self, json_bytes: bytes) -> bool:
@@ -117,17 +119,31 @@ class TextScanner:
             json_bytes = text.encode("latin-1")
         if not json_bytes.isascii():
             json_bytes = detector_bytes(json_bytes.decode())
-        return self._triggered(json_bytes) is not None
+        return bool(self._triggered(json_bytes))
 
     def may_have_finding(self, data: bytes) -> bool:
-        return self._triggered(data) is not None
+        return bool(self._triggered(data))
 
     def may_be_label(self, key: bytes) -> bool:
-        return self._triggered(key + b'"') is not None
+        return bool(self._triggered(key + b'"'))
 
     def scan(self, text: str, stats: ScanStats) -> tuple[list[Finding], str]:
         """The findings, in order and without overlaps, and the text with markers. Their kinds are added to `stats`."""
-        findings = self._built_in(text, stats)
+        triggered = None
+        if not self._custom and text.isascii() and "\x1b" not in text and "\\" not in text:
+            if not (triggered := self._triggered(text.encode())):
+                return [], text
+            if (
+                triggered == self._only_addresses
+                and len(text) < _SHORT_TEXT
+                and (plain := emails.one_plain_address(text))
+            ):
+                start, end = plain.span(1)
+                masked = text[:start] + _EMAIL_MARKER + text[end:]
+                if end - start == len(text) or not self._triggered(masked.encode()):
+                    stats.kinds.add("email")
+                    return [(start, end, "email")], masked
+        findings = self._built_in(text, stats, triggered)
         if self._custom:
             findings = merged(findings + self._own(text, stats))
         if not findings:
@@ -152,13 +168,14 @@ class TextScanner:
         stats.kinds.update(kind for _, _, kind in findings)
         return findings
 
-    def _built_in(self, text: str, stats: ScanStats) -> list[Finding]:
+    def _built_in(self, text: str, stats: ScanStats, triggered: list[int] | None = None) -> list[Finding]:
         plain = without_colours(text)
         data = detector_bytes(plain)
-        if not (triggered := self._triggered(data)):
+        if not (triggered := triggered or self._triggered(data)):
             return []
         findings = self._findings(data, triggered, stats)
-        stats.kinds.update([kind for _, _, kind in findings])
+        for finding in findings:
+            stats.kinds.add(finding[2])
         findings = merged(findings)
         if len(data) != len(plain):
             findings = in_characters(findings, data)
@@ -167,7 +184,7 @@ class TextScanner:
         return findings
 
     def _findings(self, data: bytes, triggered: list[int], stats: ScanStats) -> list[Finding]:
-        if len(data) < _MIN_CACHED_BYTES:
+        if len(data) < _SHORT_TEXT:
             return self._search(data, triggered, stats)
         digest = blake2b(data, digest_size=32).digest()
         if (findings := self._cache.get(digest)) is None:
@@ -181,11 +198,13 @@ class TextScanner:
     def _search(self, data: bytes, triggered: list[int], stats: ScanStats) -> list[Finding]:
         stats.scanned_bytes += len(data)
         findings = []
-        for detector in [self._detectors[index] for index in sorted(triggered) if index < len(self._detectors)]:
-            kind = detector.kind
+        for index in sorted(triggered):
+            if index >= len(self._detectors):
+                break  # the triggers of map keys
+            detector = self._detectors[index]
             for span in detector.spans(data):
                 if span:
-                    findings.append((span[0], span[1], kind))
+                    findings.append((span[0], span[1], detector.kind))
                 elif detector in _SLOW:
                     stats.add_near_miss()
         return findings

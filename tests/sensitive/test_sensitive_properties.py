@@ -116,3 +116,22 @@ def test_a_long_text_is_masked_alike_when_it_comes_again():
         first = redact(text), find(text)
         assert (redact(text), find(text)) == first
         assert redact(f"kim@example.com {text}").startswith("[REDACTED:email]")
+
+
+def test_the_shortcut_for_a_plain_address_changes_no_result(monkeypatch):
+    rng = random.Random(7)
+    mailboxes = ["kim", "git", "_a", "a.b+c", "4111111111111111", "536-90-4399", "sk-" + "aB3x" * 8, "n", "-a", "a'b"]
+    domains = ["example", "2x", "a.target", "x-", "mail.a", "a_b", "é", ""]
+    endings = [*"com org net edu gov io co uk de fr ca au in jp br png".split(), "com ", "com\n", "co.uk"]  # noqa: SIM905
+    before = ["", "", "", "to ", "Kim <", "(", "://", "a:", '"a ', "password ", "a@b ", "%3D"]
+    after = ["", "", "", ".", ". Bye", ">", "(", "_a", ".Thanks", " a@b.co", " 1 office", ": x"]
+    parts = (before, mailboxes, "@", domains, ".", endings, after)
+    texts = ["".join(map(rng.choice, parts)) for _ in range(8000)]
+    quick = [(redact(text), find(text)) for text in texts]
+    monkeypatch.setattr("guardrails.sensitive.detectors.emails.one_plain_address", lambda text: None)
+    assert quick == [(redact(text), find(text)) for text in texts]
+
+
+def test_only_a_systemd_target_is_not_an_address():
+    assert find("getty@tty1.target") == []
+    assert redact("kim@mail.target.jp") == "[REDACTED:email]"

@@ -2,12 +2,14 @@
 
 RE2 searches whole texts in linear time. Python's `re` only examines the text around a candidate, with anchored or
 bounded patterns. Both work on UTF-8 bytes, so they accept any text.
+
+RE2 is called through its compiled module, `_re2`. On short texts the Python wrapper would double the time.
 """
 
 import os
 import re
 from collections.abc import Callable, Iterator
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 Span = tuple[int, int]
@@ -48,41 +50,32 @@ class Detector:
         self.check = check
         self.trigger = trigger or pattern
 
-    def search(self, data: bytes, position: int) -> Any:
-        return _searcher(self.pattern).search(data, position)
+    def search(self, data: bytes, position: int) -> Span | None:
+        """The first match of the pattern at or after `position`."""
+        span = _searcher(self.pattern)(data, position, len(data))[0]
+        return span if span[0] >= 0 else None
 
     def spans(self, data: bytes) -> Iterator[Span | None]:
         """The findings, and `None` for each candidate that is rejected."""
-        regex = _searcher(self.pattern)
-        group = regex.groups
-        covered = 0
-        for match in _overlapping(regex, data) if self.overlaps else regex.finditer(data):
-            start, end = match.span(group)
-            if end <= covered:
-                continue
-            span = self.check(data, start, end) if self.check else (start, end)
-            yield span
-            if span:
-                covered = span[1]
-                if covered == len(data):
-                    return
+        search, size = _searcher(self.pattern), len(data)
+        position = covered = 0
+        while covered < size and (groups := search(data, position, size))[0][0] >= 0:
+            start, end = groups[-1]
+            position = end if self.overlaps else groups[0][1]
+            if end > covered:
+                span = self.check(data, start, end) if self.check else (start, end)
+                yield span
+                if span:
+                    covered = span[1]
 
 
-def _overlapping(regex: Any, data: bytes) -> Iterator[Any]:
-    position = 0
-    while match := regex.search(data, position):
-        yield match
-        position = match.end(1)
-
-
-def any_of(patterns: list[bytes]) -> Callable[[bytes], list[int] | None]:
+def any_of(patterns: list[bytes]) -> Callable[[bytes], list[int]]:
     """Return a function that scans a text once and returns the indexes of the patterns that match."""
-    import re2
+    from re2 import _re2
 
-    scan = re2.Set.SearchSet(_options())
-    for pattern in patterns:
-        scan.Add(pattern)
-    scan.Compile()
+    scan = _re2.Set(_re2.RE2.Anchor.UNANCHORED, _options())
+    if any(scan.Add(pattern) < 0 for pattern in patterns) or not scan.Compile():
+        raise ValueError("RE2 cannot compile the detectors' triggers")
     return scan.Match  # type: ignore[no-any-return]
 
 
@@ -99,12 +92,14 @@ NOT_DIGITS = bytes(byte for byte in range(256) if not 0x30 <= byte <= 0x39)
 
 
 @cache
-def _searcher(pattern: bytes) -> Any:
-    import re2
+def _searcher(pattern: bytes) -> Callable[[bytes, int, int], list[Span]]:
+    """A function of a text and a range in it. It returns the first match and its groups, or spans of -1."""
+    from re2 import _re2
 
-    # `re2.compile` caches by pattern, so add the process id to get a fresh object after a fork (see
-    # `forget_after_fork`).
-    return re2.compile(b"%s(?:%d){0}" % (pattern, os.getpid()), _options())
+    regex = _re2.RE2(pattern, _options())
+    if not regex.ok():
+        raise ValueError(f"RE2 cannot compile a detector: {regex.error()}")
+    return partial(regex.Match, _re2.RE2.Anchor.UNANCHORED)
 
 
 def _options() -> Any:

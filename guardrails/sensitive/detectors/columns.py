@@ -56,8 +56,8 @@ class _Columns(Detector):
     def spans(self, data: bytes) -> Iterator[Span | None]:
         done = 0
         while label := self.search(data, done):
-            start = data.rfind(b"\n", done, label.start() + 1) + 1 or done
-            done = data.find(b"\n", label.end() - 1) + 1
+            start = data.rfind(b"\n", done, label[0] + 1) + 1 or done
+            done = data.find(b"\n", label[1] - 1) + 1
             if not done:
                 return
             header = _names(data[start:done]) if done - start <= _LONGEST_HEADER else None

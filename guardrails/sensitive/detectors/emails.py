@@ -1,5 +1,7 @@
 """Email addresses."""
 
+import re
+
 from guardrails.sensitive.detectors.base import Detector, Span, cached_regex, match_before
 
 # Letters and digits of scripts that put spaces between words. With other scripts, a match would take in the whole
@@ -15,7 +17,15 @@ _DOMAIN = rb"(?:(?:%s|%s|-)+\.)+(?:xn--[a-z0-9]+|[A-Za-z]{2,}|(?:[\xd0\xd1][\x80
 _OBFUSCATED_DOMAIN = rb" ?[\[(](?i:at)[\])] ?[\w-]+(?:(?:\.| ?[\[(](?i:dot)[\])] ?)[A-Za-z][\w-]+)+"
 _PRIVATE_ENDINGS = frozenset({"example", "test", "invalid", "local", "localdomain", "internal", "lan", "corp", "onion"})
 # A systemd unit, an image for dense screens, a method call, and the user of a git remote.
-_NOT_AN_ADDRESS = rb"[^@]*@(?:[\w-]+\.target\b|\dx\.)|[\w.]+@[\w.]+[(_]|git@"
+_NOT_AN_ADDRESS = rb"[^@]*@(?:[\w-]+\.target(?![\w-]|\.\w)|\dx\.)|[\w.]+@[\w.]+[(_]|git@"
+_ESCAPE = rb"(?<=\\)[nrt]|(?<=%)[0-9A-F]{2}"
+
+# A shortcut for the commonest case: a text with one ordinary address, which is the group. `ADDRESSES` finds the same.
+one_plain_address = re.compile(
+    r"(?>[^@%]*[\s<(]|)((?!git@)\w[\w.+-]*+@(?:[A-Za-z][A-Za-z0-9-]*+\.(?=\w))++"
+    r"(?:com|org|net|edu|gov|io|co|uk|de|fr|ca|au|in|jp|br))[.,;:>)!?]?(?:\s[^@%]*+)?",
+    re.ASCII,
+).fullmatch
 
 
 def _has_known_ending(address: bytes) -> bool:
@@ -41,12 +51,10 @@ def _email(data: bytes, start: int, end: int) -> Span | None:
     previous = data[start - 1 : start]
     if previous in (b":", b"/") and match_before(rb"://(?:[^\s:/?#@]*:)?", data, start):
         return None  # the user or password of a URL
-    if escape := cached_regex(rb"(?<=\\)[nrt]|(?<=%)[0-9A-F]{2}").match(data, start):
+    if previous in (b"\\", b"%") and (escape := cached_regex(_ESCAPE).match(data, start)):
         start = escape.end()
     return None if data.startswith(b"@", start) else (start, end)
 
 
-DETECTORS = (
-    Detector("email", _MAILBOX + rb"(?:@|%40)" + _DOMAIN, _email, rb"(?:@|%40)[\w\x80-\xff-]+\.[\w\x80-\xff]"),
-    Detector("email", rb"\w[\w.+-]*" + _OBFUSCATED_DOMAIN, trigger=_OBFUSCATED_DOMAIN),
-)
+ADDRESSES = Detector("email", _MAILBOX + rb"(?:@|%40)" + _DOMAIN, _email, rb"(?:@|%40)[\w\x80-\xff-]+\.[\w\x80-\xff]")
+DETECTORS = (ADDRESSES, Detector("email", rb"\w[\w.+-]*" + _OBFUSCATED_DOMAIN, trigger=_OBFUSCATED_DOMAIN))
