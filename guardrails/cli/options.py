@@ -5,12 +5,13 @@ import os
 import sys
 from importlib import import_module
 from operator import attrgetter
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from guardrails.authoring.tool_files import read_tool_file
 from guardrails.cli import CommandError
-from guardrails.engine.tools.schemas import ToolSchema, schemas_by_name
 from guardrails.policy.files import PACK_PREFIX
+
+if TYPE_CHECKING:
+    from guardrails.engine.tools.schemas import ToolSchema
 
 
 def add_json(parser: argparse.ArgumentParser) -> None:
@@ -52,7 +53,10 @@ def application(options: argparse.Namespace) -> dict[str, Any]:
     return {"tools": tools, "functions": functions, "kinds": own_kinds(options)}
 
 
-def read_tools(source: str) -> list[ToolSchema]:
+def read_tools(source: str) -> list["ToolSchema"]:
+    from guardrails.authoring.tool_files import read_tool_file
+    from guardrails.engine.tools.schemas import schemas_by_name
+
     if not source.strip():
         raise CommandError("--tools is empty")
     if source.startswith("mcp:"):

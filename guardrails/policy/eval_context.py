@@ -1,7 +1,7 @@
 """What a policy's expressions can read besides the event: the time and the stored state."""
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from guardrails.cel.errors import CelError, Failure
 from guardrails.cel.runtime.decimals import DecimalFloat
@@ -10,7 +10,9 @@ from guardrails.cel.runtime.interop import as_data
 from guardrails.cel.runtime.values import Timestamp
 from guardrails.functions.registry import RememberedPhrases, RememberedSet, RememberedText
 from guardrails.policy.facts import FactNeeded, Facts
-from guardrails.state import StateManager, Tracker, Transaction
+
+if TYPE_CHECKING:
+    from guardrails.state import StateManager, Tracker, Transaction
 
 _Value = TypeVar("_Value")
 NO_STORE = Failure("the state store is not available")
@@ -26,7 +28,7 @@ class EvalContext(StrictFrame):
     """The frame in which a policy's expressions run. The code that creates one must set `clock`."""
 
     clock: Callable[[], float]
-    transaction: Transaction | None = None
+    transaction: "Transaction | None" = None
     asked: float | None = None
     """The time at which approval was requested, if this call has been approved."""
     facts: Facts | None = None
@@ -39,7 +41,7 @@ class EvalContext(StrictFrame):
             self._time = self.clock() if self.transaction is None else self.transaction.now
         return self._time
 
-    def begin(self, transaction: Transaction | None) -> "EvalContext":
+    def begin(self, transaction: "Transaction | None") -> "EvalContext":
         """Reset this context for a new attempt at a transaction."""
         self.transaction, self.work_left, self._time, self._memo = transaction, MAX_WORK, None, None
         return self
@@ -70,12 +72,12 @@ class EvalContext(StrictFrame):
         return original.facts.get(name, function, arguments, self, original.time())
 
     def transact(
-        self, manager: StateManager, work: Callable[[Transaction], _Value], keys: Iterable[str] = ()
+        self, manager: "StateManager", work: Callable[["Transaction"], _Value], keys: Iterable[str] = ()
     ) -> _Value:
         """Run `work` atomically. A retry may hold the store's lock, so it is undone to call an application function."""
         attempts = 0
 
-        def attempt(transaction: Transaction) -> _Value:
+        def attempt(transaction: "Transaction") -> _Value:
             nonlocal attempts
             if attempts:
                 self.facts = self.facts or Facts()
@@ -93,7 +95,7 @@ class EvalContext(StrictFrame):
                 if self.facts is not None:
                     self.facts.may_call = True
 
-    def key(self, tracker: Tracker, per: Any) -> str | Failure:
+    def key(self, tracker: "Tracker", per: Any) -> str | Failure:
         """The store's key for the value of a tracker's `per`."""
         try:
             return tracker.key(per if type(per) is str else as_data(self, per))
@@ -102,7 +104,7 @@ class EvalContext(StrictFrame):
                 return Failure(f"`{tracker.name}` is kept per session, and no `session` was given")
             return Failure(f"`per` of `{tracker.name}`: {error}")
 
-    def read(self, tracker: Tracker, per: Any) -> Any:
+    def read(self, tracker: "Tracker", per: Any) -> Any:
         key = self.key(tracker, per)
         if isinstance(key, Failure):
             return key

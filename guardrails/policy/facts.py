@@ -8,7 +8,6 @@ from guardrails.cel.errors import CelError
 from guardrails.cel.runtime.frame import Frame
 from guardrails.cel.runtime.interop import SCALARS, as_data, export, readable
 from guardrails.functions.lookup import Lookup, LookupTimeoutError
-from guardrails.state.format.encoding import encode
 
 _LONGEST_KEY = 1000
 
@@ -67,6 +66,8 @@ def _key(arguments: tuple[Any, ...], frame: Frame) -> Hashable | None:
         type(each) in SCALARS and not (type(each) in (str, bytes) and len(each) > _LONGEST_KEY) for each in arguments
     ):
         return tuple(f"{type(each).__name__}:{each!r}" for each in arguments)
+    from guardrails.state.format.encoding import encode
+
     try:
         return hashlib.sha256(encode(as_data(frame, list(arguments))).encode()).digest()
     except (CelError, ValueError):

@@ -90,7 +90,8 @@ def read_settings(documents: Sequence[Document], own: Sequence["Kind"], problems
 
 
 def _read(document: Document, own: Sequence["Kind"]) -> Setting:
-    given = fill_vars(dict(document.file.model.placeholders), document.vars)
+    model = document.file.model.placeholders
+    given = {name: fill_vars(getattr(model, name), document.vars) for name in model.model_fields}
     names = _names(given["kinds"], "`kinds` is a list of kinds")
     if not isinstance(given["reveal"], dict):
         raise ValueError("`reveal` maps tools to their arguments", "write `{send_email: [to, cc]}`")

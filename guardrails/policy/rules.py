@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from guardrails.cel.codegen.compiler import Scope
 from guardrails.events import Effect
@@ -14,7 +14,9 @@ from guardrails.policy.compile.selectors import ToolPatterns
 from guardrails.policy.eval_context import EvalContext
 from guardrails.policy.source.includes import Document
 from guardrails.policy.source.located import Located
-from guardrails.state import Tracker
+
+if TYPE_CHECKING:
+    from guardrails.state import Tracker
 
 
 @dataclass(eq=False, repr=False)
@@ -96,7 +98,7 @@ class TrackerSource(Trigger):
 
 
 class PolicyTracker:
-    def __init__(self, stored: Tracker, per: Expression, place: Located) -> None:
+    def __init__(self, stored: "Tracker", per: Expression, place: Located) -> None:
         self.stored = stored
         self.per = per
         self.place = place

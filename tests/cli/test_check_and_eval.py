@@ -100,3 +100,12 @@ def test_help_imports_no_parser_or_framework():
     assert {"lark", "yaml", "pydantic", "structlog", "re2", "guardrails.cel", "guardrails.adapters"}.isdisjoint(
         imported
     )
+
+
+def test_check_imports_only_what_the_policy_uses(write):
+    script = (
+        "import sys; from guardrails.cli import main; main(['check', sys.argv[1]]);"
+        "print({'pydantic', 'structlog', 'guardrails.state', 'guardrails.engine'} & set(sys.modules))"
+    )
+    done = subprocess.run([sys.executable, "-c", script, write(POLICY)], capture_output=True, text=True)
+    assert done.stdout.splitlines() == ["ok: 1 rule in 1 file", "set()"]

@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from pydantic import BaseModel
-
 from guardrails.policy.loader import PolicySet
+from guardrails.policy.source.base_model import Model as BaseModel
 from guardrails.policy.source.located import Located
 
 _TRIGGER = {"hook", "tool", "except_tool", "when"}

@@ -4,10 +4,10 @@ import json
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema
 
 from guardrails.authoring.testing.models import SuiteModel
+from guardrails.policy.source.base_model import Model as BaseModel
 from guardrails.policy.source.models import PolicyModel
 
 SCHEMAS: dict[str, type[BaseModel]] = {"policy": PolicyModel, "test": SuiteModel}

@@ -3,11 +3,10 @@
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field
-
 from guardrails.durations import to_seconds
+from guardrails.policy.source.base_model import AfterValidator, BeforeValidator, Field, Model
 from guardrails.policy.source.field_types import OneOrMore, Text
-from guardrails.policy.source.models import HookName, Model
+from guardrails.policy.source.models import HookName
 
 DEFAULT_START = "2026-01-05T12:00:00Z"
 DEFAULT_SESSION = "test"

@@ -14,7 +14,6 @@ from guardrails.policy.compile.edits import Edit
 from guardrails.policy.compile.expressions import Expression
 from guardrails.policy.compile.interpolation import TextTemplate, ValueTemplate
 from guardrails.policy.compile.selectors import read_patterns
-from guardrails.policy.compile.trackers import stored_tracker
 from guardrails.policy.eval_context import now
 from guardrails.policy.problems import PolicyError, Problem
 from guardrails.policy.rules import Approvers, Policy, PolicyTracker, Rule, TrackerSource, Trigger
@@ -201,6 +200,8 @@ class PolicyBuilder:
             )
 
     def _add_tracker(self, name: str, model: models.TrackerModel, place: Located) -> None:
+        from guardrails.policy.compile.trackers import stored_tracker  # imports the whole state layer
+
         policy = self._policy
         if self._model.name is None:
             advice = "add `name:`, so that renaming the file does not reset its state"

@@ -1,21 +1,21 @@
-"""Pydantic field types for hand-written files, and readable messages for validation errors."""
+"""Field types for hand-written files, and readable messages for validation errors."""
 
 import re
 from typing import Annotated, Any, TypeVar, get_args
 
-from pydantic import BaseModel, BeforeValidator, GetPydanticSchema, ValidationError
-from pydantic_core import ErrorDetails
+from pydantic_core import ErrorDetails, ValidationError, core_schema
 
 from guardrails.cel.errors import suggest
 from guardrails.policy.problems import PolicyError, Problem
+from guardrails.policy.source.base_model import BeforeValidator, Model
 from guardrails.policy.source.located import Located
 from guardrails.terminal import lower_start
 
 _Item = TypeVar("_Item")
-_Model = TypeVar("_Model", bound=BaseModel)
+_Model = TypeVar("_Model", bound=Model)
 _Scalar = str | int | float | bool
 _WRITTEN_AS = {"bool_type": "`true` or `false`", "int_type": "a whole number"}
-_EXPECTED = {"string_type": "text", "list_type": "a list", "dict_type": "a map", "model_type": "a map"}
+_EXPECTED = {"string_type": "text", "list_type": "a list", "dict_type": "a map"}
 
 
 def _as_list(value: Any) -> Any:
@@ -42,12 +42,12 @@ def _as_name(value: Any) -> Any:
     return name
 
 
-def _one_or_more_schema(schema: Any, handler: Any) -> Any:
-    several = handler(schema)
-    return {"anyOf": [several["items"], {**several, "minItems": 1}]}
+def _one_or_more(several: Any) -> Any:
+    written = core_schema.union_schema([several["items_schema"], several | {"min_length": 1}])
+    return core_schema.no_info_before_validator_function(_as_list, several, json_schema_input_schema=written)
 
 
-OneOrMore = Annotated[list[_Item], BeforeValidator(_as_list), GetPydanticSchema(None, _one_or_more_schema)]
+OneOrMore = Annotated[list[_Item], _one_or_more]
 ExpressionText = Annotated[str, BeforeValidator(_as_expression, json_schema_input_type=_Scalar | None)]
 Text = Annotated[str, BeforeValidator(_as_text, json_schema_input_type=_Scalar)]
 Name = Annotated[str, BeforeValidator(_as_name)]
@@ -61,7 +61,7 @@ def validate(model: type[_Model], document: Located) -> _Model:
         raise PolicyError(_problem(model, document, details) for details in error.errors()) from None
 
 
-def _problem(model: type[BaseModel], document: Located, details: ErrorDetails) -> Problem:
+def _problem(model: type[Model], document: Located, details: ErrorDetails) -> Problem:
     path, kind = details["loc"], details["type"]
     node = document.at(*path)
     key = next((step for step in reversed(path) if isinstance(step, str)), None)
@@ -87,7 +87,7 @@ def _problem(model: type[BaseModel], document: Located, details: ErrorDetails) -
     return node.problem(lower_start(message))
 
 
-def _keys_at(model: type[BaseModel], path: tuple[int | str, ...]) -> list[str]:
+def _keys_at(model: type[Model], path: tuple[int | str, ...]) -> list[str]:
     fields = {field.alias or name: field.annotation for name, field in model.model_fields.items()}
     for position, step in enumerate(path):
         if step in fields and (inner := _model_in(fields[str(step)])):
@@ -95,7 +95,7 @@ def _keys_at(model: type[BaseModel], path: tuple[int | str, ...]) -> list[str]:
     return list(fields)
 
 
-def _model_in(annotation: Any) -> type[BaseModel] | None:
-    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+def _model_in(annotation: Any) -> type[Model] | None:
+    if isinstance(annotation, type) and issubclass(annotation, Model):
         return annotation
     return next(filter(None, map(_model_in, get_args(annotation))), None)

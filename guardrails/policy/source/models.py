@@ -2,31 +2,24 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
-
 from guardrails.events import HOOKS
+from guardrails.policy.source.base_model import OMITTED, BeforeValidator, Field, Model
 from guardrails.policy.source.field_types import ExpressionText, Name, OneOrMore, Text
 
 HookName: Any = Literal[tuple(HOOKS)]
 Mode = Literal["enforce", "shadow"]
 MAX_APPROVERS = 20
-_OMITTED: Any = None
-"""The default of a key that may be left out, but not left empty."""
-
-
-class Model(BaseModel):
-    model_config = ConfigDict(extra="forbid", strict=True, defer_build=True)
 
 
 class TriggerModel(Model):
     hook: OneOrMore[HookName] = Field(["before_tool"], description="Where in the agent loop this applies.")
-    tool: OneOrMore[str] = Field(_OMITTED, description="Names, globs or `${vars.x}`. Omitted: every tool.")
-    except_tool: OneOrMore[str] = Field(_OMITTED, description="Tools to leave out, written like `tool`.")
-    when: ExpressionText = Field(_OMITTED, description="CEL that gives a bool. Omitted: always.")
+    tool: OneOrMore[str] = Field(OMITTED, description="Names, globs or `${vars.x}`. Omitted: every tool.")
+    except_tool: OneOrMore[str] = Field(OMITTED, description="Tools to leave out, written like `tool`.")
+    when: ExpressionText = Field(OMITTED, description="CEL that gives a bool. Omitted: always.")
 
 
 class ApproversModel(Model):
-    when: ExpressionText = Field(_OMITTED, description="CEL that reads `approver`. Omitted: anyone who is named.")
+    when: ExpressionText = Field(OMITTED, description="CEL that reads `approver`. Omitted: anyone who is named.")
     count: int = Field(1, ge=1, le=MAX_APPROVERS, description="How many different people must approve.")
     allows_self: bool = Field(False, alias="self", description="Whether the requester, `context.user.id`, may answer.")
 
@@ -34,27 +27,27 @@ class ApproversModel(Model):
 class RuleModel(TriggerModel):
     id: Name = Field(description="Unique in the file.")
     effect: Literal["allow", "deny", "ask", "rewrite"]
-    when_python: ExpressionText = Field(_OMITTED, description="Instead of `when`: one Python expression.")
-    reason: Text = Field(_OMITTED, description="For the model, the approver and the log. `${CEL}` is filled in.")
+    when_python: ExpressionText = Field(OMITTED, description="Instead of `when`: one Python expression.")
+    reason: Text = Field(OMITTED, description="For the model, the approver and the log. `${CEL}` is filled in.")
     set: dict[str, ExpressionText] = Field({}, description="For `rewrite`: paths, and CEL for their new values.")
     remove: OneOrMore[str] = Field([], description="For `rewrite`: paths to take out.")
-    respond: Any = Field(_OMITTED, description="For `deny` and `rewrite`: the substitute. Strings take `${CEL}`.")
-    approvers: ApproversModel = Field(_OMITTED, description="For `ask`: who may answer, and how many must.")
-    mode: Mode = Field(_OMITTED, description="A shadow rule is logged, and changes nothing.")
+    respond: Any = Field(OMITTED, description="For `deny` and `rewrite`: the substitute. Strings take `${CEL}`.")
+    approvers: ApproversModel = Field(OMITTED, description="For `ask`: who may answer, and how many must.")
+    mode: Mode = Field(OMITTED, description="A shadow rule is logged, and changes nothing.")
 
 
 class SourceModel(TriggerModel):
-    value: ExpressionText = Field(_OMITTED, description="CEL for what is added to a sum, set or text.")
+    value: ExpressionText = Field(OMITTED, description="CEL for what is added to a sum, set or text.")
     outcome: Literal["allowed", "denied", "any"] = Field("allowed", description="Which events count.")
 
 
 class TrackerModel(Model):
     type: Literal["count", "sum", "flag", "set", "text", "phrases"]
     per: ExpressionText = Field("session", description="CEL for what is tracked apart, such as `context.user.id`.")
-    window: Text = Field(_OMITTED, description="How long an event counts, such as `24h`. Omitted: for good.")
+    window: Text = Field(OMITTED, description="How long an event counts, such as `24h`. Omitted: for good.")
     sources: OneOrMore[SourceModel] = Field(alias="from", description="The events that are counted.")
     secret: bool = Field(False, description="Store keys and values as digests, not only detected secrets.")
-    renamed_from: OneOrMore[str] = Field(_OMITTED, description="Its earlier `name` or `policy/name`.")
+    renamed_from: OneOrMore[str] = Field(OMITTED, description="Its earlier `name` or `policy/name`.")
     start_empty: bool = Field(False, description="It is not a new name for a tracker that has stored values.")
 
 
@@ -68,7 +61,7 @@ class PlaceholdersModel(Model):
 class IncludeModel(Model):
     use: str = Field(description="A path from this file, or `pack:NAME`.")
     values: dict[str, Any] = Field({}, alias="with", description="Values for that file's vars.")
-    name: Name = Field(_OMITTED, alias="as", description="Another name for it.")
+    name: Name = Field(OMITTED, alias="as", description="Another name for it.")
 
 
 def _expand_include(entry: Any) -> Any:
@@ -82,13 +75,13 @@ class PolicyModel(Model):
     """A policy for cel-guardrails."""
 
     version: Literal[1] = 1
-    name: Name = Field(_OMITTED, description="Rules are reported as `name/id`. Omitted: the file's stem.")
-    renamed_from: OneOrMore[Name] = Field(_OMITTED, description="Its earlier `name`, to keep its state.")
+    name: Name = Field(OMITTED, description="Rules are reported as `name/id`. Omitted: the file's stem.")
+    renamed_from: OneOrMore[Name] = Field(OMITTED, description="Its earlier `name`, to keep its state.")
     default: Literal["allow", "ask", "deny"] = Field("allow", description="For a call that no `allow` rule matches.")
-    mode: Mode = Field(_OMITTED, description="`shadow` logs what this file would do, and changes nothing.")
+    mode: Mode = Field(OMITTED, description="`shadow` logs what this file would do, and changes nothing.")
     include: list[Include] = Field([], description="Other files and packs.")
     vars: dict[str, Any] = Field({}, description="Constants, read as `vars.x`.")
     defs: dict[str, ExpressionText] = Field({}, description="Named CEL expressions, read as `defs.x`.")
     state: dict[Name, TrackerModel] = Field({}, description="What the guard remembers, read as `state.x`.")
-    placeholders: PlaceholdersModel = Field(_OMITTED, description="Reversible stand-ins for sensitive values.")
-    rules: list[RuleModel] = []
+    placeholders: PlaceholdersModel = Field(OMITTED, description="Reversible stand-ins for sensitive values.")
+    rules: list[RuleModel] = Field([])

@@ -4,10 +4,10 @@ import sys
 from typing import Literal, get_args, get_origin
 
 import pytest
-from pydantic import BaseModel
 
 from guardrails.authoring.diff import schema_keys, versions
 from guardrails.policy.source import models
+from guardrails.policy.source.base_model import Model as BaseModel
 
 SHOP = r"""
 name: shop
