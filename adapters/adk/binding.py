@@ -35,7 +35,8 @@ class RunNotes:
         outer = current_scope().session
         self.nested = IN_AGENT_TOOL.get() or parent_invocation_id(invocation) is not None
         """Inside an `AgentTool`, where the message is a model's and the answer is a tool's result."""
-        # A session that a tool makes would reset every limit. With none, state per session denies.
+        # An `AgentTool` starts a new ADK session, which would reset every limit, so the outer session is used.
+        # If there is none, rules that need per-session state deny.
         is_own = outer is None and not self.nested
         self.session = session_id(invocation.app_name, invocation.user_id, invocation.session.id) if is_own else outer
         self.input_lock = asyncio.Lock()
@@ -56,6 +57,8 @@ class RunNotes:
         """By agent."""
         self.code: dict[str, ToolCall] = {}
         """By agent: the code that it is running."""
+        self.agents_with_marked_calls: set[str] = set()
+        """If the rules for history read only calls, one marked reply stands for all of an agent's turn."""
         self.last_event: object = None
         self.yielding: dict[str | None, ToolCall] = {}
         """By call id: the tools that send events as they run."""

@@ -7,18 +7,24 @@ from google.genai import types
 from guardrails.host import REFUSED_MESSAGE, Caller, History, ModelCall, PastCall, PastMessage, from_text
 
 from ._compat import InvocationContext
-from .binding import AdkBinding
+from .binding import AdkBinding, agent_name
 from .contents import parts_of, response_text, text_content, text_of, with_response, with_text
 
 _JUDGED = "guardrails_judged"
 """In the metadata of a model's reply: the `History.mark` of each guard under which the agent ran."""
 
 
-def mark(binding: AdkBinding, reply: LlmResponse) -> None:
+def mark(binding: AdkBinding, invocation: InvocationContext, reply: LlmResponse) -> None:
     """ADK stores the metadata with the event, so that any process knows the turn as a guarded one."""
-    history, notes = History(ModelCall(binding, Caller())), reply.custom_metadata or {}
-    if history.has_rules and not reply.partial and (not history.only_arguments or _calls(reply.content)):
-        reply.custom_metadata = notes | {_JUDGED: sorted({*notes.get(_JUDGED, ()), history.mark()})}
+    marked, agent = binding.run(invocation).agents_with_marked_calls, agent_name(invocation)
+    if agent in marked or reply.partial or not (history := History(ModelCall(binding, Caller()))).has_rules:
+        return
+    if history.only_arguments:
+        if not _calls(reply.content):
+            return
+        marked.add(agent)
+    notes = reply.custom_metadata or {}
+    reply.custom_metadata = notes | {_JUDGED: sorted({*notes.get(_JUDGED, ()), history.mark()})}
 
 
 async def mask_events(binding: AdkBinding, invocation: InvocationContext) -> None:

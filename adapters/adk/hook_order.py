@@ -128,7 +128,7 @@ def guard_of(callback: Any) -> Any:
 
 
 async def pass_on_result(tool: Any, args: Any, context: Context, result: Any) -> Any:
-    """Show the others the judged result, which our answer would otherwise keep from them."""
+    """Pass the judged result to the other plugins and callbacks. ADK would skip them, since we gave an answer."""
     plugins = invocation_of(context).plugin_manager
     answer = await plugins.run_after_tool_callback(tool=tool, tool_args=args, tool_context=context, result=result)
     if answer is None:
@@ -145,7 +145,7 @@ async def pass_on_reply(context: Context, reply: Any) -> Any:
 
 
 def view_agent(invocation: InvocationContext, guard: Any) -> None:
-    """Give the invocation a view, if its agent has other callbacks or a tool under this guard's `@guard.tool`.
+    """Replace the invocation's agent with a view, if it has other callbacks or a tool with our `@guard.tool`.
 
     A view shares the agent's fields, where a copy would lose what a `before_agent` callback sets on the agent.
     """

@@ -40,7 +40,7 @@ def substitute(binding: AdkBinding, invocation: InvocationContext, value: Any) -
     binding.run(invocation).cleared.add(text)
     fits = fits_output_schema(invocation, text)
     reply = Substitute(content=text_content(text)) if fits else Substitute(error_code=REFUSED, error_message=text)
-    mark(binding, reply)
+    mark(binding, invocation, reply)
     return reply
 
 

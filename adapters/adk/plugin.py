@@ -98,7 +98,8 @@ class _GuardHooks(hook_order.FrontPlugin):
             return substitute(binding, invocation, run.refusal)
         binding.register(invocation, request.tools_dict.values())
         run.models[agent_name(invocation)] = request.model
-        streams.take(binding, invocation)  # left by a reply that broke off
+        if run.streams:
+            streams.take(binding, invocation)  # left by a reply that broke off
         if not binding.has_rules("before_model") or is_live(invocation):
             return None
         check = partial(self._model_step, "before_model", context, model_hooks.judge_request, request)
@@ -112,13 +113,11 @@ class _GuardHooks(hook_order.FrontPlugin):
 
     async def after_model_callback(self, *, callback_context: Context, llm_response: LlmResponse) -> Any:
         context, invocation, reply = callback_context, invocation_of(callback_context), llm_response
-        has_rules, starts_calls = (
-            not _REPLY_HOOKS.isdisjoint(self.binding.hooks),
-            model_hooks.may_start_calls(invocation),
-        )
         if not self.covers(invocation):
             return None
-        history.mark(self.binding, reply)
+        history.mark(self.binding, invocation, reply)
+        has_rules = not _REPLY_HOOKS.isdisjoint(self.binding.hooks)
+        starts_calls = model_hooks.may_start_calls(invocation)
         if not (has_rules or starts_calls):
             return None
         if isinstance(reply, Substitute) or self.binding.key in vars(context):

@@ -36,9 +36,8 @@ class CallNotes:
         notes: CallNotes | None = vars(context).get(_NOTES)
         if notes is None or notes.call_id != context.function_call_id:
             notes = vars(context)[_NOTES] = cls(context)
-            notes.exchanges = confirmations.take_answers(
-                context
-            )  # should this fail, the notes are there to refuse with
+            # This may raise, and the refusal then needs the notes, so they are stored first.
+            notes.exchanges = confirmations.take_answers(context)
         return notes
 
     def substitute(self, tool: BaseTool, value: Any) -> Any:
@@ -131,7 +130,7 @@ def _yields_events(tool: BaseTool) -> bool:
 
 
 def _may_pause_unseen(tool: BaseTool, context: Context) -> bool:
-    """Whether the call can pause with no hook to say so."""
+    """Whether ADK can pause the call without calling any of our hooks."""
     return is_node(context) or isinstance(tool, SingleTurnAgentTool) or _yields_events(tool)
 
 

@@ -147,7 +147,7 @@ class Task:
 
 def _loop_of(settings: Mapping[str, Any]) -> Any:
     call = settings.get(keys.CONFIG_KEY_CALL)
-    while inspect.isfunction(call):  # wrapped, in a node that has a timeout
+    while type(call) is FunctionType:  # wrapped, in a node that has a timeout
         call = inspect.getclosurevars(call).nonlocals.get("call")
     loop = getattr(getattr(call, "keywords", {}).get("schedule_task"), "__self__", None)
     if loop is None and keys.CONFIG_KEY_CALL in settings:

@@ -122,7 +122,7 @@ def without_refused(messages: list[Any]) -> list[Any]:
 
 
 def new_from_user(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
-    """The user's messages that the model has not replied to. A reply that ends the list is one begun for it."""
+    """The user's messages that the model has not replied to. An AI message at the very end is a prefill."""
     found = []
     for distance, message in enumerate(reversed(messages)):
         if isinstance(message, AIMessage) and (distance or message.tool_calls):

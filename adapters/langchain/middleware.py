@@ -57,13 +57,10 @@ class GuardMiddleware(AgentMiddleware[Any, Any, Any]):
         if request.tools is not self._offered:
             binding.register(request.tools)
             self._offered = request.tools
-        if (
-            binding.asks
-            and (complete := await without_abandoned(binding, request.messages, Task(get_config())))
-            is not request.messages
-        ):
-            request = request.override(messages=complete)
         task = Task(get_config())
+        complete = await without_abandoned(binding, request.messages, task) if binding.asks else request.messages
+        if complete is not request.messages:
+            request = request.override(messages=complete)
         if MODEL_HOOKS.isdisjoint(binding.hooks):
             past = History(ModelCall(binding, Caller()))
             if not past.has_rules:

@@ -35,7 +35,8 @@ class GuardedToolset(WrapperToolset[Any]):
         call = await self.binding.tool_call(ctx, name, ctx.tool_call_id, tool, tool_args)
         if not self.run.refuses(call) and not await _restored(call, ctx):
             answer = {"approved": True} | ({"by": by} if (by := _compat.answered_by(ctx)) else {})
-            if ask := await admit_or_pause(call, _compat.can_pause(ctx), ctx.tool_call_approved, answer):
+            can_pause = self.binding.asks and _compat.can_pause(ctx)
+            if ask := await admit_or_pause(call, can_pause, ctx.tool_call_approved, answer):
                 raise ApprovalRequired({"question": ask.id, "reason": ask.reason, "args": as_json(ask.args)})
         if call.response is not None:
             return call.response

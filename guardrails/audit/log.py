@@ -43,12 +43,12 @@ class AuditLog:
     """Masks each record once and hands it to every destination: files first, then the others in the order given.
 
     A destination is a path, a text stream (`"-"` is standard output), a structlog logger, or a function that takes the
-    record. With none, the log is `decisions.jsonl` in the home folder, unless `default_file` is off.
+    record. With none, the log is `decisions.jsonl` in the home folder, unless `default_file` is off. A
+    `FlightRecorder` or `Telemetry` does not replace that default.
 
-    A `FlightRecorder` or `Telemetry` does not
-    replace that default. Values at `mask_paths` are always masked, in addition to detected values of `kinds`. `content`
-    keeps results and model text, masked, instead of only their size. A file that has reached `rotate_bytes` is rotated,
-    and deleted only once it is older than `retention`.
+    Values at `mask_paths` are always masked, in addition to detected values of `kinds`. `content` keeps results and
+    model text, masked, instead of only their size. A file that has reached `rotate_bytes` is rotated, and deleted only
+    once it is older than `retention`.
     """
 
     def __init__(

@@ -266,8 +266,8 @@ class LogFile:
         self._drop_file()
 
 
-def _render(_file: LogFile, _method: str, record: Any) -> bytes:
-    return orjson.dumps(record)
+def _render(_file: LogFile, _method: str, entry: Any) -> bytes:
+    return orjson.dumps(entry["event"])
 
 
 class RecordLogger(BoundLoggerBase):
@@ -276,9 +276,9 @@ class RecordLogger(BoundLoggerBase):
     def __init__(self, file: LogFile) -> None:
         super().__init__(file, processors=[_render], context={})
 
-    def log(self, record: dict[str, Any], wait: bool = True) -> None:
-        arguments, _ = self._process_event("append", None, record)
-        (self._logger.append if wait else self._logger.append_now)(*arguments)
+    def log(self, record: Any, wait: bool = True) -> None:
+        (line,), _ = self._process_event("append", record, {})  # as the event, so that its fields are not copied
+        (self._logger.append if wait else self._logger.append_now)(line)
 
     def close(self) -> None:
         self._logger.close()

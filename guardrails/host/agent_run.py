@@ -175,6 +175,6 @@ def _escaped(text: str) -> str:
 
 
 def _after_last_reply(items: Sequence[Item]) -> int:
-    """A text of the model's that ends the list is no reply, but one that the application began for it."""
+    """An assistant message at the very end is a prefill that the application wrote, not a reply."""
     end = len(items) - (bool(items) and items[-1].role == "assistant")
     return next((position + 1 for position in reversed(range(end)) if items[position].role in MODEL_ROLES), 0)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
@@ -39,6 +40,7 @@ class Scope(NamedTuple):
 
 SCOPE = ContextVar("guardrails_scope", default=Scope())  # noqa: B039 (a tuple)
 current_scope = SCOPE.get
+_quote = lru_cache(maxsize=256)(partial(quote, safe="@:+", errors="surrogatepass"))  # runs at each step of an agent
 
 
 @contextmanager
@@ -89,7 +91,7 @@ def user_id(context: Mapping[str, Any]) -> str | None:
 
 def session_id(*parts: object) -> str:
     """One id from several, such as an app, a user and a conversation. Different parts never give the same id."""
-    return "/".join(quote(str(part), safe="@:+", errors="surrogatepass") for part in parts)
+    return "/".join(map(_quote, map(str, parts)))
 
 
 def user_session(conversation: object, context: Mapping[str, Any]) -> str:

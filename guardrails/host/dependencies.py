@@ -1,13 +1,10 @@
 """The context that rules get from a run's dependencies."""
 
 from typing import Any
-from weakref import WeakKeyDictionary
 
 from guardrails.engine.decide.plans import RuleIndex
 from guardrails.host.binding import GuardBinding
 from guardrails.host.caller import as_context
-
-_READ: WeakKeyDictionary[RuleIndex, frozenset[Any] | None] = WeakKeyDictionary()
 
 
 def dependency_context(binding: GuardBinding, deps: Any, user: Any = None, agent: str | None = None) -> dict[str, Any]:
@@ -17,7 +14,7 @@ def dependency_context(binding: GuardBinding, deps: Any, user: Any = None, agent
     """
     context: dict[str, Any] = {}
     if fields := as_context(deps):
-        read = _fields_read(binding)
+        read = binding.guard._index.derived(_fields_read)
         context = {name: value for name, value in fields.items() if read is None or name in read}
         user = fields.get("user_id") if user is None else user
     if user is not None:
@@ -27,11 +24,9 @@ def dependency_context(binding: GuardBinding, deps: Any, user: Any = None, agent
     return context
 
 
-def _fields_read(binding: GuardBinding) -> frozenset[Any] | None:
+def _fields_read(index: RuleIndex) -> frozenset[Any] | None:
     """`None` if a rule reads the context as a whole."""
-    index = binding.guard._index
-    if index not in _READ:
-        paths = [path for trigger in binding._triggers for path in trigger.references if path[0] == "context"]
-        is_whole = any(len(path) == 1 or not isinstance(path[1], str) for path in paths)
-        _READ[index] = None if is_whole else frozenset({"user", *(path[1] for path in paths)})
-    return _READ[index]
+    triggers = (*index.policies.rules, *index.policies.sources)
+    paths = [path for trigger in triggers for path in trigger.references if path[0] == "context"]
+    is_whole = any(len(path) == 1 or not isinstance(path[1], str) for path in paths)
+    return None if is_whole else frozenset({"user", *(path[1] for path in paths)})

@@ -1,10 +1,10 @@
 """History that the application supplies, masked as it would have been live. Nothing is counted, stored or logged."""
 
+import ast
 import zlib
 from collections.abc import Callable, Mapping, Sequence
-from copy import copy
+from contextlib import suppress
 from typing import Any, NamedTuple
-from weakref import WeakKeyDictionary
 
 import orjson
 
@@ -34,6 +34,7 @@ _REFUSAL_STATUSES = [hook.refusal_status for hook in HOOKS.values() if hook.refu
 class PastCall(NamedTuple):
     name: str
     args: Any
+    """A map, or its JSON."""
     id: str | None = None
 
 
@@ -55,24 +56,26 @@ class _Rules:
     """The rules of one loaded set of policies that apply to history, and what they made of recent messages."""
 
     def __init__(self, index: RuleIndex) -> None:
-        policies = copy(index.stateless.policies)
-        policies.rules = list(filter(_applies_to_history, policies.rules))
-        self.index = RuleIndex(policies)
+        self.index = index.only(_applies_to_history)
+        policies = self.index.policies
         self.kinds = index.placeholders.kinds if index.placeholders else ()
         """Texts get their placeholders at `before_model`, which does not show the arguments of calls."""
         self.hooks = self.index.hooks | ({"before_tool"} if self.kinds else set())
+        self.only_arguments = self.hooks == {"before_tool"}
         self.reads = {path[0] for rule in policies.rules for path in rule.references}
         self.seed = zlib.crc32(repr(sorted(policy.name for policy in policies.policies)).encode())
         self.outcomes: dict[int, tuple[str, tuple[Any, ...]] | None] = {}
         """By a hash of the message, so that no unmasked text is kept. `None` if it stays as it is."""
 
 
-_RULES: WeakKeyDictionary[RuleIndex, _Rules] = WeakKeyDictionary()
-
-
 def _applies_to_history(rule: Rule) -> bool:
     """A refusal that is not about the content, such as one outside office hours, says nothing of earlier turns."""
-    if rule.shadow or rule.effect not in (Effect.DENY, Effect.REWRITE) or _CONTENT_HOOKS.isdisjoint(rule.hooks):
+    if (
+        rule.shadow
+        or rule.trackers
+        or rule.effect in (Effect.ALLOW, Effect.ASK)
+        or _CONTENT_HOOKS.isdisjoint(rule.hooks)
+    ):
         return False
     reads = {path[0] for path in rule.references}
     is_about_tool = "after_tool" in rule.hooks and "now" not in reads
@@ -83,17 +86,11 @@ class History:
     """Rules that read state are left out, since the state has changed since."""
 
     def __init__(self, call: ModelCall) -> None:
-        self._call, index = call, call.binding.guard._index
-        self._rules = _RULES.get(index) or _RULES.setdefault(index, _Rules(index))
-
-    @property
-    def has_rules(self) -> bool:
-        return bool(self._rules.hooks)
-
-    @property
-    def only_arguments(self) -> bool:
+        self._call = call
+        self._rules = call.binding.guard._active.runner.index.derived(_Rules)
+        self.has_rules = bool(self._rules.hooks)
+        self.only_arguments = self._rules.only_arguments
         """Whether the rules can change nothing but calls, so that other messages need be neither read nor marked."""
-        return self._rules.hooks == {"before_tool"}
 
     def masked(self, messages: Sequence[PastMessage]) -> dict[int, PastMessage]:
         """By position, the messages that must change. One that was seen lately costs only a look-up."""
@@ -138,6 +135,8 @@ class History:
 
     def _who(self) -> int:
         """Only what the rules read, so that a new session or request id does not make every message new."""
+        if self._rules.reads.isdisjoint(("session", "context")):
+            return 0
         sender = self._call.sender()
         known = {"session": sender.session, "context": sender.context}
         return hash(repr([value for name, value in known.items() if name in self._rules.reads]))
@@ -155,14 +154,14 @@ class History:
     def _text(self, message: PastMessage, answered: PastCall | None) -> str:
         text, caller = message.text, self._call.caller
         if message.role == "tool":
-            return self._result(text, answered or PastCall(message.tool or "unknown", {}))
+            return self._result(text, _parsed(answered or PastCall(message.tool or "unknown", {})))
         if message.role == "user":
             sender = self._call.sender()
             decision = self._judge("before_agent", {"text": text, "session": sender.session, "context": sender.context})
             return REFUSED_MESSAGE if decision.response is not None else _once(text, decision.text)
         if message.role != "assistant" or not text:
             return text
-        calls = [{"name": call.name, "args": call.args} for call in message.calls]
+        calls = [{"name": call.name, "args": _parsed(call).args} for call in message.calls]
         event = {"session": caller.session, "context": caller.context, "text": text}
         reply = {"tool_calls": calls, "usage": NO_USAGE, "model": self._call.model or ""}
         decision = self._judge("after_model", event | reply)
@@ -173,7 +172,7 @@ class History:
         return text if calls and text in new else _once(text, new)
 
     def _result(self, text: str, call: PastCall) -> str:
-        value = from_text(text)
+        value = from_text(_as_json_text(text))
         decision = self._judge("after_tool", self._event(call) | {"result": value})
         is_refusal = type(value) is dict and value.keys() == {"status", "reason"}
         if decision.response is not None and not (is_refusal and value["status"] in _REFUSAL_STATUSES):
@@ -183,14 +182,15 @@ class History:
         before, after = as_text_like(value, [text]), as_text_like(decision.outcome["result"], [text])
         return text if _once(before, after) is before else after
 
-    def _arguments(self, call: PastCall) -> Any:
+    def _arguments(self, given: PastCall) -> Any:
         """Withholds the values that a rule would change, or for which it would deny the call.
 
         What a rule would put in their place is not shown, since it may be a secret.
         """
-        plan = self._rules.index.plan("before_tool", call.name)
+        plan = self._rules.index.plan("before_tool", given.name)
         if not (plan.has_rules or self._rules.kinds):
-            return call.args
+            return given.args
+        call = _parsed(given)
         args = call.args if isinstance(call.args, Mapping) else {"": call.args}
 
         def denials(trial: Mapping[str, Any]) -> set[tuple[Rule, bool]]:
@@ -207,7 +207,7 @@ class History:
 
             hidden |= {name for name in names if find({name: as_json(args[name])}, kinds)}
         if not hidden:
-            return call.args
+            return given.args
         return {**args, **dict.fromkeys(hidden, WITHHELD_ARGUMENT)} if args is call.args else {}
 
     def _event(self, call: PastCall) -> Event:
@@ -228,6 +228,19 @@ class History:
             return judge(plan, event, self._evaluation(), schema)
         except Exception as error:
             return refuse_for_error(new_decision(hook, event), error)
+
+
+def _parsed(call: PastCall) -> PastCall:
+    return call._replace(args=from_text(call.args)) if isinstance(call.args, str) else call
+
+
+def _as_json_text(text: str) -> str:
+    """A framework may send a map or a list as Python writes it, and rules were written for the value."""
+    if text.startswith(("{'", "[{'", "['")):
+        with suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+            if repr(value := ast.literal_eval(text)) == text:  # a repeated key would hide a value
+                return as_text(value)
+    return text
 
 
 def _once(text: str, rewritten: str) -> str:

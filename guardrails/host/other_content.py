@@ -9,7 +9,6 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from guardrails.engine.decide.judge import new_decision
-from guardrails.engine.decide.plans import RuleIndex
 from guardrails.engine.decide.runner import DecisionRunner
 from guardrails.engine.hooks import call_event
 from guardrails.events import RESULT_PART, Decision
@@ -29,9 +28,8 @@ def _runner(binding: GuardBinding) -> DecisionRunner:
     """The guard's own runner, with its log and state, for those rules alone."""
     whole = binding.guard._active.runner
     if whole not in _RUNNERS:
-        policies, runner = copy(whole.index.policies), copy(whole)
-        policies.rules, policies.sources = list(filter(_takes_any_result, policies.rules)), []
-        runner.index = RuleIndex(policies)
+        runner = copy(whole)
+        runner.index = whole.index.only(_takes_any_result, with_placeholders=True)
         runner._plans = runner.index.plans
         _RUNNERS[whole] = runner
     return _RUNNERS[whole]

@@ -1,12 +1,10 @@
 """`History`, for a flat list of items."""
 
-import ast
 from collections.abc import Collection, Sequence
-from contextlib import suppress
 from typing import Any
 
 from guardrails.host.history import History, PastCall, PastMessage
-from guardrails.host.messages import as_text, from_text
+from guardrails.host.messages import from_text
 from guardrails.host.request_items import Item
 
 
@@ -42,20 +40,11 @@ def _as_past(items: Sequence[Item], position: int) -> PastMessage:
     if item.role == "call":
         return PastMessage("assistant", "", (_as_call(item),))
     if item.role == "tool":
-        return PastMessage("tool", _as_json_text(item.text), call_id=item.call_id, tool=item.tool)
+        return PastMessage("tool", item.text, call_id=item.call_id, tool=item.tool)
     # Text beside a call is not an answer.
     beside = items[position + 1 : position + 2] if item.role == "assistant" else ()
     return PastMessage(item.role, item.text, tuple(_as_call(each) for each in beside if each.role == "call"))
 
 
 def _as_call(item: Item) -> PastCall:
-    return PastCall(item.tool or "", from_text(item.value) if isinstance(item.value, str) else item.value, item.call_id)
-
-
-def _as_json_text(text: str) -> str:
-    """A framework may send a map or a list as Python writes it, and rules were written for the value."""
-    if text.startswith(("{'", "[{'", "['")):
-        with suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
-            if repr(value := ast.literal_eval(text)) == text:  # a repeated key would hide a value
-                return as_text(value)
-    return text
+    return PastCall(item.tool or "", item.value, item.call_id)

@@ -1,6 +1,7 @@
 """What an adapter may ask about the rules in force. The answers follow reloads, so do not keep them."""
 
 from guardrails.engine.core import GuardCore
+from guardrails.engine.decide.plans import RuleIndex
 from guardrails.events import HOOKS, Effect
 from guardrails.policy.lint.tool_names import misspelt_tools
 from guardrails.policy.rules import Rule, TrackerSource, Trigger
@@ -37,9 +38,7 @@ class RuleQueries:
     @property
     def holds_output(self) -> bool:
         """Whether the model's text may be refused or changed, and so must not be streamed before it is judged."""
-        return bool(self._enforced("after_model") or self._enforced("after_agent")) or self.has_placeholders(
-            "after_agent"
-        )
+        return self.guard._active.runner.index.derived(_holds_output)
 
     @property
     def holds_stream(self) -> bool:
@@ -100,3 +99,8 @@ class RuleQueries:
 
     def _enforced(self, hook: str, tool: str | None = None) -> list[Rule]:
         return [each for each in self.guard._index.triggers(hook, tool) if isinstance(each, Rule) and not each.shadow]
+
+
+def _holds_output(index: RuleIndex) -> bool:
+    has_placeholders = index.placeholders is not None and "after_agent" in index.placeholders.hooks
+    return has_placeholders or not all(rule.shadow for rule in index.policies.masks)

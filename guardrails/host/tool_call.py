@@ -268,11 +268,8 @@ class ToolCall:
             self.judged_args = self.schema.convert(args) if self.schema and note.get("response") is None else args
         except ArgumentError:
             return note  # the tool has changed during the pause
-        self.notice, self.response, self.is_refusal = (
-            note["notice"],
-            note.get("response"),
-            note.get("is_refusal", False),
-        )
+        self.notice, self.response = note["notice"], note.get("response")
+        self.is_refusal = note.get("is_refusal", False)
         self.is_decided = self._was_answered = True
         self.has_new_args = note["args"] is not None
         return note

@@ -20,11 +20,9 @@ MAX_CALLERS = 1_024
 """How many (session, context) pairs are cached. Each is at most `MAX_TEXT` bytes."""
 
 _NO_CALLER = {"session": None, "context": None}
-_NO_CALLER_OR_ARGS = {**_NO_CALLER, "args": None}
-_NO_CALLER_OR_ID = {*_NO_CALLER, "call_id"}
 _UUID = re.compile(r"(?:adk-)?[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}").fullmatch
 _SIMPLE = frozenset(
-    {*_NO_CALLER_OR_ARGS, "call_id", "tool", "reason", "substituted", "state", "sizes", "model", "tools", "usage"}
+    {*_NO_CALLER, "args", "call_id", "tool", "reason", "substituted", "state", "sizes", "model", "tools", "usage"}
 )
 """The fields that the fast path handles. Only `reason` is searched for values masked in the others."""
 
@@ -33,13 +31,6 @@ class _MaskedIdentity(NamedTuple):
     fields: Record
     """The masked session and context, plus the `masked` list of paths. Empty if there is nothing to mask."""
     removed: KnownSecrets
-
-
-def _to_screen(fields: Record) -> list[object]:
-    """The values to scan for secrets. Those known to be clean are skipped, since scanning is costly in cache misses."""
-    call_id = fields.get("call_id")
-    skipped = _NO_CALLER_OR_ID if type(call_id) is str and _UUID(call_id) else _NO_CALLER
-    return [value for name, value in fields.items() if name not in skipped]
 
 
 class DecisionMasker:
@@ -54,8 +45,12 @@ class DecisionMasker:
         return masked or self._masker.mask(fields, event)
 
     def _mask_fast(self, fields: Record) -> Record | None:
+        # The caller is scanned once and cached. A UUID is clean, but its digits would trigger the detectors.
+        others = fields | _NO_CALLER
+        if type(call_id := others["call_id"]) is str and _UUID(call_id):
+            others["call_id"] = None
         try:
-            who, rest = orjson.dumps((fields["session"], fields["context"])), orjson.dumps(_to_screen(fields))
+            who, rest = orjson.dumps((fields["session"], fields["context"])), orjson.dumps([*others.values()])
         except TypeError:
             return None
         if len(who) + len(rest) > MAX_TEXT:
@@ -69,7 +64,8 @@ class DecisionMasker:
             return None
         if not is_suspect:
             return fields | caller
-        if suspect(orjson.dumps(fields | _NO_CALLER_OR_ARGS), kinds):
+        others["args"] = None
+        if suspect(orjson.dumps([*others.values()]), kinds):
             return None
         paths = [*caller.get("masked", ())]
         args = redact(fields["args"], kinds, paths, "args")
@@ -91,6 +87,7 @@ class DecisionMasker:
         return _MaskedIdentity(fields, removed)
 
     def _masked_part(self, name: str, data: bytes) -> _MaskedIdentity:
-        removed = KnownSecrets()
-        masked = self._masker.mask({name: orjson.loads(data)}, {}, removed)
+        value, removed = orjson.loads(data), KnownSecrets()
+        is_clean = redact(value, self._masker.kinds) is value  # as a random session id is, and far quicker to tell
+        masked = {} if is_clean else self._masker.mask({name: value}, {}, removed)
         return _MaskedIdentity(masked if masked.get("masked") else {}, removed)

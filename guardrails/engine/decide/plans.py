@@ -1,10 +1,10 @@
 """The rule index: for each hook and tool, a plan that holds only what applies there."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import copy
 from functools import cached_property
 from itertools import chain
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from guardrails.cel.codegen.compiler import Evaluate, compile_conditions
 from guardrails.cel.syntax.nodes import Literal
@@ -18,6 +18,7 @@ MAX_CACHED_PLANS = 16_384
 """For each hook. A model can invent tool names without end."""
 _ALWAYS = Literal(0, 0, True)
 _Trigger = TypeVar("_Trigger", bound=Trigger)
+_Value = TypeVar("_Value")
 
 
 class Plan:
@@ -78,6 +79,7 @@ class RuleIndex:
             if name is None
         }
         self._unnamed: dict[tuple[object, ...], Plan] = {}
+        self._derived: dict[object, Any] = {}
         self.placeholders = policies.placeholders
         self.hooks = frozenset(hook for hook, _ in self._triggers).union(getattr(self.placeholders, "hooks", ()))
         """The hooks that have rules, feed trackers or apply placeholders."""
@@ -107,16 +109,22 @@ class RuleIndex:
         plan.tool = tool
         return plan
 
+    def derived(self, compute: Callable[["RuleIndex"], _Value]) -> _Value:
+        """`compute(self)`, cached until a reload replaces this index."""
+        if compute not in self._derived:
+            self._derived[compute] = compute(self)
+        value: _Value = self._derived[compute]
+        return value
+
     @cached_property
     def rules_by_name(self) -> dict[str, Rule]:
         return {rule.name: rule for rule in self.policies.rules}
 
-    @cached_property
-    def stateless(self) -> "RuleIndex":
-        """The same rules, without those that read state, and with no trackers."""
+    def only(self, keep: Callable[[Rule], object], with_placeholders: bool = False) -> "RuleIndex":
+        """An index of some of the rules. It updates no tracker."""
         policies = copy(self.policies)
-        policies.rules, policies.sources = [rule for rule in policies.rules if not rule.trackers], []
-        policies.placeholder_settings = ()
+        policies.rules, policies.sources = list(filter(keep, policies.rules)), []
+        policies.placeholder_settings = policies.placeholder_settings if with_placeholders else ()
         return RuleIndex(policies)
 
     def triggers(self, hook: str, tool: str | None = None) -> list[Trigger]:
@@ -173,7 +181,7 @@ class RuleIndex:
         if not (general and specific):
             return self._compile(general or specific)
         first, second = self._compile(general), self._compile(specific)
-        return lambda event, moment: first(event, moment) + second(event, moment)
+        return lambda event, frame: first(event, frame) + second(event, frame)
 
     def _compile(self, rules: tuple[Rule, ...]) -> Evaluate:
         compiled = self._compiled.get(rules)

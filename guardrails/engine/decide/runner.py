@@ -58,7 +58,8 @@ class DecisionRunner:
         evaluation = EvalContext()
         evaluation.clock = self._clock
         try:
-            plan = (self._plans[hook].get(tool) if type(tool) is str else None) or self.plan(hook, tool)
+            is_key = type(tool) is str or "tool" not in event
+            plan = (is_key and self._plans[hook].get(tool)) or self.plan(hook, tool)
             if plan.trackers or plan.placeholders:
                 decision = self._with_state(plan, event, evaluation, schema or plan.schema)
                 decision._receipt = evaluation.transaction and evaluation.transaction.receipt
