@@ -47,7 +47,7 @@ class DecisionMasker:
     def _mask_fast(self, fields: Record) -> Record | None:
         # The caller is scanned once and cached. A UUID is clean, but its digits would trigger the detectors.
         others = fields | _NO_CALLER
-        if type(call_id := others["call_id"]) is str and _UUID(call_id):
+        if type(call_id := others.get("call_id")) is str and _UUID(call_id):
             others["call_id"] = None
         try:
             who, rest = orjson.dumps((fields["session"], fields["context"])), orjson.dumps([*others.values()])
