@@ -45,24 +45,25 @@ class Overload(NamedTuple):
 class Prepared:
     """The `run` of a function whose second argument, such as a pattern or a list of domains, is costly to read.
 
-    `prepare(frame, argument)` reads it, and `apply(frame, subject, prepared)` gives the result.
+    `prepare(frame, argument)` reads it, and `apply(frame, subject, prepared, ...)` gives the result.
     """
 
-    def __init__(self, prepare: Callable[[Frame, Any], Any], apply: Callable[[Frame, Any, Any], Any]) -> None:
+    def __init__(self, prepare: Callable[[Frame, Any], Any], apply: Callable[..., Any]) -> None:
         self._prepare, self._apply = prepare, apply
 
-    def __call__(self, frame: Frame, subject: Any, argument: Any) -> Any:
-        return self._apply(frame, subject, self._prepare(frame, argument))
+    def __call__(self, frame: Frame, subject: Any, argument: Any, *others: Any) -> Any:
+        return self._apply(frame, subject, self._prepare(frame, argument), *others)
 
-    def for_constant(self) -> Callable[[Frame, Any, Any], Any]:
-        """The `run` for one call whose argument never changes. It is prepared once, when it is first needed."""
-        prepare, apply, prepared = self._prepare, self._apply, None
+    def for_constants(self) -> Callable[..., Any]:
+        """The `run` for one call whose argument is a constant, or part of one. Each is prepared when first needed."""
+        prepare, apply = self._prepare, self._apply
+        prepared: dict[int, tuple[Any, Any]] = {}
 
-        def run(frame: Frame, subject: Any, argument: Any) -> Any:
-            nonlocal prepared
-            if prepared is None:
-                prepared = prepare(Frame(), argument)
-            return apply(frame, subject, prepared)
+        def run(frame: Frame, subject: Any, argument: Any, *others: Any) -> Any:
+            if (found := prepared.get(id(argument))) is None:
+                # The argument is kept alive, so that its id is not reused.
+                found = prepared[id(argument)] = prepare(Frame(), argument), argument
+            return apply(frame, subject, found[0], *others) if others else apply(frame, subject, found[0])
 
         return run
 

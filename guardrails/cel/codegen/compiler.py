@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
 from guardrails.cel.check.types import UNKNOWN
@@ -73,6 +74,9 @@ class _Compiler:
         self._scope = scope
         self._hoisted = hoisted
         self._bound: dict[str, Local] = {}
+        self._over_constants: set[Local] = set()
+        """The variables that are bound to parts of a constant."""
+        self._folding_work = _FOLDING_WORK
 
     def emit(self, node: Node) -> Code:
         match node:
@@ -144,8 +148,9 @@ class _Compiler:
         missing = Failure(f"{label_of(node) or f'the key `{node.name}`'} is missing")
         target = self.emit(node.children[0])
         if target.value is not UNKNOWN:
+            label = label_of(node.children[0])
             return self._module.constant(
-                operations.select(self._folding_frame(), target.value, node.name, missing, label_of(node.children[0]))
+                self._fold(lambda frame: operations.select(frame, target.value, node.name, missing, label))
             )
         template = "A.get(NAME, MISSING) if type(A1) is dict else select(frame, A, NAME, MISSING, LABEL)"
         return self._field(node, template, target, MISSING=self._constant(missing))
@@ -164,25 +169,31 @@ class _Compiler:
             return self._module.constant(Failure(f"there is no function `{display_name(name)}`"))
         operands = [self.emit(argument) for argument in arguments]
         constants = [operand.value for operand in operands]
-        if len(constants) == 2 and constants[1] is not UNKNOWN:
+        if len(arguments) > 1 and (constants[1] is not UNKNOWN or self._is_part_of_constant(arguments[1])):
             overloads = [
-                each._replace(run=each.run.for_constant()) if isinstance(each.run, Prepared) else each
+                each._replace(run=each.run.for_constants()) if isinstance(each.run, Prepared) else each
                 for each in overloads
             ]
         site = call_site(name, overloads, [label_of(argument) for argument in arguments], self._module.level > 0)
         if all(value is not UNKNOWN for value in constants) and all(overload.pure for overload in overloads):
-            if type(folded := site(self._folding_frame(*constants), *constants)) is not Failure:
+            if type(folded := self._fold(lambda frame: site(frame, *constants), *constants)) is not Failure:
                 return self._module.constant(folded)
         elif (fast := fast_path(name, constants)) is not None:
             template = fast[0].replace("SLOW", "SITE(frame, A, B)" if len(operands) == 2 else "SITE(frame, A)")
             return self._fill(template, operands, SITE=self._constant(site), C=self._constant(fast[1]))
         return Code(call(self._constant(site), load("frame"), *[operand.tree for operand in operands]))
 
-    def _folding_frame(self, *constants: Any) -> Frame:
+    def _is_part_of_constant(self, node: Node) -> bool:
+        return (path := path_of(node)) is not None and self._bound.get(path[0]) in self._over_constants
+
+    def _fold(self, compute: Callable[[Frame], Any], *constants: Any) -> Any:
+        """Compute a constant now. Results stay in memory, so the work is limited for the expression as a whole."""
         frame = StrictFrame() if self._scope.strict else Frame()
         items = sum(len(each) for each in constants if type(each) in (list, dict))
-        frame.work_left = min(_FOLDING_WORK + _FOLDING_WORK_PER_ITEM * items, MAX_WORK)
-        return frame
+        frame.work_left = min(self._folding_work + _FOLDING_WORK_PER_ITEM * items, MAX_WORK)
+        value = compute(frame)
+        self._folding_work = max(min(self._folding_work, frame.work_left), 0)
+        return value
 
     def _alternative(self, unwrap: bool, optional: Node, otherwise: Node) -> Code:
         fallback = self.emit(otherwise)
@@ -213,18 +224,20 @@ class _Compiler:
             )
         )
 
-    def _bind_variables(self, node: nodes.Macro) -> tuple[list[ast.expr], list[ast.expr]]:
+    def _bind_variables(self, node: nodes.Macro, source: Code) -> tuple[list[ast.expr], list[ast.expr]]:
         """Bind a macro's variables. Return their Python names and the compiled children that have them in scope."""
         outer = self._bound
         inner = {name: self._module.new_local() for name in node.variables}
         self._bound = outer | inner
+        if source.value is not UNKNOWN or self._is_part_of_constant(node.children[0]):
+            self._over_constants.update(inner.values())
         bodies = [self.emit(child).tree for child in node.children[1:]]
         self._bound = outer
         return [load(local.name) for local in inner.values()], bodies
 
     def _binding(self, node: nodes.Macro) -> Code:
         source = self.emit(node.children[0])
-        (variable,), (body,) = self._bind_variables(node)
+        (variable,), (body,) = self._bind_variables(node, source)
         if node.name == "bind":
             return Code(expression("((X := SOURCE), BODY)[1]", X=variable, SOURCE=source.tree, BODY=body))
         result = "wrap(BODY)" if node.name == "optMap" else "as_optional(BODY)"
@@ -251,13 +264,13 @@ class _Compiler:
         if source.value is not UNKNOWN and self._folds_loops and self._reads_only_constants(node):
             # A loop such as `vars.domains.map(d, d.lower())` is run once, now.
             evaluate = compile_value(node, self._scope, folds_loops=False)
-            if type(folded := evaluate({}, self._folding_frame(source.value))) is not Failure:
+            if type(folded := self._fold(partial(evaluate, {}), source.value)) is not Failure:
                 return self._module.constant(folded)
         steps = 1 + sum(1 for child in inside for _ in child.walk())
         paired = self._constant(len(node.variables) == 2)
         items = call(load("iterate"), load("frame"), source.tree, self._constant(steps), paired, self._label(target))
         with self._module.loop() as captured:
-            variables, bodies = self._bind_variables(node)
+            variables, bodies = self._bind_variables(node, source)
         filtered = node.name in PREDICATE_ONLY or len(bodies) == 2
         template = loop_template(node.name, len(variables), filtered)
         body = statements(template, X=variables[0], Y=variables[-1], P=bodies[0], V=bodies[-1])

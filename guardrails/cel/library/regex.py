@@ -1,8 +1,8 @@
 """Regular expressions, with RE2's syntax and linear time."""
 
 import re
-from collections.abc import Iterator
-from functools import lru_cache, partial
+from collections.abc import Callable, Iterator
+from functools import lru_cache
 from itertools import islice
 from typing import Any
 
@@ -39,14 +39,18 @@ def _compiled(pattern: str) -> Any:
 
 
 @lru_cache(maxsize=4096)
-def _matcher(pattern: str) -> Any:
-    """Return a yes/no matcher. An RE2 set with one pattern takes half the time of a search."""
+def _matchers(pattern: str) -> tuple[Any, Any]:
+    """Tests for a short and for a long text. An RE2 set with one pattern takes half the time of a search."""
     import re2
 
-    matcher = re2.Set.SearchSet(_compiled(pattern).options)
+    compiled = _compiled(pattern)
+    matcher = re2.Set.SearchSet(compiled.options)
     matcher.Add(_encode(pattern))
-    matcher.Compile()
-    return matcher.Match
+    try:
+        matcher.Compile()
+    except re2.error:  # a set needs more memory than a search
+        return compiled.search, compiled.search
+    return matcher.Match, compiled.search
 
 
 def required_start(pattern: str) -> str:
@@ -64,56 +68,43 @@ def check_pattern(pattern: str) -> None:
     _compiled(pattern)
 
 
-_define = partial(library.define, takes_frame=True, validators={1: check_pattern})
+def _add(signature: str, apply: Callable[..., Any], prepare: Callable[[str], Any] = _compiled) -> None:
+    run = Prepared(lambda frame, pattern: prepare(pattern), apply)
+    library.add(signature, run, takes_frame=True, validators={1: check_pattern})
 
 
-def _matches(frame: Frame, text: str, compiled: tuple[Any, Any]) -> bool:
+def _matches(frame: Frame, text: str, matchers: tuple[Any, Any]) -> bool:
     frame.spend(_STEPS_PER_MATCH // 3)
     # A set reports no match if it runs out of memory, which only a long text can cause.
-    return bool(compiled[0](_encode(text)) if len(text) < 1000 else compiled[1].search(_encode(text)))
+    return bool(matchers[len(text) >= 1000](_encode(text)))
 
 
-_define("matches|.matches(string, string) -> bool")(
-    Prepared(lambda frame, pattern: (_matcher(pattern), _compiled(pattern)), _matches)
-)
-
-
-def _each_match(frame: Frame, data: bytes, pattern: str, limit: int = -1) -> Iterator[Any]:
-    for match in islice(_compiled(pattern).finditer(data), limit if limit >= 0 else None):
+def _each_match(frame: Frame, data: bytes, pattern: Any, limit: int) -> Iterator[Any]:
+    for match in islice(pattern.finditer(data), limit if limit >= 0 else None):
         frame.spend(_STEPS_PER_MATCH)
         yield match
 
 
-@_define(".findAll(string, string) -> list[string]", ".findAll(string, string, int) -> list[string]")
-def _find_all(frame: Frame, text: str, pattern: str, limit: int = -1) -> list[str]:
+def _find_all(frame: Frame, text: str, pattern: Any, limit: int = -1) -> list[str]:
     return [match[0].decode(errors="replace") for match in _each_match(frame, _encode(text), pattern, limit)]
 
 
-@_define(".find(string, string) -> string")
-def _find(frame: Frame, text: str, pattern: str) -> str:
-    return "".join(_find_all(frame, text, pattern, 1))
-
-
-@_define("regex.extractAll(string, string) -> list[string]")
-def _extract_all(frame: Frame, text: str, pattern: str, limit: int = -1) -> list[str]:
-    group = _compiled(pattern).groups
-    if group > 1:
+def _extract_all(frame: Frame, text: str, pattern: Any, limit: int = -1) -> list[str]:
+    if (group := pattern.groups) > 1:
         raise CelError("the pattern has more than one capturing group")
     found = [match[group] for match in _each_match(frame, _encode(text), pattern, limit)]
     return [part.decode(errors="replace") for part in found if part or not group]
 
 
-@_define("regex.extract(string, string) -> optional_type[string]")
-def _extract(frame: Frame, text: str, pattern: str) -> Optional:
+def _extract(frame: Frame, text: str, pattern: Any) -> Optional:
     found = _extract_all(frame, text, pattern, 1)
     return Optional(found[0]) if found else NOTHING
 
 
-@_define("regex.replace(string, string, string) -> string", "regex.replace(string, string, string, int) -> string")
-def _replace(frame: Frame, text: str, pattern: str, replacement: str, limit: int = -1) -> str:
+def _replace(frame: Frame, text: str, pattern: Any, replacement: str, limit: int = -1) -> str:
     # The parts alternate between literal text and group references.
     parts = _REFERENCE.split(_encode(replacement))
-    if any(name != b"\\" and not (name.isdigit() and int(name) <= _compiled(pattern).groups) for name in parts[1::2]):
+    if any(name != b"\\" and not (name.isdigit() and int(name) <= pattern.groups) for name in parts[1::2]):
         raise CelError("in the replacement, a backslash must be followed by a group's number or another backslash")
     data, pieces, end = _encode(text), [], 0
     for match in _each_match(frame, data, pattern, limit):
@@ -122,3 +113,13 @@ def _replace(frame: Frame, text: str, pattern: str, replacement: str, limit: int
         pieces += [data[end : match.start()], *filled]
         end = match.end()
     return b"".join([*pieces, data[end:]]).decode(errors="replace") if pieces else text
+
+
+_add(".find(string, string) -> string", lambda frame, text, pattern: "".join(_find_all(frame, text, pattern, 1)))
+_add(".findAll(string, string) -> list[string]", _find_all)
+_add(".findAll(string, string, int) -> list[string]", _find_all)
+_add("regex.extract(string, string) -> optional_type[string]", _extract)
+_add("regex.extractAll(string, string) -> list[string]", _extract_all)
+_add("regex.replace(string, string, string) -> string", _replace)
+_add("regex.replace(string, string, string, int) -> string", _replace)
+_add("matches|.matches(string, string) -> bool", _matches, _matchers)

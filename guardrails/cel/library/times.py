@@ -36,7 +36,7 @@ def parse_duration(text: str) -> Duration:
     return Duration(-nanos if text[0] == "-" else nanos)
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=1024)  # there are about 600 zones
 def _zone(name: str) -> tzinfo:
     from zoneinfo import ZoneInfo
 
