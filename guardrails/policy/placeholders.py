@@ -102,7 +102,9 @@ def _read(document: Document, own: Sequence["Kind"]) -> Setting:
         raise ValueError("`answer` is `own`, `all` or `none`")
     if reveal and not names:
         raise ValueError("`reveal` is set, and no kind has placeholders")
-    return Setting(document, _kinds(names, own) if names else {}, reveal, given["answer"], to_seconds(given["ttl"]))
+    return Setting(
+        document, _kinds(names, own) if names else {}, reveal, given["answer"], to_seconds(str(given["ttl"]))
+    )
 
 
 def _names(value: Any, mistake: str) -> list[str]:

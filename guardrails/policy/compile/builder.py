@@ -206,14 +206,14 @@ class PolicyBuilder:
         if self._model.name is None:
             advice = "add `name:`, so that renaming the file does not reset its state"
             self._refuse(self._root, "state", "a policy with `state` needs a `name`", advice)
-        try:
-            window = None if model.window is None else to_seconds(model.window)
-        except ValueError as error:
-            self._problems.append(place.at("window").problem(str(error)))
-            window = None
         per = self._expression(place, "per") or Expression("session", place, self._scope)
         values = [self._expression(site, "value") for site in place.at("from").items()]
-        stored = stored_tracker(policy.document, name, window, per, values)
+        try:
+            window = None if model.window is None else to_seconds(model.window)
+            stored = stored_tracker(policy.document, name, window, per, values)
+        except ValueError as error:
+            self._problems.append(place.at("window").problem(str(error)))
+            stored = stored_tracker(policy.document, name, None, per, values)
         tracker = policy.trackers[name] = PolicyTracker(stored, per, place)
         policy.named["state", name] = per
         self._computed["state", name] = tracker.read

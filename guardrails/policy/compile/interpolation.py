@@ -13,7 +13,7 @@ from guardrails.policy.eval_context import EvalContext
 from guardrails.policy.problems import PolicyError
 from guardrails.policy.source.located import Located
 
-_OPENING = re.compile(r"\$\$\{(?![^}]*\b(?:vars|args|state|defs|context|result)\.)|\$\{")
+_OPENING = re.compile(r"\$\$\{(?!(?:(?!\$\{)[^}])*\b(?:vars|args|state|defs|context|result)\.)|\$\{")
 _STRING_OR_BRACE = re.compile(f"{STRING_LITERAL}|[{{}}]")
 
 

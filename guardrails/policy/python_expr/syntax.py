@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import accumulate
 
 from guardrails.cel.codegen.compiler import Evaluate
 from guardrails.cel.errors import CelSyntaxError, Finding, suggest
@@ -20,6 +21,7 @@ class PythonExpression(Expression):
             raise self._error(f"the expression is longer than {MAX_LENGTH:,} characters", 0, 1)
         # Wrap it in brackets, so that it may start with spaces and span lines.
         self._lines = f"(\n{self.text}\n)".split("\n")
+        self._line_starts = list(accumulate((len(line) + 1 for line in self._lines[1:]), initial=0))
         try:
             self._python = ast.parse("\n".join(self._lines), mode="eval").body
         except SyntaxError as error:
@@ -27,7 +29,7 @@ class PythonExpression(Expression):
             advice = "this is `when_python`: write `and`, `or` and `not`" if self.text[at] in "&|!" else None
             raise self._error(f"not valid Python: {error.msg.split(' (detected')[0]}", at, at + 1, advice) from None
         except (RecursionError, MemoryError, ValueError):
-            raise self._error("Python cannot read this expression", 0, 1) from None
+            raise self._error("Python cannot read this expression; it may be nested too deeply", 0, 1) from None
         if isinstance(self._python, ast.Tuple):
             raise self._error("expected one expression that gives a bool", 0, len(self.text))
         read = nodes.ListOf(0, len(self.text), list(self._reads(self._python, frozenset(), 0)))
@@ -45,7 +47,7 @@ class PythonExpression(Expression):
         return CelSyntaxError(Finding(message, max(start, 0), end, advice), self.text)
 
     def _line_start(self, number: int) -> int:
-        return sum(len(line) + 1 for line in self._lines[1 : number - 1])
+        return self._line_starts[min(max(number, 2), len(self._lines)) - 2]
 
     def _span(self, node: ast.expr) -> tuple[int, int]:
         def offset(line: int, column: int) -> int:

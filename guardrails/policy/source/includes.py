@@ -12,9 +12,12 @@ from guardrails.policy.problems import PolicyError, Problem
 from guardrails.policy.source.field_types import validate
 from guardrails.policy.source.located import Located, Source
 from guardrails.policy.source.models import IncludeModel, PolicyModel, RuleModel
-from guardrails.policy.source.yaml_reader import read_yaml
+from guardrails.policy.source.yaml_reader import MAX_NESTING, TOO_DEEP, depth_of, read_yaml
 
 MAX_INCLUDE_DEPTH = 32
+MAX_INCLUDED_SIZE = 32 * 1024 * 1024
+"""In characters, for all the files and vars that includes add. A file counts again for each name that it is given."""
+_TOO_LARGE = f"includes and the vars that are filled in add up to more than {MAX_INCLUDED_SIZE >> 20} MiB"
 VAR_REFERENCE = re.compile(r"\$\{\s*vars\.(\w+)\s*\}")
 _SHAPES = ((bool, "true or false"), (int | float, "a number"), (str, "text"), (list, "a list"), (dict, "a map"))
 
@@ -51,6 +54,7 @@ class IncludeResolver:
         self._by_name: dict[str, Document] = {}
         self._includes: dict[Document, list[Document]] = {}
         self._walked: set[Document] = set()
+        self._included_size = 0
 
     def resolve(self, sources: Sequence[str | os.PathLike[str]]) -> None:
         named: list[tuple[PolicyFile | None, bool]] = []
@@ -166,6 +170,8 @@ class IncludeResolver:
         elif len(chain) > MAX_INCLUDE_DEPTH:
             self.problems.append(place.problem(f"includes are nested more than {MAX_INCLUDE_DEPTH} deep"))
         elif (same := self._by_name.get(name)) is None:
+            if site:
+                self._count(file.root.value, site)
             document = self._by_name[name] = Document(file, name, variables)
             self._includes[document] = self._use_includes(document, (*chain, file))
             self.documents.append(document)
@@ -188,10 +194,16 @@ class IncludeResolver:
             for key, value in entry.values.items():
                 try:
                     variables[key] = _var_value(file, key, fill_vars(value, document.vars))
+                    self._count(variables[key], site)
                 except LookupError as error:
                     self.problems.append(site.at("with", key).key_problem(*error.args))
             used.append(self._use(file, entry.name or file.model.name or file.path.stem, variables, site, chain))
         return [each for each in used if each]
+
+    def _count(self, included: Any, site: Located) -> None:
+        self._included_size += len(repr(included))
+        if self._included_size > MAX_INCLUDED_SIZE:
+            raise PolicyError([*self.problems, site.problem(_TOO_LARGE)])
 
     def _enforce(self, document: Document, inherited: bool = True) -> None:
         """Propagate the mode.
@@ -238,10 +250,20 @@ def var_named(name: str, variables: dict[str, Any]) -> Any:
 
 def fill_vars(value: Any, variables: dict[str, Any]) -> Any:
     """Replace `${vars.x}` in a `with` value by the including file's var. A list inside a list is spliced in."""
+    size = 0
+    for name in VAR_REFERENCE.findall(repr(value)):
+        if (size := size + len(repr(variables.get(name)))) > MAX_INCLUDED_SIZE:
+            raise LookupError(_TOO_LARGE, None)
+    if depth_of(filled := _filled(value, variables)) > MAX_NESTING:
+        raise LookupError(TOO_DEEP, None)
+    return filled
+
+
+def _filled(value: Any, variables: dict[str, Any]) -> Any:
     if isinstance(value, dict):
-        return {key: fill_vars(item, variables) for key, item in value.items()}
+        return {key: _filled(item, variables) for key, item in value.items()}
     if isinstance(value, list):
-        filled = [(item, fill_vars(item, variables)) for item in value]
+        filled = [(item, _filled(item, variables)) for item in value]
         return [each for old, new in filled for each in (new if type(old) is str and type(new) is list else [new])]
     if not isinstance(value, str):
         return value

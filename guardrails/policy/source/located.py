@@ -1,9 +1,10 @@
 """Values read from a file, with their source locations."""
 
 import json
-import re
 from bisect import bisect_right
+from collections.abc import Iterator
 from functools import cached_property
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -36,21 +37,24 @@ class Source:
             raise PolicyError([problem]) from None
 
     @cached_property
-    def _line_starts(self) -> list[int]:
-        return [0, *(match.end() for match in re.finditer("\n", self.text))]
+    def _lines(self) -> tuple[list[str], list[int]]:
+        """Each line, and where it starts. Problems share these strings, since one line may be a whole file."""
+        lines = self.text.split("\n")
+        return lines, list(accumulate((len(line) + 1 for line in lines[:-1]), initial=0))
 
     def problem(self, message: str, start: int, end: int, advice: str | None, severity: str = "error") -> Problem:
-        number = bisect_right(self._line_starts, start)
-        first = self._line_starts[number - 1]
-        last = self._line_starts[number] - 1 if number < len(self._line_starts) else len(self.text)
-        width = min(end, last) - start
-        return Problem(message, self.name, number, start - first + 1, width, self.text[first:last], advice, severity)
+        lines, starts = self._lines
+        number = bisect_right(starts, start)
+        line, column = lines[number - 1], start - starts[number - 1]
+        return Problem(
+            message, self.name, number, column + 1, min(end - start, len(line) - column), line, advice, severity
+        )
 
 
 class Located:
     """A YAML value. For a scalar, `text` is what was written, before it was read as a number or a bool."""
 
-    __slots__ = ("children", "end", "key", "size", "source", "start", "style", "text", "value")
+    __slots__ = ("_offsets", "children", "end", "key", "source", "start", "style", "text", "value")
 
     def __init__(self, source: Source, start: int, end: int, value: Any, text: str = "", style: str = "") -> None:
         self.source = source
@@ -61,7 +65,7 @@ class Located:
         self.style = style
         self.children: dict[Any, Located] = {}
         self.key: Located | None = None
-        self.size = 1 + len(text) // 100
+        self._offsets: list[int] | None = None
 
     def at(self, *steps: Any) -> "Located":
         """Return the value at a path, or its nearest ancestor that exists."""
@@ -84,17 +88,19 @@ class Located:
         self, message: str, start: int, end: int, advice: str | None, severity: str = "error"
     ) -> Problem:
         """A problem with the characters from `start` to `end` of a scalar's text."""
-        first = self._offset(start)
-        return self.source.problem(message, first, max(self._offset(end - 1), first) + 1, advice, severity)
+        offsets = self._offsets = self._offsets or list(self._file_offsets())
+        first, last = (max(offsets[min(count, len(self.text))], self.start) for count in (start + 1, end))
+        return self.source.problem(message, first, max(first, last) + 1, advice, severity)
 
-    def _offset(self, index: int) -> int:
-        """Map an index in the scalar's text to an offset in the file.
+    def _file_offsets(self) -> Iterator[int]:
+        """Yield the offset in the file that is reached after each number of the scalar's characters, from 0.
 
         Quoting, folding and indentation add and change characters, but the visible ones stay in order.
         """
         raw = self.source.text
         at = raw.find("\n", self.start) if self.style in ("|", ">") else self.start - (not self.style)
-        for character in self.text[: index + 1]:
+        yield at
+        for character in self.text:
             if not character.isspace() and (found := raw.find(character, at + 1, self.end)) >= 0:
                 at = found
-        return max(at, self.start)
+            yield at

@@ -51,9 +51,13 @@ class TrackerModel(Model):
     start_empty: bool = Field(False, description="It is not a new name for a tracker that has stored values.")
 
 
+# It is checked once its vars are filled in.
+Reveal = Annotated[Any, BeforeValidator(lambda value: value, dict[str, OneOrMore[str]] | str)]
+
+
 class PlaceholdersModel(Model):
     kinds: OneOrMore[str] = Field(description="The kinds that the model sees only as `<email_1>`, or `${vars.x}`.")
-    reveal: dict[str, OneOrMore[str]] | str = Field({}, description="By tool: the arguments that get the real values.")
+    reveal: Reveal = Field({}, description="By tool: the arguments that get the real values.")
     answer: str = Field("own", description="What the user gets back: `own` (what they typed), `all` or `none`.")
     ttl: Text = Field("7d", description="How long a session's values are kept after their last use.")
 

@@ -1,8 +1,8 @@
 """Read YAML with the 1.2 core scalars. It uses parser events, so that nothing written is lost or guessed at."""
 
 import re
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
 
 import yaml
 
@@ -10,6 +10,7 @@ from guardrails.policy.problems import PolicyError, Problem
 from guardrails.policy.source.located import Located, Source
 
 MAX_NESTING = 64
+TOO_DEEP = f"values are nested more than {MAX_NESTING} levels deep"
 MAX_VALUES = 1_000_000
 """The maximum number of values in a file, with aliases expanded."""
 
@@ -68,14 +69,37 @@ def _plain_scalar(text: str) -> Any:
     return _NUMBER_READERS[(number.lastindex or 1) - 1](text) if number else text
 
 
+def depth_of(value: Any) -> int:
+    """The levels of lists and maps that have something in them."""
+    depth, level = 0, [value]
+    while level := [inner for each in level for inner in _contents(each)]:
+        depth += 1
+    return depth
+
+
+def _contents(value: Any) -> Iterable[Any]:
+    return value.values() if type(value) is dict else value if type(value) is list else ()
+
+
+class _Container(NamedTuple):
+    """A list or a map that is being read."""
+
+    node: Located
+    anchor: str | None
+    values_before: int
+    pending_key: list[Located]
+    """Holds a map's key until its value has been read."""
+
+
 class _DocumentBuilder:
     def __init__(self, source: Source) -> None:
         self.documents: list[Located] = []
         self.problems: list[Problem] = []
         self._source = source
-        self._open: list[tuple[Located, str | None]] = []
-        self._anchors: dict[str, tuple[Located, int]] = {}
-        self._pending_keys: list[Located | None] = []
+        self._open: list[_Container] = []
+        self._anchors: dict[str, tuple[Located, int, int]] = {}
+        """Each anchor's value, with its depth and its number of values."""
+        self._values = 0
 
     def add_event(self, event: Any) -> None:
         kind, start, end = type(event), event.start_mark.index, event.end_mark.index
@@ -83,21 +107,34 @@ class _DocumentBuilder:
             text, style = event.value, event.style or ""
             node = Located(self._source, start, end, text if style else _plain_scalar(text), text, style)
             self._refuse_tag(event, node)
-            self._attach(node, event.anchor)
+            self._count(size := 1 + len(text) // 100, 0, start, end)
+            self._attach(node, event.anchor, size)
         elif kind is yaml.MappingStartEvent or kind is yaml.SequenceStartEvent:
             node = Located(self._source, start, end, {} if kind is yaml.MappingStartEvent else [])
             self._refuse_tag(event, node)
-            if len(self._open) == MAX_NESTING:
-                raise PolicyError([node.problem(f"values are nested more than {MAX_NESTING} levels deep")])
-            self._open.append((node, event.anchor))
-            self._pending_keys.append(None)
+            self._open.append(_Container(node, event.anchor, self._values, []))
+            self._count(1, 0, start, end)
         elif kind is yaml.MappingEndEvent or kind is yaml.SequenceEndEvent:
-            node, anchor = self._open.pop()
-            self._pending_keys.pop()
+            node, anchor, values_before, _ = self._open.pop()
             node.end = end
-            self._attach(node, anchor)
+            self._attach(node, anchor, self._values - values_before)
         elif kind is yaml.AliasEvent:
-            self._attach(self._aliased(event.anchor, start, end), None)
+            if event.anchor not in self._anchors:
+                message = f"there is no anchor `&{event.anchor}` above"
+                raise PolicyError([self._source.problem(message, start, end, _QUOTE_IT)])
+            node, depth, size = self._anchors[event.anchor]
+            self._count(size, depth, start, end)
+            self._attach(node, None, size)
+
+    def _count(self, values: int, depth: int, start: int, end: int) -> None:
+        self._values += values
+        if self._values > MAX_VALUES:
+            message = f"there are more than {MAX_VALUES:,} values, counting aliases in full"
+        elif len(self._open) + depth > MAX_NESTING:
+            message = TOO_DEEP
+        else:
+            return
+        raise PolicyError([self._source.problem(message, start, end, None)])
 
     def _refuse_tag(self, event: Any, node: Located) -> None:
         if event.tag is not None:
@@ -105,40 +142,20 @@ class _DocumentBuilder:
             advice = f"for a negation, use quotes or brackets: `({written})`"
             self.problems.append(node.problem("YAML reads a leading `!` as a tag, and drops it", advice))
 
-    def _aliased(self, anchor: str, start: int, end: int) -> Located:
-        node, depth = self._anchors.get(anchor, (None, 0))
-        if node is None:
-            raise PolicyError([self._source.problem(f"there is no anchor `&{anchor}` above", start, end, _QUOTE_IT)])
-        if depth + len(self._open) > MAX_NESTING:
-            message = f"values are nested more than {MAX_NESTING} levels deep"
-            raise PolicyError([self._source.problem(message, start, end, None)])
-        return node
-
-    def _attach(self, node: Located, anchor: str | None) -> None:
+    def _attach(self, node: Located, anchor: str | None, size: int) -> None:
         if anchor is not None:
-            self._anchors[anchor] = node, self._depth_of(node)
+            self._anchors[anchor] = node, depth_of(node.value), size
         if not self._open:
             self.documents.append(node)
             return
-        parent = self._open[-1][0]
-        parent.size += node.size
-        if parent.size > MAX_VALUES:
-            raise PolicyError([parent.problem(f"there are more than {MAX_VALUES:,} values, counting aliases in full")])
-        key = self._pending_keys[-1]
+        parent, _, _, pending_key = self._open[-1]
         if type(parent.value) is list:
             parent.children[len(parent.value)] = node
             parent.value.append(node.value)
-        elif key is None:
-            self._pending_keys[-1] = node
+        elif pending_key:
+            self._add_entry(parent, pending_key.pop(), node)
         else:
-            self._pending_keys[-1] = None
-            self._add_entry(parent, key, node)
-
-    def _depth_of(self, node: Located) -> int:
-        depth, level = 0, {node}
-        while level := {child for each in level for child in each.children.values()}:
-            depth += 1
-        return depth
+            pending_key.append(node)
 
     def _add_entry(self, parent: Located, key: Located, node: Located) -> None:
         if isinstance(key.value, list | dict):
