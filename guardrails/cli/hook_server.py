@@ -37,7 +37,7 @@ def start(name: str, arguments: list[str]) -> None:
 
 
 def _detach(keep: int) -> None:
-    """The host waits until the hook's pipes are closed, and may signal its process group."""
+    """Leave the hook's process group, which the host may signal, and close its pipes, which the host waits on."""
     os.setsid()
     null = os.open(os.devnull, os.O_RDWR)
     for stream in range(3):

@@ -22,17 +22,15 @@ if TYPE_CHECKING:
 MAX_TIMEOUT = 7 * 24 * 60 * 60
 
 
-def add_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--policy", action="append", required=True, metavar="P", help="a file, a folder or pack:NAME; may be repeated"
-    )
-    parser.add_argument(
+def add_options(parser: argparse.ArgumentParser, timeout: float, timeout_help: str) -> None:
+    add = parser.add_argument
+    add("--policy", action="append", required=True, metavar="P", help="a file, a folder or pack:NAME; may be repeated")
+    add(
         "--home", metavar="FOLDER", help="for the log and state (default: GUARDRAILS_HOME or ~/.local/state/guardrails)"
     )
-    parser.add_argument("--state", metavar="URL", help="keep state in Redis instead of that folder")
-    parser.add_argument(
-        "--context", type=_json_object, default={}, metavar="JSON", help="extra `context` fields, such as `user`"
-    )
+    add("--state", metavar="URL", help="keep state in Redis or PostgreSQL instead of that folder")
+    add("--context", type=_json_object, default={}, metavar="JSON", help="extra `context` fields, such as `user`")
+    add("--timeout", type=seconds, default=timeout, metavar="SECONDS", help=f"{timeout_help} (default: {timeout:g})")
 
 
 def seconds(text: str) -> float:
@@ -44,7 +42,7 @@ def seconds(text: str) -> float:
 def _json_object(text: str) -> dict[str, Any]:
     try:
         value = json.loads(text)
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise argparse.ArgumentTypeError(f"not valid JSON: {error}") from None
     if not isinstance(value, dict):
         raise argparse.ArgumentTypeError("not a JSON object")

@@ -8,6 +8,7 @@ from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
 from guardrails.cli import CommandError
+from guardrails.durations import to_seconds
 from guardrails.policy.files import PACK_PREFIX
 
 if TYPE_CHECKING:
@@ -31,6 +32,17 @@ def add_application(parser: argparse.ArgumentParser) -> None:
 
 def add_kinds(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--kinds", metavar="MODULE:ATTRIBUTE", help="a list of the application's sensitive kinds")
+
+
+def add_timeout(parser: argparse.ArgumentParser) -> None:
+    def seconds(text: str) -> float:
+        try:
+            return to_seconds(f"{text}s" if text.isdigit() else text)
+        except ValueError as error:
+            raise argparse.ArgumentTypeError(str(error)) from None
+
+    text = "how long the analysis may take in all (default: %(default)s)"
+    parser.add_argument("--timeout", type=seconds, default="60s", metavar="TIME", help=text)
 
 
 def own_kinds(options: argparse.Namespace) -> Any:

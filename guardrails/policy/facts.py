@@ -61,7 +61,7 @@ class Facts:
 
 
 def _key(arguments: tuple[Any, ...], frame: Frame) -> Hashable | None:
-    """`None` if an argument is an object that no rule could read."""
+    """A cache key for the arguments, or `None` if one is an object that rules cannot read."""
     if all(
         type(each) in SCALARS and not (type(each) in (str, bytes) and len(each) > _LONGEST_KEY) for each in arguments
     ):

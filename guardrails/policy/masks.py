@@ -18,7 +18,7 @@ _FIXED_DURING_ANSWER = _CONSTANT | {"context", "session"}
 def masked_kinds(rule: Rule, own_kinds: bool) -> frozenset[str] | None:
     """The kinds that `rule` masks, or `None` if it may do anything else and so needs the whole text.
 
-    `own_kinds` says that the application has kinds of its own. Nothing is known of how far those reach.
+    `own_kinds` says that the application has kinds of its own. Their matches may have any length.
     """
     from guardrails.sensitive.kinds import BUILT_IN_KINDS, KINDS
 
@@ -37,7 +37,7 @@ def masked_kinds(rule: Rule, own_kinds: bool) -> frozenset[str] | None:
     if any(_constant(term, rule) is False for term in terms):
         return frozenset()
     kinds = kinds_in(edit.value.tree, "redact") if edit.value and edit.path == ("text",) else None
-    # A test for the very kinds that are masked is false only where masking would change nothing.
+    # The condition may test for exactly the kinds that are masked: where it is false, masking would change nothing.
     varying = [_tested_list(term) for term in terms if not _reads_only(term, _FIXED_DURING_ANSWER)]
     return kinds if all(each and kinds_in(each, "sensitive") == kinds for each in varying) else None
 

@@ -38,7 +38,7 @@ class Setting(NamedTuple):
         return any(fnmatchcase(str(argument), name) for name in named)
 
     def problems(self, tools: Mapping[str, Any], complete: bool) -> Iterator[Problem]:
-        """A misspelt name would give the tool a placeholder where it needs the value."""
+        """Check the names in `reveal`. A misspelt one would give the tool a placeholder where it needs the value."""
         for tool, names in self.reveal.items():
             place = self.place.at("reveal", tool)
             if tool in tools:
@@ -125,7 +125,7 @@ def _kinds(names: list[str], own: Sequence["Kind"]) -> dict[str, "str | Kind"]:
 
 
 def _leave_unmasked(documents: Sequence[Document], settings: list[Setting]) -> None:
-    """Rules run first, so `pack:pii` would mask a value for good before it could be given a placeholder."""
+    """Remove the kinds that have placeholders from `pack:pii`'s `mask`, since rules run before placeholders do."""
     for pack in (each for each in documents if settings and each.file.is_pack and each.file.model.name == "pii"):
         taken = {kind for each in settings if pack.shadow or not each.document.shadow for kind in each.kinds}
         pack.vars = pack.vars | {"mask": [kind for kind in pack.vars["mask"] if kind not in taken]}

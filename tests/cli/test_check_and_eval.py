@@ -2,10 +2,12 @@ import json
 import subprocess
 import sys
 from collections import Counter
+from types import SimpleNamespace
 
 import pytest
 
 from guardrails.cli import main
+from guardrails.sensitive import Kind
 from support.shared import ROOT, data_file
 
 POLICY = (
@@ -109,3 +111,10 @@ def test_check_imports_only_what_the_policy_uses(write):
     )
     done = subprocess.run([sys.executable, "-c", script, write(POLICY)], capture_output=True, text=True)
     assert done.stdout.splitlines() == ["ok: 1 rule in 1 file", "set()"]
+
+
+def test_diff_takes_the_applications_kinds(run, write, monkeypatch):
+    monkeypatch.setitem(sys.modules, "own", SimpleNamespace(KINDS=[Kind("badge", r"B-\d{6}")]))
+    write("""rules: [{id: a, effect: deny, when: 'size(sensitive(args, "badge")) > 0'}]""")
+    code, output = run("diff", "policy.yaml", "policy.yaml", "--kinds", "own:KINDS")
+    assert (code, output.splitlines()[-1][:4]) == (0, "same")

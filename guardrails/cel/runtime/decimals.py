@@ -40,7 +40,7 @@ def _exactly(operate: Callable[[Any, Any], Any]) -> Any:
 
 
 class LongDecimal(DecimalFloat):
-    """One with more digits than a double holds. It compares, sorts, rounds and prints by all of them."""
+    """A `DecimalFloat` with more digits than a double holds. It compares, sorts, rounds and prints by all of them."""
 
     __slots__ = ("exact",)
     exact: Decimal

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from guardrails.cel.syntax import nodes
-from guardrails.cel.syntax.literals import BadLiteralError, read_number, read_text
+from guardrails.cel.syntax.literals import read_number, read_text
 from guardrails.cel.syntax.macros import MalformedExpressionError, expand
 from guardrails.cel.syntax.nodes import Node
 
@@ -73,11 +73,7 @@ def ident(parts: list[Any]) -> Node:
 
 def literal(parts: list[Any]) -> Node:
     (token,) = parts
-    try:
-        value = read_number(token[0]) if token.lastgroup == "NUMBER" else read_text(token[0])
-    except BadLiteralError as error:
-        raise MalformedExpressionError(str(error), token.start(), token.end(), error.advice) from None
-    return nodes.Literal(token.start(), token.end(), value)
+    return nodes.Literal(*token.span(), read_number(token) if token.lastgroup == "NUMBER" else read_text(token))
 
 
 def paren_expr(parts: list[Any]) -> Any:

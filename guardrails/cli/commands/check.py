@@ -12,8 +12,7 @@ import argparse
 import json
 
 from guardrails.cli import FINE, FOUND_PROBLEM
-from guardrails.cli.commands.diff import add_timeout
-from guardrails.cli.options import add_application, add_json, application, require_sources
+from guardrails.cli.options import add_application, add_json, add_timeout, application, require_sources
 from guardrails.events import HOOKS
 from guardrails.policy.loader import PolicySet, load_policies
 from guardrails.policy.problems import PolicyError, Problem, in_order

@@ -10,11 +10,8 @@ import argparse
 import json
 
 from guardrails.cli import FINE, FOUND_PROBLEM
-from guardrails.cli.options import add_application, application
-from guardrails.durations import to_seconds
+from guardrails.cli.options import add_application, add_timeout, application
 from guardrails.policy.loader import load_policies
-
-DEFAULT_TIMEOUT = "60s"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -28,19 +25,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     formats.add_argument("--tests", action="store_true", help="print the examples as policy tests")
 
 
-def add_timeout(parser: argparse.ArgumentParser) -> None:
-    def seconds(text: str) -> float:
-        try:
-            return to_seconds(f"{text}s" if text.isdigit() else text)
-        except ValueError as error:
-            raise argparse.ArgumentTypeError(str(error)) from None
-
-    text = "how long the analysis may take in all (default: %(default)s)"
-    parser.add_argument("--timeout", type=seconds, default=DEFAULT_TIMEOUT, metavar="TIME", help=text)
-
-
 def run(options: argparse.Namespace) -> int:
-    # Imported here, so that `--help` and `check` work without the extra.
+    # Imported here, so that `--help` works without the extra.
     from guardrails.authoring.diff import report
     from guardrails.authoring.diff.compare import compare
     from guardrails.authoring.diff.revisions import located
@@ -50,8 +36,8 @@ def run(options: argparse.Namespace) -> int:
     parameters = None if schemas is None else {name: tool.parameters for name, tool in schemas.items()}
     with located(options.old) as (old, old_base), located(options.new) as (new, new_base):
         # The old version may name tools and arguments that the same change removes, so it is not checked against them.
-        before = load_policies([old], None, given["functions"], old_base)
-        after = load_policies([new], parameters, given["functions"], new_base)
+        before = load_policies([old], None, given["functions"], old_base, kinds=given["kinds"])
+        after = load_policies([new], parameters, given["functions"], new_base, kinds=given["kinds"])
         comparison = compare(before, after, schemas, options.timeout)
     if options.json:
         print(json.dumps(report.as_data(comparison), indent=2))

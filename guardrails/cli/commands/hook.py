@@ -26,21 +26,13 @@ from guardrails.terminal import printable
 
 BLOCK = 2
 """The only exit code that blocks the action. Claude Code proceeds after any other."""
-DEFAULT_TIMEOUT = 20.0
 _GRACE_SECONDS = 5
 _QUESTION_TTL = "7d"  # a prompt may stay open over a weekend, and its call must still count
 _ADAPTER = "guardrails.adapters.claude_code"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    host_setup.add_options(parser)
-    parser.add_argument(
-        "--timeout",
-        type=host_setup.seconds,
-        default=DEFAULT_TIMEOUT,
-        metavar="SECONDS",
-        help=f"block if there is no decision by then (default: {DEFAULT_TIMEOUT:g})",
-    )
+    host_setup.add_options(parser, timeout=20, timeout_help="block if there is no decision by then")
     parser.add_argument(
         "--print-settings", action="store_true", help="check the policy and print the settings to paste"
     )

@@ -19,12 +19,11 @@ from guardrails.extras import require
 if TYPE_CHECKING:
     from guardrails.guard import Guard
 
-DEFAULT_TIMEOUT = 300.0
 _HOOKS = ("before_tool", "after_tool", "on_tool_error")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    host_setup.add_options(parser)
+    host_setup.add_options(parser, timeout=300, timeout_help="how long the server may go without an answer or progress")
     parser.add_argument("--url", help="the server's streamable HTTP endpoint, in place of a command")
     parser.add_argument(
         "--header", action="append", default=[], metavar="'NAME: VALUE'", help="sent to --url; ${NAME} is filled in"
@@ -32,13 +31,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--http", type=_port, metavar="PORT", help="serve http://127.0.0.1:PORT/mcp instead of stdio")
     parser.add_argument(
         "--session", metavar="NAME", help="keep limits across reconnections (default: each connection starts again)"
-    )
-    parser.add_argument(
-        "--timeout",
-        type=host_setup.seconds,
-        default=DEFAULT_TIMEOUT,
-        metavar="SECONDS",
-        help=f"how long the server may go without an answer or progress (default: {DEFAULT_TIMEOUT:g})",
     )
     parser.add_argument(
         "--wait-for-answer",

@@ -42,7 +42,10 @@ def stored_tracker(
 
 
 def origin_of(tracker: "PolicyTracker", policy: "Policy", loaded: Sequence["Policy"]) -> Origin:
-    """A pack, or a file that is included under another name, belongs to the files that were loaded."""
+    """Where a tracker was defined, so that the state layer can detect a rename.
+
+    Packs and files included under another name are shared, so their trackers are attributed to the root files.
+    """
     file = policy.document.file
     is_shared = file.is_pack or policy.name != file.model.name
     owners = [each for each in loaded if each.document.is_root] if is_shared else [policy]
