@@ -1,6 +1,7 @@
 """Models that are declared as pydantic's are, and validated by its core, strictly and with no unknown keys.
 
-Importing the rest of pydantic and building its models would take a third of the time of a short command.
+Importing the rest of pydantic and building its models would take a third of the time of a short command. A field's
+type is a scalar, `Any`, `Literal`, `list`, `dict`, a union, another model, or one of these in `Annotated`.
 """
 
 from collections.abc import Callable, Set
