@@ -39,6 +39,12 @@ def condition(when, value_of):
     return lambda size: allowed(guard_with([REFUND | {"when": when}]), "refund", {"v": value_of(size)})
 
 
+def listed_patterns(count):
+    rule = REFUND | {"when": "vars.patterns.exists(each, args.note.matches(each))"}
+    policy = policy_file({"vars": {"patterns": [f"ticket-{n}[0-9]+" for n in range(count)]}, "rules": [rule]})
+    return allowed(Guard.load(policy, audit=None, state="memory"), "refund", ARGS)
+
+
 def invented_names(count):
     guard = guard_with([{"id": f"r{n}", "when": CONDITIONS[0].format(n=n), "effect": "deny"} for n in range(1000)])
     names = cycle([f"tool_{n}" for n in range(count)])
@@ -52,6 +58,7 @@ CASES = {
     "Rules on the called tool": (rules(CONDITIONS), 1000, 10_000),
     "Rules, each with its own anchored pattern": (rules(CONDITIONS[-1:]), 1000, 10_000),
     "Rules, each with its own unanchored pattern": (rules(["args.note.matches('ticket-{n}[0-9]+')"]), 1000, 10_000),
+    "Patterns in a var, in one loop": (listed_patterns, 4000, 4200),
     "`pack:network`, blocked domains": (pack("network", "blocked", "d{n}.example", *FETCH), 4000, 4200, 100_000),
     "`pack:email`, listed addresses": (
         pack("email", "addresses", "a{n}@example.com", "send_email", {"to": "zed@example.com"}, ["zed@example.com"]),

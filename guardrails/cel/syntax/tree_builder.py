@@ -73,7 +73,8 @@ def ident(parts: list[Any]) -> Node:
 
 def literal(parts: list[Any]) -> Node:
     (token,) = parts
-    return nodes.Literal(*token.span(), read_number(token) if token.lastgroup == "NUMBER" else read_text(token))
+    value = read_number(token) if token.lastgroup == "NUMBER" else read_text(token)
+    return nodes.Literal(token.start(), token.end(), value)
 
 
 def paren_expr(parts: list[Any]) -> Any:
