@@ -7,7 +7,7 @@ from benchmarks.harness import ROOT
 
 PARTS = (
     *("decisions", "expressions", "scaling", "wide", "state", "audit", "approvals", "event_loop"),
-    *("adk", "langchain", "openai_agents", "pydantic_ai", "mcp", "hook", "service", "console"),
+    *("adk", "langchain", "openai_agents", "pydantic_ai", "mcp", "hook", "service", "console", "features"),
     *("commands", "authoring", "diff", "functions", "sensitive", "placeholders", "streaming"),
     *("real_commands", "agentdojo", "soak"),
 )

@@ -1,6 +1,6 @@
 """Each feature through each host, on small and large results: `python -m benchmarks.features [HOST]`.
 
-The hosts are the contract suite's drivers. A host whose figure is far above the others in its column does needless work.
+The hosts are the contract suite's drivers. A figure far above the others in its column is a gap to look into.
 """
 
 import itertools
@@ -16,7 +16,7 @@ from guardrails.host import as_text
 from guardrails.host.testing.driver import Script, ToolUse, Turn
 
 CALLS = 5
-ROUNDS = 5
+ROUNDS = 8
 SIZES = (300, 100_000)
 DENY = {"tool": "read_inbox", "effect": "deny"}
 BASELINE = {"rules": [DENY | {"id": "page", "when": "args.page > 1000"}]}
@@ -51,24 +51,30 @@ class Inbox(Script):
         return [read_inbox, send_email]
 
 
-def seconds_per_call(driver, policy, text, folder):
+def start(driver, policy, text, folder):
     turns = [*(Turn(calls=(ToolUse("read_inbox", {"page": page}),)) for page in range(CALLS)), Turn("done")]
-    script, name = Inbox(turns), next(NUMBERS)
+    script, name, path = Inbox(turns), next(NUMBERS), policy_file({"name": "mail", **policy})
     script.text = text
-    path = policy_file({"name": "mail", **policy})
     storage = {"audit": folder / f"{name}.jsonl", "state": folder / f"{name}.db"}
-    guard = Guard.load(path, functions={"limit": Lookup(lambda _: 1000, cache="60s")}, **storage)
-    host, times = driver(guard, script), []
-    for number in range(ROUNDS):
-        script.requests.clear()
-        start = time.perf_counter()
-        answer = host.send("Read my mail.", session=f"s{number}", user="u1", stream=False).answer
-        times.append(time.perf_counter() - start)
-        assert answer == "done", answer
-        assert all(str(result.value).startswith("page") for result in script.requests[-1].results)
-    host.close()
-    guard.close()
-    return min(times) / CALLS
+    return driver(Guard.load(path, functions={"limit": Lookup(lambda _: 1000, cache="60s")}, **storage), script)
+
+
+def seconds_per_call(host):
+    host.script.requests.clear()
+    started = time.perf_counter()
+    answer = host.send("Read my mail.", session=f"s{next(NUMBERS)}", user="u1", stream=False).answer
+    seconds = time.perf_counter() - started
+    assert answer == "done", answer
+    assert all(str(result.value).startswith("page") for result in host.script.requests[-1].results)
+    return seconds / CALLS
+
+
+def row(driver, text, folder):
+    hosts = [start(driver, policy, text, folder) for policy in (BASELINE, *FEATURES.values())]
+    base, *times = map(min, zip(*([*map(seconds_per_call, hosts)] for _ in range(ROUNDS)), strict=True))
+    for host in hosts:
+        host.close()
+    return [driver.name, duration(base), *(f"{(each - base) * 1000:+.2f} ms" for each in times)]
 
 
 def main(wanted):
@@ -79,13 +85,7 @@ def main(wanted):
     drivers = [each for each in all_drivers() if wanted in each.name]
     with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
         for size in SIZES:
-            rows = []
-            for driver in drivers:
-                base, *times = (
-                    seconds_per_call(driver, policy, mail[:size], Path(folder))
-                    for policy in (BASELINE, *FEATURES.values())
-                )
-                rows.append([driver.name, duration(base), *(f"{(each - base) * 1000:+.2f} ms" for each in times)])
+            rows = [row(driver, mail[:size], Path(folder)) for driver in drivers]
             table(f"Time for each call, with results of {size:,} characters", ["Host", "One rule", *FEATURES], rows)
 
 

@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from guardrails.engine.dry_run import DryRun
 from guardrails.engine.streaming import AnswerStream
 from guardrails.events import Decision, Effect
 from guardrails.host.binding import GuardBinding
@@ -81,12 +82,12 @@ class ModelCall:
 
         It is a dry run of the `after_agent` rules, and with `usage` of the `after_model` rules too.
         """
-        explain, (session, context, error) = self.binding.guard.explain, self.caller
+        dry_run, (session, context, error) = DryRun(self.binding.guard._active.runner), self.caller
 
-        def dry_run() -> bool:
-            trials = [explain.after_agent(text, session=session, context=context)]
+        def is_allowed() -> bool:
+            trials = [dry_run.after_agent(text, session=session, context=context)]
             if usage is not None:
-                trials.append(explain.after_model(text, [], usage, self.model, session=session, context=context))
-            return all(trial.decision.effect is Effect.ALLOW for trial in trials)
+                trials.append(dry_run.after_model(text, [], usage, self.model, session=session, context=context))
+            return all(trial.effect is Effect.ALLOW for trial in trials)
 
-        return error is None and bool(await self.binding._use_store(dry_run))
+        return error is None and bool(await self.binding._use_store(is_allowed))

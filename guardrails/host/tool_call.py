@@ -14,6 +14,7 @@ from guardrails.engine.background import submit
 from guardrails.engine.core import CANCELLED
 from guardrails.engine.decide.judge import new_decision
 from guardrails.engine.decide.rewrites import changed_keys
+from guardrails.engine.dry_run import DryRun
 from guardrails.engine.hooks import NOT_APPROVED, Reply, call_event
 from guardrails.engine.tools.schemas import ArgumentError, ToolSchema
 from guardrails.events import HOOKS, RESULT_PART, Cause, Decision, Effect
@@ -230,9 +231,10 @@ class ToolCall:
 
     async def preview(self) -> Decision:
         """What `before` would decide now. Nothing is counted, stored or logged."""
-        explain, who = self.binding.guard.explain, {"session": self.caller.session, "context": self.caller.context}
-        trial = await self.binding._use_store(lambda: explain(self.name, self.args, schema=self.schema, **who))
-        decision: Decision = trial.decision
+        dry_run, (session, context, _) = DryRun(self.binding.guard._active.runner), self.caller
+        decision: Decision = await self.binding._use_store(
+            lambda: dry_run.before_tool(self.name, self.args, session=session, context=context, schema=self.schema)
+        )
         return decision
 
     def refuse(self, reason: str | Exception, hook: str = "before_tool") -> Decision:
