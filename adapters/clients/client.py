@@ -11,7 +11,9 @@ from pydantic_core import to_jsonable_python
 
 from guardrails import Guard, GuardrailsError, ToolDefinitionError, ToolSchema
 from guardrails.host import (
+    NO_USAGE,
     TOOL_WITHDRAWN,
+    AnswerStream,
     Approver,
     Caller,
     CallSignature,
@@ -91,8 +93,13 @@ class _Steps:
         async def send(body: Json) -> Any:
             if on_text is None:
                 return await self._binding.wait(self._api.create(**body))
-            feed = (await call.open_stream()).feed
-            return await self._stream(body, lambda text: (piece := feed(text)) and on_text(piece))
+            answer = await call.open_stream()
+            try:
+                return await self._stream(body, answer, on_text)
+            except BaseException:
+                if shown := answer.interrupt():
+                    await call.after_model(shown, [], NO_USAGE, is_answer=True)
+                raise
 
         asked = ModelRequest(self._form, call, request)
         reply = await asked.reply(send)
@@ -103,18 +110,20 @@ class _Steps:
             await maybe_await(on_text(rest))
         return reply
 
-    async def _stream(self, body: Json, on_text: OnText) -> Any:
+    async def _stream(self, body: Json, answer: AnswerStream, on_text: OnText) -> Any:
         if self._form.system_key is None:  # Chat Completions counts no tokens in a stream unless it is asked to
             body = {"stream_options": {"include_usage": True}, **body}
         async with AsyncExitStack() as stack:
             if self._is_async:
                 stream = await stack.enter_async_context(self._api.stream(**body))
                 async for event in stream:
-                    await maybe_await((text := self._form.streamed_text(event)) and on_text(text))
+                    if piece := await answer.afeed(self._form.streamed_text(event) or ""):
+                        await maybe_await(on_text(piece))
             else:
                 stream = stack.enter_context(self._api.stream(**body))
-                for piece in filter(None, map(self._form.streamed_text, stream)):
-                    on_text(piece)
+                for event in stream:
+                    if piece := answer.feed(self._form.streamed_text(event) or ""):
+                        on_text(piece)
             return await maybe_await(self._form.final_reply(stream))
 
     async def _run_tool(self, given: Any) -> Json:

@@ -61,7 +61,11 @@ class Loop:
         run = self._run
         while True:
             turn = ModelTurn(run)
-            response = await turn.take()
+            try:
+                response = await turn.take()
+            except BaseException:
+                await turn.interrupted()
+                raise
             if not response.tool_calls:
                 self._effect, self._last_turn = turn.effect, turn
                 return response.text

@@ -44,6 +44,11 @@ class ModelTurn:
         response.tool_calls = _with_ids(response.tool_calls)
         return response
 
+    async def interrupted(self) -> None:
+        """Judge, and so log, what the user has seen of a reply that broke off."""
+        if self._call.stream is not None and (shown := self._call.stream.interrupt()):
+            await self._call.after_model(shown, [], NO_USAGE, is_answer=True)
+
     def emit_text_with_calls(self, text: str) -> None:
         """`after_agent` rules judge only answers, so where there are any, this text is shown only if it is masked."""
         if (stream := self._call.stream) is not None and not stream.is_held:
@@ -81,6 +86,7 @@ class ModelTurn:
             on_text = (lambda text: self._emit(stream.feed(text))) if is_live else None
             response = await self._model.generate(request, on_text)
         except Exception as error:
+            await self.interrupted()
             decision = await self._call.failed(error)
             if decision.response is not None:
                 return self._substitute(decision)

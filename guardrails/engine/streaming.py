@@ -1,6 +1,7 @@
 """Showing an answer while it is generated. Pieces are only masked; the decision is made, and logged, on the whole."""
 
 import json
+import os.path
 from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -21,6 +22,9 @@ if TYPE_CHECKING:
 
 Chunks = Iterable[str | None]
 
+_MAX_INLINE_CHARACTERS = 4000
+"""Splitting or masking more than this would hold an event loop for several milliseconds."""
+
 
 class AnswerStream:
     """One reply: show what `feed` gives for each chunk, have the whole reply judged, and then show `rest`."""
@@ -36,7 +40,8 @@ class AnswerStream:
         self._active, self._runner = active, active.runner
         self._event = {"session": session, "context": {} if context is None else context}
         index = self._runner.index
-        self._rules = {hook: index.plan(hook).rewrites for hook in hooks}
+        # A rule that is switched off masks no kinds. Its condition may still call a slow function, so it is left out.
+        self._rules = {hook: list(filter(index.policies.masks.get, index.plan(hook).rewrites)) for hook in hooks}
         enforced = [each for hook in hooks for each in index.triggers(hook) if type(each) is Rule and not each.shadow]
         masks = [index.policies.masks[rule] for rule in enforced]
         self.reads_store = index.plan("after_agent").placeholders is not None
@@ -50,7 +55,10 @@ class AnswerStream:
             from guardrails.sensitive import StreamSplitter
 
             self._splitter = StreamSplitter(kinds)
+        self._received: list[str] = []
         self._shown: list[str] = []
+        self._line_length = 0
+        """How much of the current line the splitter holds."""
         self._ahead = ""
         """The words after the last cut, which have been shown already."""
 
@@ -73,20 +81,48 @@ class AnswerStream:
 
     def feed(self, chunk: str) -> str:
         """The text that can be shown now, which is often empty."""
+        return (piece := self._release(chunk)) and self._show(piece)
+
+    async def afeed(self, chunk: str) -> str:
+        """`feed` for async code. Work on a large text is done in a thread."""
+        is_large = self._line_length + len(chunk) > _MAX_INLINE_CHARACTERS
+        piece = await in_thread(self._release, chunk) if is_large else self._release(chunk)
+        return (
+            await in_thread(self._show, piece) if len(piece) > _MAX_INLINE_CHARACTERS else piece and self._show(piece)
+        )
+
+    def _release(self, chunk: str) -> str:
+        """The text that no later chunk can change, not yet masked."""
         if self.is_held or self._active.runner is not self._runner:  # after a reload, other rules will judge it
             return ""
+        self._received.append(chunk)
         if self._revealer is not None:  # rules judge the revealed text
             chunk = self._revealer.feed(chunk)
+        if self._splitter is None:
+            return chunk
+        piece = self._splitter.feed(chunk)
+        self._line_length = len(chunk) + (0 if piece or "\n" in chunk else self._line_length)
+        return piece
+
+    def _show(self, piece: str) -> str:
         if self._splitter is not None:
-            if not (piece := self._splitter.feed(chunk)):
-                return ""
             masked = self._masked(piece, self._rules)
             if masked is None or not (masked := masked + self._splitter.ahead).startswith(self._ahead):
                 self.is_held = True
                 return ""
-            chunk, self._ahead = masked[len(self._ahead) :], self._splitter.ahead
-        self._shown.append(chunk)
-        return chunk
+            piece, self._ahead = masked[len(self._ahead) :], self._splitter.ahead
+        self._shown.append(piece)
+        return piece
+
+    def interrupt(self) -> str:
+        """End a reply that broke off. Gives the model's text behind what was shown, to be judged and so logged.
+
+        The end that was held back is left out: it may stop in the middle of a secret, which no mask would recognise.
+        """
+        received, self._received, self.is_held = "".join(self._received), [], True
+        held = self._splitter.finish()[len(self._ahead) :] if self._splitter else ""
+        unshown = len(os.path.commonprefix([received[::-1], held[::-1]]))  # `held` has placeholders revealed
+        return received[: len(received) - unshown] if self.shown else ""
 
     def rest(self, judged: str) -> str:
         """What is left to show of the judged text. A refusal that comes after some text follows it as a paragraph."""
@@ -119,11 +155,12 @@ def judged_chunks(chunks: Chunks, stream: AnswerStream, judge: Callable[[str], D
         for chunk in chunks:
             if stream.reads_store:
                 stream.read_store()
-            if piece := _take(chunk, received, stream):
+            received.append(text := _text_of(chunk))
+            if piece := stream.feed(text):
                 yield piece
     except BaseException:
-        if stream.shown:  # what the user has seen is logged even if the answer breaks off
-            judge("".join(received))
+        if text := stream.interrupt():
+            judge(text)
         raise
     if rest := stream.rest(_answer(judge("".join(received)))):
         yield rest
@@ -137,11 +174,12 @@ async def judged_chunks_async(
         async for chunk in chunks if isinstance(chunks, AsyncIterable) else _as_async(chunks):
             if stream.reads_store:
                 await in_thread(stream.read_store)
-            if piece := _take(chunk, received, stream):
+            received.append(text := _text_of(chunk))
+            if piece := await stream.afeed(text):
                 yield piece
     except BaseException:
-        if stream.shown:
-            await judge("".join(received))
+        if text := stream.interrupt():
+            await judge(text)
         raise
     if rest := stream.rest(_answer(await judge("".join(received)))):
         yield rest
@@ -152,13 +190,10 @@ async def _as_async(chunks: Chunks) -> AsyncIterator[str | None]:
         yield chunk
 
 
-def _take(chunk: object, received: list[str], stream: AnswerStream) -> str:
-    if chunk is None:  # as in a provider's event that has no text
-        return ""
-    if not isinstance(chunk, str):
+def _text_of(chunk: object) -> str:
+    if not isinstance(chunk, str | None):  # a provider's event that has no text gives `None`
         raise GuardrailsError(f"`stream` takes chunks of text, not `{type(chunk).__name__}`")
-    received.append(chunk)
-    return stream.feed(chunk)
+    return chunk or ""
 
 
 def _answer(decision: Decision) -> str:

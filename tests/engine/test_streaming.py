@@ -4,15 +4,17 @@ import asyncio
 import json
 import random
 import statistics
+import threading
 from pydoc_data.topics import topics
 
 import pytest
 from sensitive.test_stream_splitter import prose_with_findings
 
-from guardrails import Guard, GuardrailsError
+from guardrails import AuditLog, Guard, GuardrailsError
 from guardrails.audit.reading import records
 from guardrails.cli import main
-from guardrails.sensitive import Kind
+from guardrails.engine.streaming import AnswerStream
+from guardrails.sensitive import Kind, StreamSplitter
 
 PROSE = "We have looked at the order and it will be sent out to you in the morning. "
 TEXT = f"{PROSE}Write to ann@example.com if that is too late. {PROSE}"
@@ -177,6 +179,49 @@ def test_an_answer_that_breaks_off_is_logged_and_its_end_is_not_shown(load, tmp_
     next(abandoned)
     abandoned.close()
     assert [each["hook"] for each in records(tmp_path / "log.jsonl") if "effect" in each] == ["after_agent"] * 2
+
+
+@pytest.mark.parametrize("policy", ["rules: []", "placeholders: {kinds: [email]}"], ids=["masks", "placeholders"])
+def test_half_a_secret_at_the_break_stays_out_of_the_log(load, policy):
+    logged = []
+    guard = load("pack:pii", policy, audit=AuditLog(logged.append, content=True))
+    guard.before_agent("I am ann@example.com", session="s")
+
+    def chunks():
+        yield from fours(f"Dear <email_1>, {PROSE}Your card is 4111 1111 1111 11")
+        raise ConnectionError
+
+    with pytest.raises(ConnectionError):
+        list(guard.stream(chunks(), session="s"))
+    assert logged[-1]["hook"] == "after_agent"
+    assert "We have looked at the order" in logged[-1]["text"]
+    assert "4111" not in repr(logged)
+
+
+@pytest.mark.parametrize("held", ["12345\n", "12345 "], ids=["lines", "one line"])
+def test_a_large_held_piece_is_split_and_masked_off_the_event_loop(load, monkeypatch, held):
+    guard, text, on_loop = load("pack:secrets", "pack:pii"), f"{held * 3000}\n\n{TEXT}", []
+    for owner, name in (AnswerStream, "_masked"), (StreamSplitter, "_reaches_forward"):
+
+        def watched(self, data, *more, method=getattr(owner, name)):
+            on_loop.append(len(data) * (threading.current_thread() is threading.main_thread()))
+            return method(self, data, *more)
+
+        monkeypatch.setattr(owner, name, watched)
+
+    async def pieces():
+        return [piece async for piece in guard.aio.stream(cut(text, iter(lambda: 50, 0)))]
+
+    shown = asyncio.run(pieces())
+    assert ("".join(shown), len(shown) > 2) == (text.replace(TEXT, MASKED), True)
+    assert 0 < max(on_loop) <= 4000
+
+
+def test_a_rule_that_is_switched_off_calls_no_function_for_each_piece(load):
+    calls = []
+    guard = load("pack:pii", rule("slow(text) && !vars.on"), functions={"slow": calls.append})
+    assert len(list(guard.stream(fours(TEXT)))) > 10
+    assert len(calls) <= 1
 
 
 def test_after_a_reload_nothing_more_is_shown_until_the_new_rules_have_judged(load, tmp_path):

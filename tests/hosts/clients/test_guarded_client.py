@@ -6,7 +6,7 @@ import re
 import openai
 import pytest
 
-from guardrails import Guard, GuardrailsError
+from guardrails import AuditLog, Guard, GuardrailsError
 from guardrails.adapters.clients import AsyncGuardedClient, GuardedClient
 from guardrails.host.testing import ToolUse, Turn
 from support.model_server import ModelServer
@@ -156,3 +156,17 @@ def test_mistakes_are_named(chat, server):
     with pytest.raises(GuardrailsError, match="an async one"):
         AsyncGuardedClient(guard, server.client.responses)
     assert server.requests == []
+
+
+@pytest.mark.parametrize("kind", ["chat", "responses", "messages"])
+def test_the_shown_part_of_a_stream_that_breaks_off_is_logged(server, kind):
+    def on_text(piece):
+        raise ConnectionError
+
+    logged = []
+    guard = Guard.load("pack:pii", audit=AuditLog(logged.append, content=True), state="memory")
+    server.replies = [Turn("We have looked at the order and it will be sent out to you in the morning.")]
+    request = {"input": HELLO} if kind == "responses" else {"messages": HELLO, "max_tokens": 9}
+    with pytest.raises(ConnectionError):
+        GuardedClient(guard, server.api(kind)).create(model="m", on_text=on_text, **request)
+    assert (logged[-1]["hook"], logged[-1]["text"]) == ("after_agent", "We have looked at the ")

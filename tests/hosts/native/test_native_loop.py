@@ -13,8 +13,9 @@ from functools import partial
 import pytest
 from pydantic import BaseModel
 
-from guardrails import GuardrailsError, PolicyError, PolicyWarning
+from guardrails import AuditLog, Guard, GuardrailsError, PolicyError, PolicyWarning
 from guardrails.adapters.native import (
+    Agent,
     AgentError,
     Answer,
     FunctionCall,
@@ -386,3 +387,27 @@ def test_a_rule_that_drops_messages_leaves_no_call_without_its_result(make, drop
     agent = make(call("note"), "done", policy=policy)
     agent.run("hi")
     assert texts(agent.model.requests[-1].messages) == ["hi"]
+
+
+@pytest.mark.parametrize("cause", ["model", "callback", "closed"])
+def test_the_shown_part_of_a_stream_that_breaks_off_is_logged_once(cause):
+    class Breaking:
+        name = "breaking"
+
+        async def generate(self, request, on_text):
+            on_text(text := "Write to ann@example.com and we will have a look at the order for 4111 1111")
+            if cause == "closed":
+                await asyncio.Event().wait()
+            return say(text) if cause == "callback" else fail()
+
+    def fail(*_):
+        raise ConnectionError
+
+    logged = []
+    guard = Guard.load("pack:pii", audit=AuditLog(logged.append, content=True), state="memory")
+    with closing(Agent(Breaking(), guard=guard, after_model_callback=fail).stream("hi")) as stream:
+        shown = next(stream).text
+        if cause != "closed":
+            pytest.raises(ConnectionError, next, stream)
+    [answer] = [each for each in logged if each.get("hook") == "after_agent"]
+    assert (answer["effect"], answer["outcome"]["text"]) == ("rewrite", shown)
