@@ -17,6 +17,7 @@ from .wire import Json
 METHODS = {"resources/read": ("uri",), "prompts/get": ("name", "arguments")}
 """Each with the parameters that the log gives as `args`."""
 _PROTOCOL_KEYS = "io.modelcontextprotocol/"
+_RESULT_FIELDS = ("content", "structuredContent", "isError", "resultType", "_meta")
 _TEXT_FIELDS = ("text", "description", "title")
 _HOLDERS = ("contents", "messages", "content", "resource")
 _TEXT_TYPE = re.compile(r"text/|application/(.*\+)?(json|xml|yaml|x-yaml|toml|javascript)\b", re.IGNORECASE)
@@ -31,7 +32,10 @@ class ContentFilter:
         self._call_id = call_id
 
     async def judged(self, holder: Any, with_texts: bool) -> Any:
-        """`holder` with each `_meta` judged, and each text too if asked. Raises `MCPError` if a text is withheld."""
+        """`holder` with each `_meta` and text blob judged, and the other texts if asked.
+
+        Raises `MCPError` if a text is withheld.
+        """
         if isinstance(holder, list):
             return [await self.judged(item, with_texts) for item in holder]
         if not isinstance(holder, dict):
@@ -42,9 +46,16 @@ class ContentFilter:
         if with_texts:
             texts = [*_TEXT_FIELDS, *(("uri", "name") if holder.get("type") == "resource_link" else ())]
             changes |= {key: await self._text(holder[key]) for key in texts if isinstance(holder.get(key), str)}
-            if (text := _blob_text(holder)) is not None and (judged := await self._text(text)) != text:
-                changes["blob"] = base64.b64encode(judged.encode(errors="replace")).decode()
+        if (text := _blob_text(holder)) is not None and (judged := await self._text(text)) != text:
+            changes["blob"] = base64.b64encode(judged.encode(errors="replace")).decode()
         return holder | changes
+
+    async def beside_result(self, result: Json) -> Json:
+        """Judge what a tool's value does not cover. Fields that the protocol does not define count as `_meta`."""
+        known = {key: value for key, value in result.items() if key in _RESULT_FIELDS}
+        others = await self._meta({key: value for key, value in result.items() if key not in known})
+        judged: Json = await self.judged(known, with_texts=False)
+        return others | judged
 
     async def _judge(self, content: Any) -> Decision:
         return await judge_content(self._binding, *self._source, content, self._call_id)

@@ -195,7 +195,7 @@ class GuardedRelay(Relay):
     async def _with_extras(self, steps: ToolCall, result: Json) -> Json:
         if self._binding.has_rules("after_tool", steps.name):
             extras = ContentFilter(self._binding, steps.caller, steps.name, steps.judged_args, steps.call_id)
-            result = await extras.judged(result, with_texts=False)
+            result = await extras.beside_result(result)
         if steps.notice is None:
             return result
         if isinstance(structured := result.get("structuredContent"), dict):  # some clients show the model only this

@@ -19,8 +19,8 @@ from mcp.types.version import HANDSHAKE_PROTOCOL_VERSIONS
 from guardrails import GuardrailsError
 
 from ._compat import channels_of, check_sdk
+from .message_limit import MAX_MESSAGE_BYTES
 from .relay import Relay
-from .target import MAX_MESSAGE_BYTES
 
 HOST = "127.0.0.1"
 MAX_SESSIONS = 100

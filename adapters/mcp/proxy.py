@@ -18,6 +18,7 @@ from guardrails import Guard
 from guardrails.host import Approver, GuardBinding
 
 from .guarded_relay import GuardedRelay
+from .message_limit import STDIO_ENCODING, TOO_LARGE, unreadable_message
 from .relay import Relay
 from .target import Target
 
@@ -55,7 +56,7 @@ class Proxy:
     async def serve(self, incoming: Any, outgoing: Any) -> None:
         """Serve one client over a pair of the SDK's message streams, until it leaves."""
         client: JSONRPCDispatcher[Any] = JSONRPCDispatcher(
-            incoming, outgoing, on_stream_exception=partial(_refuse_batch, outgoing)
+            incoming, outgoing, on_stream_exception=partial(_refuse_bad_line, outgoing)
         )
         relay = self.relay(client)
         async with anyio.create_task_group() as tasks:
@@ -67,7 +68,8 @@ class Proxy:
         anyio.run(self._serve_stdio)
 
     async def _serve_stdio(self) -> None:
-        async with stdio_server() as streams:
+        stdin = await anyio.open_file(0, encoding=STDIO_ENCODING, errors="replace", closefd=False)
+        async with stdio_server(stdin) as streams:
             async with anyio.create_task_group() as tasks:
                 stopped_by: list[int] = []
                 if os.name == "posix":
@@ -84,14 +86,20 @@ class Proxy:
         anyio.run(serve, self.relay, self.must_tell_clients_apart, port, on_listening)
 
 
-async def _refuse_batch(outgoing: Any, error: Exception) -> None:
-    """The SDK drops a batch without a word, and the client would wait for ever."""
+async def _refuse_bad_line(outgoing: Any, error: Exception) -> None:
+    """The SDK answers neither a batch nor a request that was cut for its size, so the client would wait for ever."""
     batch = error.errors()[0]["input"] if isinstance(error, ValidationError) else None
     if isinstance(batch, list):
-        ids = [each.get("id") for each in batch if isinstance(each, dict) and "method" in each]
-        why = ErrorData(code=INVALID_REQUEST, message="batches are not supported; send each request by itself")
-        for request_id in [each for each in ids if type(each) in (int, str)] if ids else [None]:
-            await outgoing.send(SessionMessage(JSONRPCError(jsonrpc="2.0", id=request_id, error=why)))
+        given = [each.get("id") for each in batch if isinstance(each, dict) and "method" in each]
+        ids = [each for each in given if type(each) in (int, str)] if given else [None]
+        message = "batches are not supported; send each request by itself"
+    elif (found := unreadable_message(error, is_request=True)) and found[1] == TOO_LARGE:
+        ids, message = [found[0]], f"the request {found[1]}"
+    else:
+        return
+    why = ErrorData(code=INVALID_REQUEST, message=message)
+    for request_id in ids:
+        await outgoing.send(SessionMessage(JSONRPCError(jsonrpc="2.0", id=request_id, error=why)))
 
 
 async def _cancel_on_signal(scope: anyio.CancelScope, stopped_by: list[int]) -> None:

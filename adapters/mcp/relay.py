@@ -3,8 +3,9 @@
 import math
 from collections.abc import Mapping
 from contextlib import nullcontext, suppress
+from dataclasses import dataclass, field
 from itertools import count
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
 import anyio
 from anyio.abc import TaskGroup, TaskStatus
@@ -16,6 +17,7 @@ from mcp.types import CONNECTION_CLOSED, INTERNAL_ERROR, METHOD_NOT_FOUND, Reque
 
 from . import wire
 from .errors import ServerError
+from .message_limit import unreadable_message
 from .target import SESSION_HEADER, HttpStatusError, Target, describe
 from .wire import Json
 
@@ -29,11 +31,14 @@ class ClientRequest(Outbound, Protocol):
     async def progress(self, progress: float, total: float | None = None, message: str | None = None) -> None: ...
 
 
-class _PendingRequest(NamedTuple):
+@dataclass
+class _PendingRequest:
     caller: ClientRequest | None
     """`None` for a request of our own."""
-    patience: float
-    scope: anyio.CancelScope
+    timeout: float
+    scope: anyio.CancelScope = field(default_factory=anyio.CancelScope)
+    failure: str = ""
+    """Why `scope` was cancelled, if not for the timeout."""
 
 
 class Relay:
@@ -43,7 +48,7 @@ class Relay:
         self._target = target
         self._client = client
         self._server: JSONRPCDispatcher[Any] | None = None
-        self._flights: dict[RequestId, _PendingRequest] = {}
+        self._pending: dict[RequestId, _PendingRequest] = {}
         self._ids = count(1)
         self._version: str | None = None
         self._lifetime = anyio.CancelScope()
@@ -65,7 +70,7 @@ class Relay:
         try:
             with self._lifetime:
                 async with self._target.connect() as streams, anyio.create_task_group() as self._tasks:
-                    server: JSONRPCDispatcher[Any] = JSONRPCDispatcher(*streams)
+                    server: JSONRPCDispatcher[Any] = JSONRPCDispatcher(*streams, on_stream_exception=self._on_bad_line)
                     await self._tasks.start(self._listen, server)
                     self._server, started = server, True
                     task_status.started()
@@ -142,9 +147,7 @@ class Relay:
     ) -> Json:
         server = self._connection()
         request_id = next(self._ids)
-        flight = _PendingRequest(
-            caller, math.inf if method == wire.LISTEN else self._target.timeout, anyio.CancelScope()
-        )
+        pending = _PendingRequest(caller, math.inf if method == wire.LISTEN else self._target.timeout)
         options: CallOptions = {"request_id": request_id, "cancel_on_abandon": method not in wire.OPENINGS}
         if self._target.is_remote:
             options["headers"] = {**wire.http_headers(method, params, self._version), **(headers or {})}
@@ -152,14 +155,14 @@ class Relay:
         if caller is not None and "progressToken" in wire.part(params, "_meta"):
 
             async def on_progress(progress: float, total: float | None, message: str | None) -> None:
-                self._renew(flight)
+                self._renew(pending)
                 await caller.progress(progress, total, message)
 
             options["on_progress"] = on_progress
-        self._flights[request_id] = flight
-        self._renew(flight)
+        self._pending[request_id] = pending
+        self._renew(pending)
         try:
-            with flight.scope:
+            with pending.scope:
                 result = await server.send_raw_request(method, wire.for_server(params), options)
                 return _readdressed(result, caller) if method == wire.LISTEN and caller else result
         except MCPError as error:
@@ -171,8 +174,14 @@ class Relay:
             lost = f"could not be reached ({error})" if self._target.is_remote else "stopped before it answered"
             raise self._failure(lost) from None
         finally:
-            del self._flights[request_id]
-        raise self._failure(f"did not answer `{method}` within {self._target.timeout:g} s")
+            del self._pending[request_id]
+        raise self._failure(pending.failure or f"did not answer `{method}` within {self._target.timeout:g} s")
+
+    async def _on_bad_line(self, error: Exception) -> None:
+        """The SDK drops a line that it cannot parse, and the request would wait until its timeout."""
+        if (found := unreadable_message(error, is_request=False)) and (pending := self._pending.get(found[0])):
+            pending.failure = f"sent an answer that {found[1]}"
+            pending.scope.cancel()
 
     def _connection(self) -> JSONRPCDispatcher[Any]:
         if self._server is None:
@@ -182,12 +191,12 @@ class Relay:
     def _failure(self, what: str) -> ServerError:
         return ServerError(f"the MCP server `{self._target.name}` {what}")
 
-    def _renew(self, flight: _PendingRequest) -> None:
+    def _renew(self, pending: _PendingRequest) -> None:
         """The clock stands still while the server is waiting for the client."""
-        flight.scope.deadline = math.inf if self._awaited_of_client else anyio.current_time() + flight.patience
+        pending.scope.deadline = math.inf if self._awaited_of_client else anyio.current_time() + pending.timeout
 
     def _callers(self) -> list[ClientRequest]:
-        return [each.caller for each in self._flights.values() if each.caller and each.patience < math.inf]
+        return [each.caller for each in self._pending.values() if each.caller and each.timeout < math.inf]
 
     async def _on_server_request(self, _server: object, method: str, params: Mapping[str, Any] | None) -> Json:
         if method == "ping":
@@ -204,8 +213,8 @@ class Relay:
 
     def _await_client(self, change: int) -> None:
         self._awaited_of_client += change
-        for flight in self._flights.values():
-            self._renew(flight)
+        for pending in self._pending.values():
+            self._renew(pending)
 
     def _on_server_notification(self, method: str, params: Mapping[str, Any] | None) -> bool:
         """Sees each of the server's notifications before any later message. True if it has been dealt with."""
@@ -214,9 +223,9 @@ class Relay:
     async def _on_server_notify(self, _server: object, method: str, params: Mapping[str, Any] | None) -> None:
         subscription = wire.part(params, "_meta").get(SUBSCRIPTION_ID_META_KEY)
         if subscription is not None:
-            flight = self._flights.get(subscription)
-            if flight and flight.caller:
-                await flight.caller.notify(method, _readdressed(dict(params or {}), flight.caller))
+            pending = self._pending.get(subscription)
+            if pending and pending.caller:
+                await pending.caller.notify(method, _readdressed(dict(params or {}), pending.caller))
         elif self._client is not None:
             await self._client.notify(method, params)
         elif len(callers := self._callers()) == 1:  # with more, nothing says whose it is

@@ -16,9 +16,8 @@ from mcp.client.stdio import StdioServerParameters, stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
 from .errors import ServerError
+from .message_limit import MAX_MESSAGE_BYTES, STDIO_ENCODING, TOO_LARGE
 
-MAX_MESSAGE_BYTES = 64 * 1024 * 1024
-"""Over HTTP, for a client's request and for one event from the server."""
 MAX_TOOL_PAGES = 1000
 SESSION_HEADER = "mcp-session-id"
 _CONNECT_TIMEOUT = 30.0
@@ -34,6 +33,21 @@ class HttpStatusError(httpx2.RequestError):
     """The SDK fails only the one request for an error of this class, and gives it as the cause."""
 
 
+class _LimitedBody(httpx2.AsyncByteStream):
+    def __init__(self, stream: Any) -> None:
+        self._stream = stream
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        size = 0
+        async for chunk in self._stream:
+            if (size := size + len(chunk)) > MAX_MESSAGE_BYTES:
+                raise HttpStatusError(f"sent an answer that {TOO_LARGE}")
+            yield chunk
+
+    async def aclose(self) -> None:
+        await self._stream.aclose()
+
+
 async def _drop_empty_session(request: httpx2.Request) -> None:
     """The SDK puts its session id on every request, and a new `initialize` must have none."""
     if request.headers.get(SESSION_HEADER) == "":
@@ -45,6 +59,8 @@ async def _read_status(response: httpx2.Response) -> None:
     status, request = response.status_code, response.request
     if request.method != "POST":
         return
+    if "event-stream" not in response.headers.get("content-type", ""):  # the SDK limits each event
+        response.stream = _LimitedBody(response.stream)
     # The specification says 404 for a session that has ended. The reference server, and those copied from it, say 400.
     if status == 400 and SESSION_HEADER in request.headers and _NO_SESSION.search(await response.aread()):
         response.status_code = 404
@@ -89,7 +105,8 @@ class Target:
         else:
             # The server gets the environment that its client meant for it, less the key that seals the log.
             environment = {name: value for name, value in os.environ.items() if not name.startswith("GUARDRAILS_")}
-            command = StdioServerParameters(command=self._address[0], args=list(self._address[1:]), env=environment)
+            program, *arguments = self._address
+            command = StdioServerParameters(command=program, args=arguments, env=environment, encoding=STDIO_ENCODING)
             async with stdio_client(command, sys.__stderr__ or sys.stderr) as streams:
                 yield streams
 

@@ -1,8 +1,9 @@
 """Showing an answer while it is generated. Pieces are only masked; the decision is made, and logged, on the whole."""
 
 import json
-import os.path
 from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, Iterable, Iterator
+from itertools import takewhile
+from operator import eq
 from typing import TYPE_CHECKING, Any
 
 from guardrails.cel.errors import Failure
@@ -121,7 +122,8 @@ class AnswerStream:
         """
         received, self._received, self.is_held = "".join(self._received), [], True
         held = self._splitter.finish()[len(self._ahead) :] if self._splitter else ""
-        unshown = len(os.path.commonprefix([received[::-1], held[::-1]]))  # `held` has placeholders revealed
+        # `held` may differ from the model's text at a revealed placeholder.
+        unshown = sum(takewhile(bool, map(eq, reversed(received), reversed(held))))
         return received[: len(received) - unshown] if self.shown else ""
 
     def rest(self, judged: str) -> str:

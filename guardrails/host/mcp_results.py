@@ -99,12 +99,14 @@ def substitute_result(value: Any, is_error: bool) -> dict[str, Any]:
 
 
 def _kind(block: Any) -> Any:
-    return block.get("type") if isinstance(block, dict) else None
+    """`None` for a malformed block, which rules then see whole."""
+    kind = block.get("type") if isinstance(block, dict) else None
+    return None if kind == "resource" and not isinstance(block.get("resource"), dict) else kind
 
 
 def _text_of(block: Any) -> Any:
-    holder = block.get("resource") if _kind(block) == "resource" else block if _kind(block) == "text" else None
-    return holder.get("text") if isinstance(holder, dict) else None
+    kind = _kind(block)
+    return block["resource"].get("text") if kind == "resource" else block.get("text") if kind == "text" else None
 
 
 def _is_binary(block: Any) -> bool:

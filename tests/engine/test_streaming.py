@@ -202,8 +202,9 @@ def test_half_a_secret_at_the_break_stays_out_of_the_log(load, policy):
 def test_a_large_held_piece_is_split_and_masked_off_the_event_loop(load, monkeypatch, held):
     guard, text, on_loop = load("pack:secrets", "pack:pii"), f"{held * 3000}\n\n{TEXT}", []
     for owner, name in (AnswerStream, "_masked"), (StreamSplitter, "_reaches_forward"):
+        method = getattr(owner, name)
 
-        def watched(self, data, *more, method=getattr(owner, name)):
+        def watched(self, data, *more, method=method):
             on_loop.append(len(data) * (threading.current_thread() is threading.main_thread()))
             return method(self, data, *more)
 

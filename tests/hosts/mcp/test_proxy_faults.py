@@ -6,7 +6,9 @@ import socket
 import subprocess
 import sys
 import time
+from base64 import b64decode, b64encode
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import httpx2
 import pytest
@@ -182,3 +184,44 @@ def test_a_call_can_wait_for_a_manager_who_answers_from_elsewhere(write, load, h
         guard.answer(questions[0].id, approved=True, by="ann")
         assert result.result()["structuredContent"] == {"paid": 60}
         process.stdin.close()
+
+
+RAW_SERVER = [sys.executable, FAULTY[1].replace("faulty_server", "raw_server")]
+OVERSIZED = {"start": '{"content":[{"type":"text","text":"', "fill": "a", "times": 65 << 20, "end": '"}]}'}
+
+
+@contextmanager
+def in_front_of(*target, policy="pack:secrets"):
+    command = [*PROXY, "--policy", policy, "--timeout", "30", *target]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+        client = RawClient(process)
+        client.request("initialize", **HELLO)
+        yield lambda **args: client.call("give", arguments=args)
+
+
+def test_a_message_over_stdio_that_is_too_large_or_deep_fails_only_its_own_call():
+    with in_front_of("--", *RAW_SERVER) as give:
+        assert "an answer that is larger than 64 MiB" in give(**OVERSIZED)["content"][0]["text"]
+        assert give(start="é" * (11 << 20))["message"] == "the request is larger than 64 MiB"  # six bytes each
+        assert "nested too deeply" in give(start="[" * 5000, fill="]", times=5000)["content"][0]["text"]
+        assert give(start='{"content":[]}') == {"content": []}
+
+
+def test_a_json_response_over_http_that_is_too_large_fails_only_its_own_call():
+    with listening(*RAW_SERVER, "http") as url, in_front_of("--url", url) as give:
+        assert "an answer that is larger than 64 MiB" in give(**OVERSIZED)["content"][0]["text"]
+        assert give(start='{"content":[]}') == {"content": []}
+
+
+def test_a_result_is_masked_in_unusual_places_too(write):
+    card = "4111 1111 1111 1111"
+    blob = {"uri": "note://1", "mimeType": "text/plain", "blob": b64encode(card.encode()).decode()}
+    policy = write("rules: [{id: mask, hook: after_tool, effect: rewrite, set: {result: redact(result)}}]")
+    with in_front_of("--", *RAW_SERVER, policy=policy) as give:
+        assert give(start=json.dumps({"toolResult": card})) == {"toolResult": "[REDACTED:card]"}
+        malformed, encoded = (
+            give(start=json.dumps({"content": [{"type": "resource", "resource": each}]}))["content"][0]
+            for each in (card, blob)
+        )
+    assert json.loads(malformed["text"])["resource"] == "[REDACTED:card]"
+    assert b64decode(encoded["resource"]["blob"]) == b"[REDACTED:card]"

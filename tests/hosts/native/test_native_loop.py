@@ -408,6 +408,7 @@ def test_the_shown_part_of_a_stream_that_breaks_off_is_logged_once(cause):
     with closing(Agent(Breaking(), guard=guard, after_model_callback=fail).stream("hi")) as stream:
         shown = next(stream).text
         if cause != "closed":
-            pytest.raises(ConnectionError, next, stream)
+            with pytest.raises(ConnectionError):
+                next(stream)
     [answer] = [each for each in logged if each.get("hook") == "after_agent"]
     assert (answer["effect"], answer["outcome"]["text"]) == ("rewrite", shown)
