@@ -1,6 +1,7 @@
 """Reading a hook event."""
 
 import json
+from contextlib import suppress
 from typing import Any, BinaryIO, TypeAlias
 
 from guardrails import GuardrailsError
@@ -16,6 +17,8 @@ HOOKS = {
 }
 EVENTS = (*HOOKS, "PostToolBatch")
 """`PostToolBatch` has no rules of its own. It is the last chance to stop a turn before the model is called."""
+_MAX_START_BYTES = 64 * 1024
+_PROBLEM = "guardrails_problem"
 _OPTIONAL = ("session_id", "cwd", "tool_use_id", "permission_mode", "transcript_path")
 _CALL = {"tool_name": str, "tool_input": dict}
 _FIELDS: dict[str, dict[str, Any]] = {
@@ -42,11 +45,13 @@ def read_event(stream: BinaryIO) -> Json | None:
     """The event, or `None` for one of the host's that no rule can apply to. `check_fields` does the rest."""
     data = stream.read(MAX_EVENT_BYTES + 1)
     if len(data) > MAX_EVENT_BYTES:
-        raise EventError(f"the event is larger than {MAX_EVENT_BYTES >> 20} MiB")
+        return _unreadable(data, f"the event is larger than {MAX_EVENT_BYTES >> 20} MiB")
     try:
         event = json.loads(data)
     except RecursionError:
-        raise EventError("the event is nested too deeply") from None
+        return _unreadable(data, "the event is nested too deeply")
+    except MemoryError:
+        return _unreadable(data, "the event does not fit in memory")
     except ValueError as error:
         raise EventError(f"stdin does not hold one JSON event ({error})") from None
     name = event.get("hook_event_name") if isinstance(event, dict) else None
@@ -57,7 +62,18 @@ def read_event(stream: BinaryIO) -> Json | None:
     return dict(event)
 
 
+def _unreadable(data: bytes, why: str) -> Json:
+    """The short fields, which the host writes before `tool_input`. They are needed to withhold a tool's result."""
+    with suppress(ValueError, RecursionError):
+        start = json.loads(data[: data.index(b'"tool_input"', 0, _MAX_START_BYTES)] + b'"tool_input": null}')
+        if start.get("hook_event_name") in EVENTS:
+            return {**start, _PROBLEM: why}
+    raise EventError(why)
+
+
 def check_fields(event: Json) -> None:
+    if _PROBLEM in event:
+        raise EventError(event[_PROBLEM])
     for field, kind in _FIELDS[event["hook_event_name"]].items():
         if field not in event or not isinstance(event[field], kind):
             raise EventError(f"the event's `{field}` is missing, or of the wrong type")

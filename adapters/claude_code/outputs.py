@@ -2,6 +2,7 @@
 mismatch shows the model the original. So a replacement always has a shape that the tool itself could have given."""
 
 import json
+from contextlib import suppress
 from typing import Any
 
 from .events import Json
@@ -48,7 +49,7 @@ def replaced(event: Json, text: str) -> Json:
     if tool in ("Bash", "Read"):  # an emptied image or PDF would not be a valid one
         return specific(event, updatedToolOutput=text_output(tool, text))
     answer = specific(event, updatedToolOutput=_emptied(output), additionalContext=text)
-    if tool in _SAFE_TO_EMPTY:
+    if tool in _SAFE_TO_EMPTY and output is not None:
         return answer
     return answer | stop(f"the guard withheld the output of {tool}, but cannot be sure that it was replaced")
 
@@ -72,11 +73,10 @@ def stop(why: str) -> Json:
 def after_failure(event: Json, reason: str) -> Json | None:
     """The answer when the guard itself has failed, for the events at which exit code 2 would hold nothing back."""
     if event["hook_event_name"] == "PostToolUse":
-        return replaced(event, json.dumps({"status": "withheld", "reason": reason})) | {"systemMessage": reason}
-    if event["hook_event_name"] == "PostToolUseFailure":
-        return stop("the guard could not judge a tool's error") | {"systemMessage": reason}
-    if event["hook_event_name"] == "PostToolBatch":
-        return stop("the guard could not judge what the tools returned") | {"systemMessage": reason}
+        with suppress(RecursionError):
+            return replaced(event, json.dumps({"status": "withheld", "reason": reason})) | {"systemMessage": reason}
+    if event["hook_event_name"].startswith("PostTool"):
+        return stop("the guard could not judge what a tool returned") | {"systemMessage": reason}
     return None
 
 

@@ -11,7 +11,9 @@ from guardrails.host import McpResult, ToolCall, as_text, text_block
 from . import outputs
 from .events import MAX_EVENT_BYTES, EventError, Json
 
-_POINTER = re.compile(r"(?:Output has been|Full output) saved to:? (.+?\.(?:txt|json))\.?$", re.MULTILINE)
+_POINTER = re.compile(r"(?:Output has been|Full output) saved to:? ([^\0\n]+?\.(?:txt|json))\.?$", re.MULTILINE)
+_POINTER_REACH = 8192
+"""The host starts its message with the pointer. A search of a whole output could take quadratic time."""
 _POINTER_FIELDS = ("persistedOutputPath", "persistedOutputSize")
 
 
@@ -51,7 +53,7 @@ def _saved_copy(event: Json) -> Path | None:
     """The file that holds the whole of a long output."""
     output = event["tool_response"]
     if outputs.is_mcp(event):
-        name = isinstance(output, str) and (pointer := _POINTER.search(output)) and pointer[1]
+        name = isinstance(output, str) and (pointer := _POINTER.search(output, 0, _POINTER_REACH)) and pointer[1]
     else:
         name = isinstance(output, dict) and "stdout" in output and output.get("persistedOutputPath")
     if not (isinstance(name, str) and (transcript := event.get("transcript_path"))):

@@ -151,3 +151,19 @@ def test_the_coding_agent_policy_protects_the_hooks_own_files(run_hook, event, h
     for path in (policy, home / "state.db"):
         given = event("PreToolUse", "Write", {"file_path": str(path), "content": ""})
         assert '"deny"' in run_hook(given, "--policy", policy)[1]
+
+
+@pytest.mark.parametrize("tool", ["Bash", "Grep", "mcp__shop__find"])
+@pytest.mark.parametrize("depth", [900, 100_000, 1], ids=["deep", "unparsable", "too large"])
+def test_a_result_past_a_limit_is_kept_from_the_model(run_hook, event, monkeypatch, tool, depth):
+    monkeypatch.setattr(events, "MAX_EVENT_BYTES", 2000 if depth == 1 else 10**6)
+    response = '{"a":' * depth + json.dumps("swordfish" * 500) + "}" * depth
+    given = json.dumps(event("PostToolUse", tool, tool_response="HERE")).replace('"HERE"', response)
+    code, out, _ = run_hook(given.encode(), "--policy", "pack:secrets")
+    assert (code, "swordfish" in out) == (0, False)
+    assert '"continue": false' in out if tool == "Grep" else "withheld" in out
+
+
+@pytest.mark.parametrize("text", ["Full output saved to " * 100_000, "Full output saved to a\0.txt"], ids=len)
+def test_text_that_only_resembles_a_pointer_to_a_file_is_an_ordinary_result(hook, event, text):
+    assert hook("include: [pack:secrets]", event("PostToolUse", "mcp__shop__find", tool_response=text)) == {}
