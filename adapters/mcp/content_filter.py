@@ -17,10 +17,20 @@ from .wire import Json
 METHODS = {"resources/read": ("uri",), "prompts/get": ("name", "arguments")}
 """Each with the parameters that the log gives as `args`."""
 _PROTOCOL_KEYS = "io.modelcontextprotocol/"
-_RESULT_FIELDS = ("content", "structuredContent", "isError", "resultType", "_meta")
+_RESULT_FIELDS = {"content", "structuredContent", "isError", "resultType", "_meta"}
 _TEXT_FIELDS = ("text", "description", "title")
 _HOLDERS = ("contents", "messages", "content", "resource")
 _TEXT_TYPE = re.compile(r"text/|application/(.*\+)?(json|xml|yaml|x-yaml|toml|javascript)\b", re.IGNORECASE)
+
+
+def has_extras(result: Json) -> bool:
+    """False for the usual tool result, in which `ContentFilter.beside_result` would find nothing to judge."""
+    if result.keys() - _RESULT_FIELDS or type(content := result.get("content")) is not list:
+        return True
+    for block in content:
+        if type(block) is not dict or block.keys() != {"type", "text"}:
+            return True
+    return "_meta" in result and not all(key.startswith(_PROTOCOL_KEYS) for key in wire.part(result, "_meta"))
 
 
 class ContentFilter:

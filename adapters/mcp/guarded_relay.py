@@ -193,7 +193,7 @@ class GuardedRelay(Relay):
         return await self._with_extras(call.steps, result)
 
     async def _with_extras(self, steps: ToolCall, result: Json) -> Json:
-        if self._binding.has_rules("after_tool", steps.name):
+        if content_filter.has_extras(result) and self._binding.has_rules("after_tool", steps.name):
             extras = ContentFilter(self._binding, steps.caller, steps.name, steps.judged_args, steps.call_id)
             result = await extras.beside_result(result)
         if steps.notice is None:

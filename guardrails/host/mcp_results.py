@@ -4,6 +4,8 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+from pydantic_core import to_json
+
 from guardrails.host.messages import as_text, as_text_like, from_text
 
 Block = dict[str, Any]
@@ -27,12 +29,17 @@ class McpResult:
         self._result = result
         content = result.get("content") or []
         self._blocks: list[Any] = content if isinstance(content, list) else [content]
-        self._structured = own = result.get("structuredContent")
-        self._wrapped = wrapped and isinstance(own, dict) and list(own) == ["result"]
-        self._own: Any = result["structuredContent"]["result"] if self._wrapped else own
+        self._structured: Any = result.get("structuredContent")
+        self._wrapped = wrapped and isinstance(self._structured, dict) and list(self._structured) == ["result"]
+        self._own = self._structured["result"] if self._wrapped else self._structured
+        """The tool's own structured value."""
+        self._said: dict[int, Any] = {}
+        """What rules see of each content block, by its position."""
+        self.value: Any = self._own
+        if self._structured is not None and _is_usual_copy(self._blocks, self._own):
+            return
         self._said = {at: _said(block) for at, block in enumerate(self._blocks) if not _is_binary(block)}
-        self.value: Any
-        if own is None:
+        if self._structured is None:
             values = list(self._said.values())
             self.value = values if len(values) > 1 else next(iter(values), None)
             return
@@ -96,6 +103,16 @@ def substitute_result(value: Any, is_error: bool) -> dict[str, Any]:
         if isinstance(value, dict) and not is_error
         else result
     )
+
+
+def _is_usual_copy(blocks: list[Any], value: Any) -> bool:
+    """Whether the content is just the JSON text that the SDKs write for `value`. This is quicker than parsing it."""
+    try:
+        [block] = blocks
+        copy = block["text"].encode()
+        return block["type"] == "text" and (copy == to_json(value, indent=2) or copy == to_json(value))
+    except (ValueError, TypeError, KeyError, AttributeError):
+        return False
 
 
 def _kind(block: Any) -> Any:
