@@ -1,7 +1,6 @@
 """A Google ADK agent under a guard. The model is scripted, so this needs no key: python examples/adk_agent.py"""
 
 import asyncio
-import tempfile
 from pathlib import Path
 
 from google.adk.agents import LlmAgent
@@ -12,20 +11,6 @@ from google.genai import types
 
 from guardrails import Guard
 from guardrails.adapters.adk import GuardPlugin
-
-POLICY = """
-rules:
-  - id: huge-refund
-    tool: refund
-    when: args.amount > 1000
-    effect: deny
-    reason: refunds over 1000 are not made in chat
-  - id: big-refund
-    tool: refund
-    when: args.amount > 100
-    effect: ask
-    reason: a refund of ${args.amount} needs approval
-"""
 
 
 def refund(amount: int) -> dict:
@@ -63,8 +48,8 @@ async def send(runner, session, part):
         await send(runner, session, types.Part(function_response=approval))
 
 
-async def main(policy):
-    guard = Guard.load(policy, audit=None, state="memory")
+async def main():
+    guard = Guard.load(Path(__file__).with_name("refunds.yaml"), audit=None, state="memory")
     agent = LlmAgent(name="support", model=ScriptedModel(), tools=[refund])
     runner = InMemoryRunner(app=App(name="shop", root_agent=agent, plugins=[GuardPlugin(guard)]))
     session = await runner.session_service.create_session(app_name="shop", user_id="ada")
@@ -74,7 +59,4 @@ async def main(policy):
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "support.yaml")
-        path.write_text(POLICY, encoding="utf-8")
-        asyncio.run(main(path))
+    asyncio.run(main())

@@ -1,8 +1,9 @@
 """A guarded support agent, with a scripted model: one refund is paid and one is refused."""
 
+from pathlib import Path
+
 from guardrails import Guard
 from guardrails.adapters.native import Agent, PretendModel, Text, ToolReturned, call, say
-from guardrails.policy.files import shipped_policies
 
 
 def refund(order: str, amount: int) -> dict[str, int]:
@@ -17,15 +18,15 @@ def search_orders(query: str, limit: int = 10) -> list[str]:
 
 model = PretendModel(
     replies=[
-        [call("refund", order="A17", amount=50), call("refund", order="B42", amount=500)],
-        say("I refunded 50 for A17. The 500 for B42 needs a person."),
+        [call("refund", order="A17", amount=50), call("refund", order="B42", amount=5000)],
+        say("I refunded 50 for A17. The 5000 for B42 goes through billing."),
     ]
 )
 agent = Agent(
     model=model,
     tools=[refund, search_orders],
     instruction="You are a support agent.",
-    guard=Guard.load(shipped_policies() / "support.yaml"),
+    guard=Guard.load(Path(__file__).with_name("refunds.yaml")),
 )
 
 for event in agent.stream("Refund both of my orders.", context={"user": {"id": "u1"}}):

@@ -24,7 +24,7 @@ from .events import Json, check_fields
 from .outputs import specific
 from .session_notes import REPORT, STOP, STOPPED, SessionNotes
 
-# In the others, such as `bypassPermissions`, the host may let a hook's `ask` through unasked.
+# In other modes, such as `bypassPermissions`, the host may let a hook's `ask` through unasked.
 _MODES_THAT_ASK = ("default", "acceptEdits", "plan", "auto")
 
 

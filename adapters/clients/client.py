@@ -1,22 +1,20 @@
 """The two calls of a hand-written loop: asking the model, and running the tools that it calls."""
 
 import asyncio
-import inspect
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from contextlib import AsyncExitStack
 from functools import lru_cache, partial
 from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from guardrails import Guard, GuardrailsError, ToolDefinitionError, ToolSchema
+from guardrails import Guard, GuardrailsError, ToolDefinitionError
 from guardrails.host import (
     NO_USAGE,
     TOOL_WITHDRAWN,
     AnswerStream,
     Approver,
     Caller,
-    CallSignature,
     ContextOption,
     GuardBinding,
     History,
@@ -24,13 +22,12 @@ from guardrails.host import (
     PastMessage,
     ToolCall,
     as_text,
-    call_async,
     maybe_await,
     run_sync,
-    undecorated,
     unknown_tool_schema,
 )
 
+from ..function_tool import FunctionTool, by_name
 from .conversation import Conversation
 from .formats import Json, format_of
 from .model_request import ModelRequest
@@ -39,14 +36,12 @@ Function = Callable[..., Any]
 OnText = Callable[[str], Any]
 
 
-@lru_cache(maxsize=1024)
-def _described(function: Function, name: str | None) -> tuple[ToolSchema, CallSignature]:
-    """Reading a signature is slow, and a server makes a guarded client for each request."""
-    return ToolSchema.of_function(function, name), CallSignature(function)
+_cached_tool = lru_cache(maxsize=1024)(FunctionTool)
+"""Reading a signature is slow, and a server makes a guarded client for each request."""
 
 
 class _Steps:
-    """Both clients' work, as coroutines."""
+    """What the sync and the async client share, written once as coroutines."""
 
     _is_async: bool
 
@@ -64,19 +59,19 @@ class _Steps:
         self._api, self._form, self._session = api, format_of(api), session
         if type(api).__name__.startswith("Async") != self._is_async:
             raise GuardrailsError("`GuardedClient` takes a sync client, and `AsyncGuardedClient` an async one")
-        self._tools: dict[str, tuple[Function, ToolSchema, CallSignature]] = {}
-        for name, function in tools.items() if isinstance(tools, Mapping) else ((None, each) for each in tools):
-            if not callable(function):
-                raise ToolDefinitionError("`tools` holds functions; pass your own definitions to `create(tools=…)`")
-            schema, signature = _described(function, name)
-            if schema.name in self._tools:
-                raise ToolDefinitionError(f"there are two tools named `{schema.name}`")
-            if inspect.iscoroutinefunction(function) and not self._is_async:
-                raise ToolDefinitionError(f"`{schema.name}` is async, and so needs `AsyncGuardedClient`")
-            self._tools[schema.name] = undecorated(function, guard), schema, signature
-        self._binding.register_tools(schema for _, schema, _ in self._tools.values())
+        named = tools.items() if isinstance(tools, Mapping) else ((None, each) for each in tools)
+        self._tools = by_name(self._as_tool(function, name) for name, function in named)
+        self._binding.register_tools(tool.schema for tool in self._tools.values())
         self._withdrawn: set[str | None] = set()
         """The ids of calls to tools that a rule had removed from the request."""
+
+    def _as_tool(self, function: Any, name: str | None) -> FunctionTool:
+        if not callable(function):
+            raise ToolDefinitionError("`tools` holds functions; pass your own definitions to `create(tools=…)`")
+        tool = _cached_tool(function, name) if isinstance(function, Hashable) else FunctionTool(function, name)
+        if tool.is_async and not self._is_async:
+            raise ToolDefinitionError(f"`{tool.name}` is async, and so needs `AsyncGuardedClient`")
+        return tool
 
     async def _caller(self) -> Caller:
         return await self._binding.caller(
@@ -87,7 +82,7 @@ class _Steps:
         if request.get("stream") or request.get("background"):
             raise GuardrailsError("a reply must be judged whole: for `stream`, pass `on_text`; leave `background` out")
         if "tools" not in request and self._tools:
-            request["tools"] = [self._form.definition(schema) for _, schema, _ in self._tools.values()]
+            request["tools"] = [self._form.definition(tool.schema) for tool in self._tools.values()]
         call = ModelCall(self._binding, await self._caller(), str(request.get("model") or ""))
 
         async def send(body: Json) -> Any:
@@ -130,12 +125,12 @@ class _Steps:
         if (made := self._form.call(given)) is None:
             raise GuardrailsError(f"`run_tool` takes one tool call of a reply, not `{type(given).__name__}`")
         known, caller = self._tools.get(made.name), await self._caller()
-        schema = known[1] if known else unknown_tool_schema(made.name)
+        schema = known.schema if known else unknown_tool_schema(made.name)
         call = ToolCall(self._binding, caller, made.name, made.args, made.id, schema)
         if made.id in self._withdrawn:
             result = call.refuse(TOOL_WITHDRAWN).response
         else:
-            result = await call.run(partial(self._execute, call))
+            result = await call.run(partial(self._execute if self._is_async else self._execute_sync, call))
         data = to_jsonable_python(result, bytes_mode="base64", fallback=str)
         text = as_text(data if call.is_refusal else call.with_notice(data))
         history = History(ModelCall(self._binding, caller))
@@ -143,19 +138,13 @@ class _Steps:
             history.remember(PastMessage("tool", text, call_id=made.id), answered)
         return self._form.result(given, text, call.is_refusal)
 
-    def _execute(self, call: ToolCall, args: Json) -> Any:
-        function, _, signature = self._tools[call.name]
+    async def _execute(self, call: ToolCall, args: Json) -> Any:
+        with self._binding.inside_tool(call.caller):
+            return await self._tools[call.name].acall(args, self._binding.guard)
 
-        def run() -> Any:
-            with self._binding.inside_tool(call.caller):
-                result = signature.call(function, args)
-                return list(result) if isinstance(result, Iterator) else result
-
-        async def arun() -> Any:
-            with self._binding.inside_tool(call.caller):
-                return await maybe_await(run()) if inspect.iscoroutinefunction(function) else await call_async(run)
-
-        return arun() if self._is_async else run()
+    def _execute_sync(self, call: ToolCall, args: Json) -> Any:
+        with self._binding.inside_tool(call.caller):
+            return self._tools[call.name].call(args, self._binding.guard)
 
 
 class GuardedClient(_Steps):

@@ -62,7 +62,8 @@ class Format:
     system_key: str | None = None
     """The request's field for the system prompt, if it has one."""
     reply_class: tuple[str, str]
-    usage_keys = ("input_tokens", "output_tokens")
+    usage_keys = tuple(NO_USAGE)
+    """The API's names for the input, output and total tokens."""
 
     def read(self, item: Any) -> Iterator[tuple[Slot, PastMessage]]:
         raise NotImplementedError
@@ -75,6 +76,7 @@ class Format:
         raise NotImplementedError
 
     def reply_fields(self, reply: Json, items: list[Any]) -> Json:
+        """The fields of `reply`, with `items` as its content."""
         raise NotImplementedError
 
     def substitute_fields(self, text: str) -> Json:
@@ -103,7 +105,7 @@ class Format:
         raise NotImplementedError
 
     def usage(self, reply: Any) -> dict[str, int]:
-        counts = zip(NO_USAGE, (field(field(reply, "usage"), key) for key in self.usage_keys), strict=False)
+        counts = zip(NO_USAGE, (field(field(reply, "usage"), key) for key in self.usage_keys), strict=True)
         return {name: count for name, count in counts if count is not None}
 
     def build(self, fields: Json) -> Any:
@@ -111,13 +113,13 @@ class Format:
         return getattr(import_module(module), name).construct(**fields)
 
     def without_reasoning(self, items: list[Any]) -> list[Any]:
-        """Reasoning repeats what a rule took out of the answer."""
-        return items
+        """Reasoning may repeat what a rule took out of the answer."""
+        raise NotImplementedError
 
 
 class ChatCompletions(Format):
     reply_class = "openai.types.chat", "ChatCompletion"
-    usage_keys = ("prompt_tokens", "completion_tokens")
+    usage_keys = ("prompt_tokens", "completion_tokens", "total_tokens")
 
     def read(self, item: Any) -> Iterator[tuple[Slot, PastMessage]]:
         text = text_of(field(item, "content")) or field(item, "refusal") or ""

@@ -21,7 +21,7 @@ class ModelRequest:
         self._conversation = Conversation(form, [{"role": "user", "content": given}] if type(given) is str else given)
         self._original = list(self._conversation.items)
         self._lasting: list[Any] = []
-        """The items as the application's list must keep them."""
+        """The items to write back to the application's list: those with edits that must hold on later turns."""
         self.withdrawn: set[str] = set()
         """The tools that a rule removed from the request."""
 

@@ -44,7 +44,7 @@ class ListedTool:
         parameters = self.listed.parameters if self.listed else {}
         self._declared = wire.part(parameters, "properties")
         self._folded = {key.casefold(): key for key in self._declared}
-        # Python servers parse JSON in a string for these. Once we have, any server gets the value that was judged.
+        # Python servers parse a JSON string given for these. We parse it first, so the server gets what was judged.
         self._decoded = [key for key, each in self._declared.items() if not _is_text(each, parameters)]
         self.schema = ToolSchema(name, parameters, self._convert)
 
@@ -64,7 +64,7 @@ class ListedTool:
 
     @cached_property
     def wraps_result(self) -> bool:
-        """Python servers put a value that is not an object under `result`. A class of the author's has its title."""
+        """Python servers put a value that is not an object under `result`. A user's class has a capitalised title."""
         output = wire.part(self.definition, "outputSchema")
         is_class = str(output.get("title", ""))[:1].isupper() and not output.get("x-fastmcp-wrap-result")
         return not is_class and list(wire.part(output, "properties")) == ["result"]

@@ -35,7 +35,7 @@ from .target import Target
 from .wire import Json
 
 MAX_PAUSED_CALLS = 1000
-"""For each connection. Past it, the oldest can no longer be taken up."""
+"""For each connection. Past it, the oldest can no longer be resumed."""
 POLICY_POLL_SECONDS = 0.5
 _APPROVAL = "guardrails-approval"
 _PAUSE_FIELDS = frozenset({"resultType", "inputRequests", "requestState", "_meta"})

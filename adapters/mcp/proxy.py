@@ -1,4 +1,4 @@
-"""The proxy, and its two ways of being reached."""
+"""The proxy, served over stdio or HTTP."""
 
 import os
 import signal
@@ -91,7 +91,7 @@ async def _refuse_bad_line(outgoing: Any, error: Exception) -> None:
     batch = error.errors()[0]["input"] if isinstance(error, ValidationError) else None
     if isinstance(batch, list):
         given = [each.get("id") for each in batch if isinstance(each, dict) and "method" in each]
-        ids = [each for each in given if type(each) in (int, str)] if given else [None]
+        ids: list[Any] = [each for each in given if type(each) in (int, str)] if given else [None]
         message = "batches are not supported; send each request by itself"
     elif (found := unreadable_message(error, is_request=True)) and found[1] == TOO_LARGE:
         ids, message = [found[0]], f"the request {found[1]}"

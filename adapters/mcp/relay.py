@@ -23,7 +23,7 @@ from .wire import Json
 
 
 class ClientRequest(Outbound, Protocol):
-    """The way back to the client, for as long as one of its requests is open."""
+    """The channel to the client that belongs to one of its open requests."""
 
     @property
     def request_id(self) -> RequestId | None: ...
@@ -42,7 +42,7 @@ class _PendingRequest:
 
 
 class Relay:
-    """`client` takes what belongs to no request. Stateless HTTP has no such channel."""
+    """`client` is the channel for messages that belong to no request. Stateless HTTP has none."""
 
     def __init__(self, target: Target, client: Outbound | None) -> None:
         self._target = target
@@ -56,7 +56,7 @@ class Relay:
         self._tasks: TaskGroup
         self._why_gone = "has stopped"
         self._setup: dict[tuple[str, str], Json] = {}
-        """By method and URI: the requests that made the server's session what it is, `initialize` first."""
+        """By method and URI: the requests to repeat if the server ends its session, `initialize` first."""
         self._reopenings = 0
         self._reopening = anyio.Lock()
 
@@ -192,7 +192,7 @@ class Relay:
         return ServerError(f"the MCP server `{self._target.name}` {what}")
 
     def _renew(self, pending: _PendingRequest) -> None:
-        """The clock stands still while the server is waiting for the client."""
+        """Restart a request's timeout. It is suspended while the server is waiting for the client."""
         pending.scope.deadline = math.inf if self._awaited_of_client else anyio.current_time() + pending.timeout
 
     def _callers(self) -> list[ClientRequest]:
@@ -203,7 +203,7 @@ class Relay:
             return {}
         if self._client is None:
             raise MCPError(METHOD_NOT_FOUND, "a stateless client takes no requests")
-        # Over HTTP a client need not listen between its requests, so an open one is the surer way back.
+        # Over HTTP a client need not listen between its requests, so an open request's channel is preferred.
         callers = self._callers()
         self._await_client(+1)
         try:
@@ -228,7 +228,7 @@ class Relay:
                 await pending.caller.notify(method, _readdressed(dict(params or {}), pending.caller))
         elif self._client is not None:
             await self._client.notify(method, params)
-        elif len(callers := self._callers()) == 1:  # with more, nothing says whose it is
+        elif len(callers := self._callers()) == 1:  # with several, the notification's client is unknown
             await callers[0].notify(method, params)
 
 

@@ -22,7 +22,7 @@ class ModelTurn:
         self._call = run.model_call()
         self._held = run.binding.holds_output
         self._was_answered = False
-        """By the model, or by a callback after the model failed: the cases that `after_model_callback` is for."""
+        """Whether the model, or a callback for its error, replied. Only then is `after_model_callback` called."""
         self.offered = set(run.agent.tools)
         self.effect = Effect.ALLOW
 

@@ -5,15 +5,16 @@ import threading
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from guardrails import ToolSchema
 from guardrails.host import as_text, call_async, parse_arguments, require
 
+from ..clients.formats import ChatCompletions
 from .errors import AgentError
 from .models import FunctionCall, Message, ModelRequest, ModelResponse, OnText, as_response
 
 if TYPE_CHECKING:
     from openai import OpenAI
 
+_FORMAT = ChatCompletions()
 _RETURNED_FIELDS = ("extra_content", "thought_signature", "provider_specific_fields")
 """Where endpoints put a call's `thought_signature`, without which Gemini refuses the next request."""
 
@@ -43,7 +44,7 @@ class OpenAIModel:
         messages = [Message("system", request.system), *request.messages] if request.system else request.messages
         body = {**self._settings, "model": self.name, "messages": list(map(_message, messages))}
         if request.tools:
-            body["tools"] = list(map(_tool, request.tools))
+            body["tools"] = list(map(_FORMAT.definition, request.tools))
         if on_text is None:
             return as_response(await call_async(self._complete, body))
         loop, abandoned = asyncio.get_running_loop(), threading.Event()
@@ -60,7 +61,7 @@ class OpenAIModel:
             raise AgentError("the endpoint's reply has no `choices`; is `base_url` that of a Chat Completions API?")
         message = completion.choices[0].message
         calls = [_joined_call([each]) for each in message.tool_calls or ()]
-        return ModelResponse(message.content or message.refusal or "", calls, _usage(completion.usage))
+        return ModelResponse(message.content or message.refusal or "", calls, _FORMAT.usage(completion) or None)
 
     def _stream(self, body: dict[str, Any], on_text: OnText, abandoned: threading.Event) -> ModelResponse:
         pieces: list[str] = []
@@ -70,7 +71,7 @@ class OpenAIModel:
             for chunk in chunks:
                 if abandoned.is_set():
                     break
-                usage = chunk.usage or usage
+                usage = _FORMAT.usage(chunk) or usage
                 for choice in (chunk.choices or [])[:1]:
                     finished |= choice.finish_reason is not None
                     if text := choice.delta.content or choice.delta.refusal:
@@ -80,7 +81,7 @@ class OpenAIModel:
                         _add_part(calls, part)
         if not finished:
             raise AgentError("the endpoint's stream ended before the reply did")
-        return ModelResponse("".join(pieces), list(map(_joined_call, calls)), _usage(usage))
+        return ModelResponse("".join(pieces), list(map(_joined_call, calls)), usage)
 
 
 def _message(message: Message) -> dict[str, Any]:
@@ -106,11 +107,6 @@ def _past_call(call: FunctionCall) -> dict[str, Any]:
     return {"id": call.id, "type": "function", "function": function, **(call.provider_fields or {})}
 
 
-def _tool(schema: ToolSchema) -> dict[str, Any]:
-    function = {"name": schema.name, "description": schema.description, "parameters": schema.parameters}
-    return {"type": "function", "function": function}
-
-
 def _add_part(calls: list[list[Any]], part: Any) -> None:
     """Some endpoints, such as Gemini's, give no `index`, or the same for all. A new id or name then starts a call."""
     same = [parts for parts in calls if part.index is None or parts[0].index == part.index]
@@ -132,14 +128,3 @@ def _joined_call(parts: list[Any]) -> FunctionCall:
     arguments = "".join(as_text(each.arguments or "") for each in functions)
     extras = {key: value for part in parts for key in _RETURNED_FIELDS if (value := getattr(part, key, None))}
     return FunctionCall(name, parse_arguments(arguments), parts[0].id or "", extras or None)
-
-
-def _usage(usage: Any) -> dict[str, int] | None:
-    if usage is None:
-        return None
-    counts = {
-        "input_tokens": usage.prompt_tokens,
-        "output_tokens": usage.completion_tokens,
-        "total_tokens": usage.total_tokens,
-    }
-    return {name: count for name, count in counts.items() if count is not None}

@@ -1,21 +1,21 @@
 """Python functions as tools."""
 
 import inspect
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from guardrails import ToolDefinitionError, ToolSchema
-from guardrails.host import CallSignature, call_async, undecorated
+from guardrails import ToolDefinitionError
 
+from ..function_tool import FunctionTool, by_name
 from .callbacks import ToolContext
 from .errors import AgentError
 
 _INJECTED = "tool_context"
 
 
-class Tool:
+class Tool(FunctionTool):
     """A function, sync or async. Wrap one yourself only to give it another name or description."""
 
     def __init__(self, function: Callable[..., Any], name: str | None = None, description: str | None = None) -> None:
@@ -23,38 +23,18 @@ class Tool:
             raise ToolDefinitionError(
                 f"a tool is a function, or `Tool(callable, name=…)`, not `{type(function).__name__}`"
             )
-        self.function = function
-        self.schema = ToolSchema.of_function(function, name, skip=[_INJECTED])
-        self.schema.description = description or self.schema.description
-        self.name = self.schema.name
-        self.description = self.schema.description
-        self._signature = CallSignature(function)
+        super().__init__(function, name, skip=[_INJECTED])
+        self.description = self.schema.description = description or self.schema.description
         self._takes_context = _INJECTED in inspect.signature(function).parameters
 
     async def run(self, args: dict[str, Any], tool_context: ToolContext, guard: Any) -> Any:
-        """`guard` has judged `args`. What a generator yields is gathered into a list, so that it can be judged."""
-        if self._takes_context:
-            args = args | {_INJECTED: tool_context}
-        function = undecorated(self.function, guard)
-        is_async = inspect.iscoroutinefunction(function)
-        result = await (self._call(function, args) if is_async else call_async(self._call, function, args))
-        if isinstance(result, AsyncIterator):
-            return [item async for item in result]
-        return list(result) if isinstance(result, Iterator) else result
-
-    def _call(self, function: Callable[..., Any], args: dict[str, Any]) -> Any:
-        result = self._signature.call(function, args)
-        return list(result) if isinstance(result, Iterator) else result
+        return await self.acall(args | {_INJECTED: tool_context} if self._takes_context else args, guard)
 
 
 def tools_by_name(tools: Iterable[Callable[..., Any] | Tool]) -> dict[str, Tool]:
     if not isinstance(tools, Iterable):
         raise ToolDefinitionError("`tools` is a list of functions")
-    by_name: dict[str, Tool] = {}
-    for tool in (each if isinstance(each, Tool) else Tool(each) for each in tools):
-        if by_name.setdefault(tool.name, tool) is not tool:
-            raise ToolDefinitionError(f"there are two tools named `{tool.name}`")
-    return by_name
+    return by_name(each if isinstance(each, Tool) else Tool(each) for each in tools)
 
 
 def as_data(result: Any, tool: str) -> Any:

@@ -142,7 +142,7 @@ class FlightPlugin(BasePlugin):
                 span.settle()
 
     def _run(self, invocation: InvocationContext, message: types.Content | None = None) -> _Run:
-        """It begins at whichever callback comes first: a plugin that answers keeps one from those after it."""
+        """Opens the run at the first callback that arrives, since an earlier plugin may suppress any of them."""
         key = f"{self._key}-{invocation.invocation_id}"
         if key not in private_notes(invocation):
             session = session_id(invocation.app_name, invocation.user_id, invocation.session.id)

@@ -136,7 +136,7 @@ class FlightHandler(BaseCallbackHandler):
     def _keep(self, span: Span, run_id: UUID, run: dict[str, Any]) -> None:
         self._spans[run_id] = span
         if span.parent is None and run.get("parent_run_id") is not None:
-            # The handler is on one part of a run, so a guard's word on that part would come after its trace had gone.
+            # The handler is on one part of a run, so its events would be sent before a guard had judged them.
             span.gates += (Gate(),)
 
     def _take(self, run_id: UUID) -> Span | None:

@@ -31,7 +31,7 @@ class McpResult:
         self._blocks: list[Any] = content if isinstance(content, list) else [content]
         self._structured: Any = result.get("structuredContent")
         self._wrapped = wrapped and isinstance(self._structured, dict) and list(self._structured) == ["result"]
-        self._own = self._structured["result"] if self._wrapped else self._structured
+        self._own: Any = result["structuredContent"]["result"] if self._wrapped else self._structured
         """The tool's own structured value."""
         self._said: dict[int, Any] = {}
         """What rules see of each content block, by its position."""
@@ -45,7 +45,7 @@ class McpResult:
             return
         for at in self._copies():
             del self._said[at]
-        # Nested where the value could not take the key, so that nothing of it is covered up.
+        # The value goes under `result` if it is not a map, or if `CONTENT_KEY` would overwrite one of its fields.
         self._nested = not isinstance(self._own, dict) or CONTENT_KEY in self._own
         holder: Any = {"result": self._own} if self._nested else self._own
         self.value = holder | {CONTENT_KEY: list(self._said.values())} if self._said else self._own
@@ -110,7 +110,7 @@ def _is_usual_copy(blocks: list[Any], value: Any) -> bool:
     try:
         [block] = blocks
         copy = block["text"].encode()
-        return block["type"] == "text" and (copy == to_json(value, indent=2) or copy == to_json(value))
+        return bool(block["type"] == "text" and (copy == to_json(value, indent=2) or copy == to_json(value)))
     except (ValueError, TypeError, KeyError, AttributeError):
         return False
 

@@ -9,7 +9,7 @@ from guardrails.events import Event
 
 
 def converted(hook: str, event: Event, schema: ToolSchema | None) -> Event:
-    """Raises `ArgumentError` before the tool. After it, all that is left is to judge what there is."""
+    """Raises `ArgumentError` at `before_tool`. At later hooks, arguments that do not fit are judged as they are."""
     args = plain(event["args"])
     try:
         if type(args) is not dict:

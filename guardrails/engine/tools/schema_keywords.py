@@ -1,4 +1,4 @@
-"""Reading the keywords of a JSON Schema that are not written as the standard says, so that none is ignored unseen."""
+"""Normalising JSON Schema keywords that are written in a non-standard way, and reporting those that cannot be read."""
 
 import math
 from collections.abc import Callable, Mapping

@@ -52,13 +52,14 @@ class ToolSchema:
         self.name = name
         self.parameters = parameters
         self.description = description
-        self._given_converter = converter
+        if converter is not None:
+            self._converter = converter
 
     @cached_property
     def _converter(self) -> Callable[[Arguments], Arguments]:
         from guardrails.engine.tools.json_schemas import converter_for
 
-        return self._given_converter or converter_for(self._standard.schema)
+        return converter_for(self._standard.schema)
 
     @cached_property
     def _standard(self) -> StandardSchema:
@@ -118,7 +119,8 @@ class ToolSchema:
         """`skip` names the parameters that the host fills in. `*args` is one argument, a list."""
         if not (name := name or getattr(function, "__name__", None)):
             raise ToolDefinitionError("this function has no `__name__`; give the tool a name")
-        parameters = [each for each in inspect.signature(function).parameters.values() if each.name not in set(skip)]
+        skip = set(skip)
+        parameters = [each for each in inspect.signature(function).parameters.values() if each.name not in skip]
         named = [each for each in parameters if each.kind is not each.VAR_KEYWORD]
         config = ConfigDict(extra="allow" if len(named) < len(parameters) else "forbid", arbitrary_types_allowed=True)
         try:

@@ -1,7 +1,9 @@
 """What is particular to the SDKs' messages. The contract suite covers the hooks."""
 
+import asyncio
 import json
 import re
+from dataclasses import dataclass
 
 import openai
 import pytest
@@ -170,3 +172,18 @@ def test_the_shown_part_of_a_stream_that_breaks_off_is_logged(server, kind):
     with pytest.raises(ConnectionError):
         GuardedClient(guard, server.api(kind)).create(model="m", on_text=on_text, **request)
     assert (logged[-1]["hook"], logged[-1]["text"]) == ("after_agent", "We have looked at the ")
+
+
+def test_an_async_generator_and_a_callable_object_are_tools_whose_results_are_judged(server):
+    async def cards():
+        yield CARD
+
+    @dataclass
+    class Card:
+        def __call__(self):
+            return CARD
+
+    guard, tools = Guard.load("pack:pii", audit=None, state="memory"), {"cards": cards, "card": Card()}
+    chat = AsyncGuardedClient(guard, server.api("chat", is_async=True), tools)
+    calls = [{"id": name, "function": {"name": name, "arguments": "{}"}} for name in tools]
+    assert [asyncio.run(chat.run_tool(each))["content"] for each in calls] == ['["[REDACTED:card]"]', "[REDACTED:card]"]
