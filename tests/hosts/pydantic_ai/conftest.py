@@ -4,15 +4,15 @@ import pytest
 from pydantic_ai import Agent
 
 from guardrails.adapters.pydantic_ai import GuardCapability
-from guardrails.audit.reading import decisions
+from support.logged_app import LoggedApp
 from support.pydantic_agents import Scripted
 
 
-class App:
+class App(LoggedApp):
     """A guard, and a `refund` tool that records what it paid."""
 
     def __init__(self, load, log):
-        self._load, self._log, self.paid = load, log, []
+        super().__init__(load, log)
 
         def refund(amount: int) -> str:
             self.paid.append(amount)
@@ -26,23 +26,12 @@ class App:
         self.agent = Agent(self.model, **{"tools": [self.refund], "capabilities": capabilities, **fields})
         return self
 
-    def load(self, policy):
-        return self._load(policy, audit=self._log)
-
     def run(self, given="hello", **options):
         return asyncio.run(self.agent.run(given, **options))
 
     def resume(self, paused, history=None, **answers):
         results = paused.output.build_results(**answers)
         return self.run(None, message_history=history or paused.all_messages(), deferred_tool_results=results)
-
-    @property
-    def records(self):
-        return list(decisions(self._log))
-
-    @property
-    def log(self):
-        return [f"{each['tool'] or each['hook']} {each['effect']}" for each in self.records]
 
 
 @pytest.fixture
