@@ -165,3 +165,17 @@ def user_of(record: Record) -> Any:
     context = record["context"]
     user = context.get("user") if isinstance(context, dict) else None
     return user.get("id", user.get("email")) if isinstance(user, dict) else user
+
+
+def approvers_of(record: Record) -> list[Any]:
+    """Everyone who approved, if that was more than one person."""
+    approvers = record.get("approvers")
+    return approvers if type(approvers) is list else []
+
+
+def people_of(record: Record) -> list[Any]:
+    """The user, and whoever answered."""
+    found = [user_of(record)]
+    if "answer" in record:
+        found += [record["answer"].get("by"), *approvers_of(record)]
+    return [person for person in found if person is not None]

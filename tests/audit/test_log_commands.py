@@ -165,6 +165,20 @@ def test_exported_text_is_never_a_formula(tmp_path, audit, formula):
     assert (tmp_path / "out.csv").stat().st_mode & 0o777 == 0o600
 
 
+def test_an_export_has_the_revision_and_the_writer(tmp_path, audit):
+    with (tmp_path / "output").open("w") as stream:
+        log = AuditLog(stream)
+        log.write(decision(), "digest", 0, revision="v42")
+        log.close()
+    (row,) = csv.DictReader(audit("export", tmp_path / "output").splitlines())
+    assert (row["revision"], len(row["writer"])) == ("v42", 16)
+
+
+def test_a_record_whose_approvers_are_no_list_is_still_shown(log, audit):
+    log.write_bytes(log.read_bytes().replace(b'"answer":', b'"approvers":5,"answer":'))
+    assert "approved by dana" in audit("--user", "dana")
+
+
 @pytest.mark.parametrize("verb", ["export", "report"])
 def test_output_never_replaces_a_log(log, audit, verb):
     before = log.read_bytes()

@@ -6,7 +6,7 @@ import shutil
 import sys
 from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, nullcontext
+from contextlib import nullcontext
 from pathlib import Path
 from tempfile import mkdtemp
 from typing import BinaryIO, NamedTuple, TypeAlias
@@ -57,26 +57,48 @@ def _copy_of_pipe(path: Path) -> Path:
 
 def blocks(sources: Sequence[Source], progress: Progress | None = None) -> Iterator[Block]:
     """Every line of each log, oldest file first. A file that is named twice is read once."""
-    with ExitStack() as stack:
-        files: dict[Path, BinaryIO | None] = {}
-        for log in log_paths(sources):
-            # Open the live file before listing the rotated ones, so that a concurrent rotation loses nothing.
-            live = stack.enter_context(log.open("rb")) if log.exists() else None
-            for path in rotated_files(log):
-                if live and is_same_file(live, path):
-                    break
-                files.setdefault(path)
-            if live:
-                files[log] = live
-        total = sum(os.fstat(file.fileno()).st_size if file else path.stat().st_size for path, file in files.items())
-        done = 0
-        for path, opened in files.items():
-            with opened or path.open("rb") as file:
-                for block, size in read_blocks(file, path):
-                    done += size
-                    if progress:
-                        progress(min(done, total), total)
-                    yield block
+    logs = log_paths(sources)
+    paths = {path for log in logs for path in (*rotated_files(log), log)}
+    total, done, seen = sum(map(_size, paths)), 0, set()
+    for file in (file for log in logs for file in open_files(log)):
+        if (path := Path(file.name)) not in seen:
+            seen.add(path)
+            for block, size in read_blocks(file, path):
+                done += size
+                if progress:
+                    progress(min(done, total), total)
+                yield block
+
+
+def _size(path: Path) -> int:
+    try:
+        return path.stat().st_size
+    except FileNotFoundError:
+        return 0
+
+
+def open_files(log: Path) -> Iterator[BinaryIO]:
+    """A log's rotated files and then its live file. Each is closed when the next is asked for."""
+    # The live file is opened before the others are listed, so that a rotation meanwhile hides none.
+    with _open(log) or nullcontext() as live:
+        for path in rotated_files(log):
+            if live and is_same_file(live, path):
+                break
+            if file := _open(path):
+                with file:
+                    yield file
+        if live:
+            yield live
+
+
+def _open(path: Path) -> BinaryIO | None:
+    """`None` if rotation or retention has just taken the file away. A broken link is an error."""
+    try:
+        return path.open("rb")
+    except FileNotFoundError:
+        if path.is_symlink():
+            raise
+        return None
 
 
 def is_same_file(file: BinaryIO, path: Path) -> bool:

@@ -14,7 +14,7 @@ from guardrails.audit.chain import KEY_VARIABLE, Chain, key_from_environment
 from guardrails.audit.errors import AuditError
 from guardrails.audit.layout import live_name, salt_file
 from guardrails.audit.masking.pseudonyms import salt_id, split_salts, tag
-from guardrails.audit.reading import user_of
+from guardrails.audit.reading import people_of
 from guardrails.audit.record import Record, timestamp
 from guardrails.durations import to_seconds
 from guardrails.sensitive import KINDS, redact
@@ -60,7 +60,7 @@ def selector(
     if session:
         tests.append(secrets.matcher("session", session, lambda record: [record["session"]]))
     if user:
-        tests.append(secrets.matcher("user", user, _people))
+        tests.append(secrets.matcher("user", user, people_of))
     if id:
         is_call = secrets.matcher("id", id, lambda record: [record["call_id"]])
         tests.append(lambda record: _has_id(record, tuple(id)) or is_call(record))
@@ -76,10 +76,6 @@ def parse_time(text: str) -> str:
         return timestamp(max(0, moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()))
     except ValueError:
         raise AuditError(f"cannot read the time `{text}`; write it as `2h`, `7d` or `2026-05-01T14:30`") from None
-
-
-def _people(record: Record) -> list[Any]:
-    return [user_of(record), record.get("answer", {}).get("by"), *record.get("approvers", ())]
 
 
 def _globs(patterns: Sequence[str]) -> Callable[[str], object]:

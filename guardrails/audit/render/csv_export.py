@@ -13,7 +13,7 @@ from guardrails.terminal import printable
 COLUMNS = (
     *("time", "effect", "hook", "tool", "session", "user", "rules", "reason", "args", "final_args"),
     *("approved", "answered_by", "question", "shadow_effect", "shadow_rules", "failures", "context"),
-    *("masked", "cut", "call_id", "policy", "id", "seq", "hash", "v"),
+    *("masked", "cut", "call_id", "policy", "id", "seq", "hash", "v", "revision", "writer"),
 )
 
 # A spreadsheet configured for another separator may start a new cell after a semicolon.

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import orjson
 
 from guardrails.audit.masking.paths import child_path
+from guardrails.audit.reading import approvers_of
 from guardrails.audit.record import Record, blank_note
 from guardrails.terminal import printable
 
@@ -36,6 +37,11 @@ def as_json(value: Any, indent: bool = False) -> str:
         text = orjson.dumps(value, option=orjson.OPT_INDENT_2 if indent else None).decode()
     except TypeError:
         return '"[too deep to show]"'
+    return visible_json(text)
+
+
+def visible_json(text: str) -> str:
+    """The same JSON, with each character that cannot be seen written as an escape."""
     if text.replace("\n", "").isprintable():
         return text
     return "".join(char if char.isprintable() or char == "\n" else json.dumps(char)[1:-1] for char in text)
@@ -113,7 +119,7 @@ def is_accepted(record: Record) -> bool:
 
 def _answer_text(record: Record) -> str:
     answer = record["answer"]
-    by = " and ".join(map(as_text, record.get("approvers") or [answer.get("by")])) or "someone unnamed"
+    by = " and ".join(map(as_text, approvers_of(record) or [answer.get("by")])) or "someone unnamed"
     is_approval = answer.get("approved") is True
     if not is_accepted(record):
         return f"no effect: {by} tried to {'approve' if is_approval else 'decline'}"

@@ -12,7 +12,9 @@ def page(title: str, source_script: str, data: Any = None) -> str:
     """`source_script` defines the object `source`."""
     style, script = asset("report.css"), '"use strict";\n' + source_script + asset("overview.js") + asset("report.js")
     policy = "default-src 'none'; base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'; "
-    policy += f"style-src {_hash(style)}; script-src {_hash(script)}" + "; connect-src 'self'" * (data is None)
+    policy += f"style-src {source_hash(style)}; script-src {source_hash(script)}"
+    if data is None:
+        policy += "; connect-src 'self'"
     return Template(asset("report.html")).substitute(
         title=title,
         policy=policy,
@@ -23,9 +25,10 @@ def page(title: str, source_script: str, data: Any = None) -> str:
     )
 
 
-def asset(name: str) -> str:
-    return (files(__package__) / name).read_text(encoding="utf-8")
+def asset(name: str, package: str = __package__) -> str:
+    return (files(package) / name).read_text(encoding="utf-8")
 
 
-def _hash(text: str) -> str:
+def source_hash(text: str) -> str:
+    """How a content security policy names an inline script or style."""
     return f"'sha256-{b64encode(sha256(text.encode()).digest()).decode()}'"

@@ -3,7 +3,7 @@
 const FILTERS = ["search", "user", "effect", "tool", "rule", "since", "until"];
 const STATE_TONES = { open: "ask", approved: "allow", rejected: "deny", expired: "" };
 const traceOfDecision = new Map();
-let overview;
+let overview; // undefined while the console is still reading the log
 
 const here = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
 
@@ -51,10 +51,14 @@ async function paged(id, more, kind, query, render, offset = 0) {
   return result;
 }
 
+function addOption(select, value) {
+  if (![...select.options].some((option) => option.value === value)) select.add(new Option(value, value));
+}
+
 async function showDecisions(place) {
   for (const id of FILTERS) {
     const [control, value] = [$(id), place[id] ?? ""];
-    if (control.options && ![...control.options].some((option) => option.value === value)) control.add(new Option(value));
+    if (control.options) addOption(control, value);
     if (control.value.trim() !== value) control.value = value;
   }
   const line = (row) => {
@@ -66,7 +70,7 @@ async function showDecisions(place) {
   const result = await paged("rows", "more", "rows", place, line);
   if (!result) return;
   const noun = place.id ? "related record" : place.effect === "note" ? "note" : "decision";
-  $("matches").textContent = some(result.total, noun);
+  $("matches").textContent = some(result.total, noun) + ("reading" in result ? " so far" : "");
   $("clear").hidden = !place.id && !FILTERS.some((id) => place[id]);
   const typed = (place.search ?? "") + (place.user ?? "");
   notice("hint", typed && (!result.total || typed.includes("@")) && source.maskingHint);
@@ -152,15 +156,15 @@ function leftOut(view) {
 
 async function show(moveFocus = false) {
   const { view: named, ...place } = here();
-  const views = { decisions: showDecisions, sessions: showSessions, ...(overview.traces && { traces: showTraces }) };
+  const views = { decisions: showDecisions, sessions: showSessions, ...(overview?.traces && { traces: showTraces }) };
   const view = Object.hasOwn(views, named) ? named : "decisions";
   for (const id of ["decisions", "sessions", "traces"]) {
     $(id).hidden = id !== view;
     $(`${id}-tab`).ariaCurrent = id === view;
   }
-  $("overview").hidden = view !== "decisions";
+  $("overview").hidden = view !== "decisions" || !overview;
   $("explorer").hidden = false;
-  notice("partial", leftOut(view));
+  notice("partial", overview && leftOut(view));
   notice("status", "");
   await views[view](place);
   if (!moveFocus || !Object.keys(place).length) return;
@@ -178,11 +182,6 @@ function filterOn(id, view) {
 }
 
 async function start() {
-  overview = await source.overview();
-  for (const part of [showHeader, showProblems, showChart, showDays, showRanks]) part(overview);
-  for (const [id, names] of Object.entries(overview.choices)) for (const name of names) if (name) $(id).add(new Option(name, name));
-  for (const { id, decisions } of overview.traces?.list ?? []) for (const each of decisions) traceOfDecision.set(each, id);
-  $("traces-tab").hidden = !overview.traces;
   for (const id of FILTERS) filterOn(id, "decisions");
   filterOn("find", "sessions");
   $("skip").onclick = async () => {
@@ -190,6 +189,11 @@ async function start() {
     $("search").focus();
   };
   onhashchange = () => show(true);
+  overview = await source.overview();
+  for (const part of [showHeader, showProblems, showChart, showDays, showRanks]) part(overview);
+  for (const [id, names] of Object.entries(overview.choices)) for (const name of names) addOption($(id), name);
+  for (const { id, decisions } of overview.traces?.list ?? []) for (const each of decisions) traceOfDecision.set(each, id);
+  $("traces-tab").hidden = !overview.traces;
   await show(true);
 }
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import orjson
 
-from guardrails.audit.reading import seconds, user_of
+from guardrails.audit.reading import people_of, seconds, user_of
 from guardrails.audit.record import Record, timestamp
 from guardrails.audit.render.descriptions import as_json, changes, event_text, is_accepted, remarks, shown
 
@@ -60,11 +60,7 @@ def session_name(record: Record) -> str:
 
 
 def people(record: Record) -> list[str]:
-    """The user, and whoever answered."""
-    found = [user_of(record)]
-    if "answer" in record:
-        found += [record["answer"].get("by"), *record.get("approvers", ())]
-    return [shown(person) for person in found if person is not None]
+    return list(map(shown, people_of(record)))
 
 
 def rule_names(record: Record) -> list[str]:

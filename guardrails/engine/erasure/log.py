@@ -5,7 +5,7 @@ import shutil
 from codecs import BOM_UTF8
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
@@ -17,7 +17,8 @@ from guardrails.audit.errors import AuditError
 from guardrails.audit.layout import HASHED_FIELDS, rotated_files, salt_file
 from guardrails.audit.log_file import LogFile
 from guardrails.audit.masking.pseudonyms import salt_id
-from guardrails.audit.read.blocks import is_same_file
+from guardrails.audit.read.blocks import is_same_file, open_files
+from guardrails.audit.reading import approvers_of
 from guardrails.audit.record import Record, blank_note, timestamp
 from guardrails.engine.erasure.person import Person, has_pseudonym, names_in
 from guardrails.engine.erasure.state import ERASED
@@ -129,7 +130,7 @@ class LogErasure:
             with writer.locked() as self.head, self.log.open("rb") as live:
                 os.fsync(live.fileno())
             try:
-                for file in self._files():
+                for file in open_files(self.log):
                     if edits := by_file.pop(os.fstat(file.fileno()).st_ino, None):
                         self._replace(file, edits, writer)
             finally:
@@ -183,22 +184,8 @@ class LogErasure:
                         os.replace(self._temporary, path)
         self._temporary.unlink(missing_ok=True)
 
-    def _files(self) -> Iterator[BinaryIO]:
-        """Oldest first. The live file is opened before the others are listed, so that a rotation hides none."""
-        with ExitStack() as stack:
-            live = None
-            with suppress(FileNotFoundError):
-                live = stack.enter_context(self.log.open("rb"))
-            for path in rotated_files(self.log):
-                if live and is_same_file(live, path):
-                    break
-                with suppress(FileNotFoundError), path.open("rb") as file:  # retention may have deleted it
-                    yield file
-            if live:
-                yield live
-
     def _lines(self) -> Iterator[_Line]:
-        for file in self._files():
+        for file in open_files(self.log):
             inode = os.fstat(file.fileno()).st_ino
             for text in filter(None, map(_text, file)):
                 seal = find_seal(text)
@@ -241,7 +228,7 @@ def _without_user(record: Record) -> Record:
 
 def _without_answer(record: Record, person: Person) -> Record:
     """The same object, unless the person answered a question in it. The reason and the refusal may quote their note."""
-    answer, approvers = record.get("answer"), record.get("approvers") or ()
+    answer, approvers = record.get("answer"), approvers_of(record)
     if not (isinstance(answer, dict) and any(map(person.is_named, (answer.get("by"), *approvers)))):
         return record
     new = {name: value for name, value in record.items() if name not in ("error", "response")} | {"reason": ""}

@@ -36,7 +36,7 @@ class Person:
             if session is not None:
                 links.add(("session", _form(session)))
             if question is not None and links is self._own:
-                links.add(("question", question))
+                links.add(("question", str(question)))
         elif isinstance(session, str):
             # If their id is an address, the log has masked it. The pseudonym shows whether it was theirs.
             guesses = [each.join(_MARKER.split(_TAG.sub("", session))) for each in self.ids]
