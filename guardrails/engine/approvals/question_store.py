@@ -7,6 +7,7 @@ from typing import Any
 from guardrails.cel.errors import CelError
 from guardrails.cel.runtime.frame import Frame
 from guardrails.engine.approvals import notes
+from guardrails.engine.approvals.capacity import check_room
 from guardrails.engine.approvals.snapshots import snapshot
 from guardrails.engine.decide.plans import RuleIndex
 from guardrails.events import Decision
@@ -52,6 +53,7 @@ def add_question(
             has_paused_run=has_paused_run,
         )
         save(transaction, question)
+        check_room(transaction, len(transaction.get(question_key(question.id)) or ""))
         if decision.call_id is not None and has_paused_run:
             # It outlives the question, so that a late answer is denied, and the call is not judged afresh.
             key = question_id_key(decision.session, decision.tool, decision.call_id)

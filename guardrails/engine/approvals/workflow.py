@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple, TypeVar, cast
 
 from guardrails.audit import AuditError
@@ -65,7 +66,7 @@ class Approvals:
     def answer(self, reply: Reply) -> Question:
         """Raises `AnswerError`, `StateError` or `AuditError`."""
         reply = reply._replace(only_answers=True)
-        outcome = self._transact(lambda *context: self._concealed(self._apply(reply, *context), context[1]))
+        outcome = self._transact(partial(self._apply_concealed, reply))
         if outcome.refusal is not None:
             self._log_refusal(reply, outcome)
             raise outcome.refusal
@@ -78,7 +79,7 @@ class Approvals:
     def decide(self, reply: Reply) -> Decision:
         """Record the reply's answer, if it has one, and resume the call. Nothing is raised."""
         try:
-            outcome = self._transact(lambda *context: self._concealed(self._apply(reply, *context), context[1]))
+            outcome = self._transact(partial(self._apply_concealed, reply))
         except Exception as error:
             decision = refuse_for_error(new_decision("before_tool", event_for(None, reply)), error)
             decision.answer, decision.call_id = _as_given(reply), reply.call_id
@@ -115,8 +116,9 @@ class Approvals:
         evaluation.clock = self._manager.clock
         return evaluation.transact(self._manager, lambda transaction: work(evaluation, transaction))
 
-    def _concealed(self, outcome: _Outcome, transaction: Transaction) -> _Outcome:
-        """A question holds real values, and what is said of its answer goes to the model."""
+    def _apply_concealed(self, reply: Reply, evaluation: EvalContext, transaction: Transaction) -> _Outcome:
+        """The response goes to the model and may quote the question's real values, so it gets placeholders."""
+        outcome = self._apply(reply, evaluation, transaction)
         if settings := self._runner.index.placeholders:
             from guardrails.engine.placeholders import decisions, table
 
@@ -142,7 +144,9 @@ class Approvals:
             and not reply.only_answers
             and (reply.is_from_host or reply.approved is None)
         ):
-            return _Outcome(_repeated_rejection(stored, reply), stored, stored)
+            repeated = _rejection(stored, reply, NOT_APPROVED)
+            repeated._id = stored.decision_id
+            return _Outcome(repeated, stored, stored)
         if problem := self._why_unusable(stored, reply):
             return _invalid(stored, reply, AnswerError(problem))
         assert stored is not None
@@ -199,9 +203,7 @@ class Approvals:
         for name, *add in reversed(question.reservation or ()):
             if name in trackers:
                 transaction.undo(cast(Any, (trackers[name], *add)))
-        decision, last = as_asked(question, event_for(question, reply)), question.answers[-1:]
-        decision.answer = _logged(question) if last and not last[0].approved else Answer(question.id, False, None)
-        refuse(decision, Cause.ANSWER, _rejection_reason(question.reason, why_not, decision.answer.note))
+        decision = _rejection(question, reply, why_not)
         update_trackers(self._runner.plan("before_tool", question.tool), decision, evaluation, first_time=False)
         return self._close(stored, question, "rejected", decision, transaction)
 
@@ -296,10 +298,6 @@ def _as_given(reply: Reply) -> Answer:
     return Answer(reply.question, reply.approved is True, None if person is None else str(person["id"]))
 
 
-def _rejection_reason(reason: str, why_not: str, note: str | None) -> str:
-    return f"{reason} ({why_not})" + (f". The reviewer wrote: {note}" if note else "")
-
-
 def _invalid(question: Question | None, reply: Reply, error: AnswerError) -> _Outcome:
     """A logged denial that leaves the question as it is."""
     decision = new_decision("before_tool", reply.event or event_for(question, reply))
@@ -316,9 +314,9 @@ def _still_pending(question: Question, reply: Reply, reason: str) -> Decision:
     return decision
 
 
-def _repeated_rejection(question: Question, reply: Reply) -> Decision:
+def _rejection(question: Question, reply: Reply, why_not: str) -> Decision:
     decision = as_asked(question, event_for(question, reply))
     is_answered = question.answers and not question.answers[-1].approved
     decision.answer = _logged(question) if is_answered else Answer(question.id, False, None)
-    decision._id = question.decision_id
-    return refuse(decision, Cause.ANSWER, _rejection_reason(question.reason, NOT_APPROVED, decision.answer.note))
+    note = f". The reviewer wrote: {decision.answer.note}" if decision.answer.note else ""
+    return refuse(decision, Cause.ANSWER, f"{question.reason} ({why_not}){note}")
