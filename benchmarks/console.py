@@ -42,7 +42,7 @@ def fill(home, count):
 def timed(client, query):
     start = time.perf_counter()
     while "reading" in (result := client.get(f"/v1/audit/{query}").raise_for_status().json()):
-        pass
+        time.sleep(0.05)
     return time.perf_counter() - start, result.get("total")
 
 
@@ -60,7 +60,9 @@ def main():
                 url = next(found[1] for line in server.stderr if (found := re.search(r"serving (\S+);", line)))
                 headers = {"authorization": f"Bearer {token.strip()}"}
                 client = httpx.Client(base_url=url, headers=headers, timeout=600, trust_env=False)
-                rows = [["Reading the log, once for each worker", duration(timed(client, "rows")[0]), ""]]
+                first = client.get("/v1/audit/rows").raise_for_status()
+                rows = [["The first answer, from the latest records", duration(first.elapsed.total_seconds()), ""]]
+                rows.append(["Reading the rest, once for each worker", duration(timed(client, "rows")[0]), ""])
                 rows.append(["The overview, which verifies the chain", duration(timed(client, "overview")[0]), ""])
                 for title, query in QUERIES.items():
                     seconds, total = sorted(timed(client, query) for _ in range(3))[1]

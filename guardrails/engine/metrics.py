@@ -1,8 +1,10 @@
-"""A guard's health as OpenTelemetry metrics. Every label's values come from the policies or from a fixed list."""
+"""A guard's health as metrics. Every label's values come from the policies or from a fixed list."""
 
 import weakref
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from time import perf_counter
 from typing import Any
 
@@ -18,45 +20,33 @@ from guardrails.events import Cause, Decision, Event
 from guardrails.extras import require
 from guardrails.state import Question, StateError
 
-BUCKET_SECONDS = [step * 10.0**power for power in range(-5, 1) for step in (1, 2.5, 5)]
+BUCKET_SECONDS = [round(step * 10.0**power, 6) for power in range(-5, 1) for step in (1, 2.5, 5)]
+DURATION_DESCRIPTION = "Time to decide, store and log an event"
+ERRORS_DESCRIPTION = "Failed rules, faults and failed reloads"
 RELOAD_FAILED = "reload_failed"
 _FAULTS = frozenset((Cause.STORE_FAULT, Cause.LOG_FAULT, Cause.INTERNAL_ERROR, Cause.RULE_MISSPELT))
 _Readings = Iterator[tuple[float, dict[str, str]]]
 
 
-class Metrics:
-    """The instruments of one meter provider. Its guards share them, since a gauge can be registered only once."""
+class Metrics(ABC):
+    """What is measured. A subclass keeps the figures, and must never raise: metrics cannot change a decision."""
 
-    def __init__(self, api: Any, meter: Any) -> None:
+    def __init__(self) -> None:
         self.guards: weakref.WeakSet[ActivePolicies] = weakref.WeakSet()
-        self._duration = meter.create_histogram(
-            "guardrails.decision.duration",
-            "s",
-            "Time to decide, store and log an event",
-            explicit_bucket_boundaries_advisory=[round(bound, 6) for bound in BUCKET_SECONDS],
-        )
-        self._errors = meter.create_counter("guardrails.errors", "{error}", "Failed rules, faults and failed reloads")
         for kind in (*_FAULTS, RELOAD_FAILED):  # an alert on an increase would miss a series that starts at 1
             self.count_error(kind, 0)
 
-        def gauge(name: str, unit: str, description: str, read: Callable[[ActivePolicies], _Readings]) -> None:
-            def observe(_: Any) -> list[Any]:
-                return [
-                    api.Observation(value, {"guardrails.policies": ",".join(active.runner.names)} | labels)
-                    for active in list(self.guards)
-                    for value, labels in read(active)
-                ]
+    @abstractmethod
+    def count_error(self, kind: str, count: int = 1, labels: dict[str, Any] | None = None) -> None: ...
 
-            meter.create_observable_gauge(f"guardrails.{name}", [observe], unit, description)
+    @abstractmethod
+    def add_duration(self, hook: str, effect: str, seconds: float) -> None: ...
 
-        gauge("policy.info", "", "The policies in force", _in_force)
-        gauge("policy.stale", "", "1 while the latest reload has failed", _is_stale)
-        gauge("questions.open", "{question}", "Questions that wait for an answer", _open_count)
-        gauge("questions.oldest_age", "s", "How long the oldest open question has waited", _oldest_age)
-
-    def count_error(self, kind: str, count: int = 1, labels: dict[str, Any] | None = None) -> None:
-        with suppress(Exception):  # metrics never change a decision
-            self._errors.add(count, {"error.type": str(kind)} | (labels or {}))
+    def readings(self, read: Callable[[ActivePolicies], _Readings]) -> _Readings:
+        """The values and labels of one of `GAUGES`, for every guard."""
+        for active in list(self.guards):
+            for value, labels in read(active):
+                yield value, {"guardrails.policies": ",".join(active.runner.names)} | labels
 
     def count_failure(self, rule: str, is_shadow: bool, count: int = 1) -> None:
         self.count_error(Cause.RULE_FAILED, count, {"guardrails.rule": rule, "guardrails.shadow": is_shadow})
@@ -67,9 +57,7 @@ class Metrics:
             return decision
         decision._is_measured = True
         if decision._started is not None:
-            labels = {"guardrails.hook": decision.hook, "guardrails.effect": decision.effect._value_}
-            with suppress(Exception):
-                self._duration.record(perf_counter() - decision._started, labels)
+            self.add_duration(decision.hook, decision.effect._value_, perf_counter() - decision._started)
         if decision.cause in _FAULTS:
             self.count_error(decision.cause)
         if decision.failures or decision.shadow:
@@ -77,6 +65,34 @@ class Metrics:
             for rule in enforced.union(failure.rule for failure in (decision.shadow or decision).failures):
                 self.count_failure(rule, rule not in enforced)
         return decision
+
+
+class _OpenTelemetryMetrics(Metrics):
+    """The instruments of one meter provider. Its guards share them, since a gauge can be registered only once."""
+
+    def __init__(self, api: Any, meter: Any) -> None:
+        self._duration = meter.create_histogram(
+            "guardrails.decision.duration",
+            "s",
+            DURATION_DESCRIPTION,
+            explicit_bucket_boundaries_advisory=BUCKET_SECONDS,
+        )
+        self._errors = meter.create_counter("guardrails.errors", "{error}", ERRORS_DESCRIPTION)
+        super().__init__()
+
+        def observe(read: Callable[[ActivePolicies], _Readings], _: Any) -> list[Any]:
+            return [api.Observation(*reading) for reading in self.readings(read)]
+
+        for name, unit, description, read in GAUGES:
+            meter.create_observable_gauge(name, [partial(observe, read)], unit, description)
+
+    def count_error(self, kind: str, count: int = 1, labels: dict[str, Any] | None = None) -> None:
+        with suppress(Exception):
+            self._errors.add(count, {"error.type": str(kind)} | (labels or {}))
+
+    def add_duration(self, hook: str, effect: str, seconds: float) -> None:
+        with suppress(Exception):
+            self._duration.record(seconds, {"guardrails.hook": hook, "guardrails.effect": effect})
 
 
 class MeasuredRunner(DecisionRunner):
@@ -119,12 +135,14 @@ _by_provider: "weakref.WeakKeyDictionary[Any, Metrics]" = weakref.WeakKeyDiction
 
 def metrics_of(provider: Any) -> Metrics:
     """`True` stands for the global provider, which may be set up later."""
+    if isinstance(provider, Metrics):
+        return provider
     api = require("opentelemetry.metrics", extra="otel")
     provider = api.get_meter_provider() if provider is True else provider
     if not isinstance(provider, api.MeterProvider):
         raise GuardrailsError("`metrics` is `True`, `False` or an OpenTelemetry `MeterProvider`")
     if provider not in _by_provider:
-        _by_provider[provider] = Metrics(api, provider.get_meter(SCOPE))
+        _by_provider[provider] = _OpenTelemetryMetrics(api, provider.get_meter(SCOPE))
     return _by_provider[provider]
 
 
@@ -153,3 +171,12 @@ def _waiting(active: ActivePolicies) -> list[Question] | None:
         if can_ask(active.policies):
             return Approvals(active.runner).questions(None, ("open",))
     return None
+
+
+GAUGES = (
+    ("guardrails.policy.info", "", "The policies in force", _in_force),
+    ("guardrails.policy.stale", "", "1 while the latest reload has failed", _is_stale),
+    ("guardrails.questions.open", "{question}", "Questions that wait for an answer", _open_count),
+    ("guardrails.questions.oldest_age", "s", "How long the oldest open question has waited", _oldest_age),
+)
+"""Each with its unit, its description and the function that reads it."""

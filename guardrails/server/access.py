@@ -14,7 +14,8 @@ from guardrails.server.messages import HttpError
 from guardrails.server.tokens import CACHE_SECONDS, PREFIX, Identity, Tokens
 
 COOKIE = "guardrails_session"
-_MAX_CACHED = 10_000
+_MAX_CACHED = 2_000
+_PREFIX = PREFIX.encode()
 Headers = dict[bytes, bytes]
 
 
@@ -85,6 +86,3 @@ class Access:
 
 def _name_in(host: str) -> str:
     return urlsplit(f"//{host}").hostname or ""
-
-
-_PREFIX = PREFIX.encode()

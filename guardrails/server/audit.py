@@ -6,22 +6,25 @@ import signal
 import sqlite3
 from contextlib import suppress
 from functools import cache
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field
 from starlette.responses import Response
 
+from guardrails.audit.render.page import asset
 from guardrails.audit.render.page import page as views
 from guardrails.engine.background import in_thread
 from guardrails.errors import GuardrailsError
 from guardrails.server import console
 from guardrails.server.audit_index import LogIndex, Query
-from guardrails.server.messages import HttpError, Request, Route
+from guardrails.server.messages import HttpError, Route, validated
+from guardrails.server.request import Request
 
 IDLE_SECONDS = 10
 """How often the index catches up with the log when nobody is searching."""
+LATEST_BYTES = 4 * 2**20
+"""How much of the log's end is searched while the index of the whole log is being built."""
 
 
 class Page(BaseModel):
@@ -75,17 +78,28 @@ class IndexProcess:
 def _answer_queries(pipe: Any, log: Path) -> None:
     """Ends when the service closes the pipe, or after sending an error as text."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    index, share = LogIndex(log), 0.0
+    index, latest, share = LogIndex(log), None, 0.0
     with suppress(EOFError, ConnectionError):
         try:
             while True:
                 request = pipe.recv() if pipe.poll(IDLE_SECONDS if share == 1 else 0) else None
-                share = index.read_more()
-                if request:
-                    view, query = request
-                    pipe.send(getattr(index, view)(query) if share == 1 else {"reading": share})
+                if not (request and latest):  # while the index is being built, a query does not wait for a step of that
+                    share = index.read_more()
+                    latest = None if share == 1 else latest or LogIndex(log, LATEST_BYTES)
+                if request and latest:
+                    pipe.send(_from_latest(latest, *request) | {"reading": share})
+                elif request:
+                    pipe.send(getattr(index, request[0])(request[1]))
         except (GuardrailsError, OSError, sqlite3.Error) as error:
             pipe.send(str(error))
+
+
+def _from_latest(latest: LogIndex, view: str, query: Query) -> Any:
+    if view == "overview":  # its figures would pass for the whole log's
+        return {}
+    while latest.read_more() < 1:
+        pass
+    return getattr(latest, view)(query)
 
 
 def route(view: str, model: type[BaseModel] | None, summary: str) -> Route:
@@ -93,17 +107,13 @@ def route(view: str, model: type[BaseModel] | None, summary: str) -> Route:
         service = request.service
         if service.log is None:
             raise HttpError(404, "this service keeps no decision log")
-        try:
-            given = model.model_validate(dict(request.query_params)).model_dump() if model else {}
-        except ValidationError as error:
-            raise HttpError(400, "`{loc[0]}`: {msg}".format(**error.errors()[0])) from None
+        given = validated(model, request.query, strict=False).model_dump() if model else {}
         query = {name: value for name, value in given.items() if value != ""}
         service.log_index = service.log_index or IndexProcess(service.log)
         return await service.log_index.ask(view, query)
 
-    handler.__doc__ = f"{summary} While the log is being read, the answer is `{{reading: SHARE}}`; ask again."
-    schemas = model.model_json_schema()["properties"] if model else None
-    return Route("GET", f"/v1/audit/{view}", ("audit",), handler, returns={"type": "object"}, query=schemas)
+    handler.__doc__ = f"{summary} An answer with `reading` covers only the latest records, or none; ask again."
+    return Route("GET", f"/v1/audit/{view}", ("audit",), handler, returns={"type": "object"}, query=model, at_once=1)
 
 
 async def page(request: Request) -> Response:
@@ -113,7 +123,7 @@ async def page(request: Request) -> Response:
 
 @cache
 def _html() -> str:
-    return views("Decision log", (files(__package__) / "audit_source.js").read_text(encoding="utf-8"))
+    return views("Decision log", asset("audit_source.js", __package__))
 
 
 ROUTES = [

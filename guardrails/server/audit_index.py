@@ -5,14 +5,14 @@ import re
 import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import orjson
 
-from guardrails.audit.layout import rotated_files
-from guardrails.audit.read.blocks import read_blocks
+from guardrails.audit.layout import MAX_LINE_BYTES
+from guardrails.audit.read.blocks import open_files, read_blocks
 from guardrails.audit.read.filters import Secrets
 from guardrails.audit.read.stats import EFFECTS
 from guardrails.audit.reading import parse_block
@@ -50,8 +50,11 @@ Query = dict[str, Any]
 
 
 class LogIndex:
-    def __init__(self, log: Path) -> None:
+    """With `latest_bytes`, it starts that far from the end of the log."""
+
+    def __init__(self, log: Path, latest_bytes: int | None = None) -> None:
         self._log = log
+        self._latest_bytes = latest_bytes
         self._chain: dict[str, Any] = {}
         self._problems: dict[str, str] = {}
         self._chain_due = 0.0
@@ -73,14 +76,19 @@ class LogIndex:
         """Read on for a moment. Returns the share of the log that has been read."""
         deadline = time.monotonic() + READ_SECONDS
         with ExitStack() as stack:
-            files = {os.fstat(file.fileno()).st_ino: file for file in self._open_files(stack)}
+            files: dict[int, BinaryIO] = {
+                os.fstat(file.fileno()).st_ino: stack.enter_context(open(os.dup(file.fileno()), "rb"))
+                for file in open_files(self._log)
+            }
             # What was erased, pruned or rewritten must not stay here.
             if any(inode not in files or _end(files[inode], at) != end for inode, (at, end) in self._read.items()):
                 self._start_again()
                 self._chain_due = 0
+            if self._latest_bytes and not self._read:
+                self._skip_to_latest(files, self._latest_bytes)
             for inode, file in files.items():
                 position = file.seek(self._read.get(inode, (0,))[0])
-                for block, size in read_blocks(file, Path(file.name)):
+                for block, size in read_blocks(file, self._log):
                     self._add(list(parse_block(block, self._count_damage)))
                     position += size
                     self._read[inode] = position, _end(file, position)
@@ -89,16 +97,13 @@ class LogIndex:
                         return min(0.99, sum(at for at, _ in self._read.values()) / (total or 1))
         return 1
 
-    def _open_files(self, stack: ExitStack) -> list[BinaryIO]:
-        """Oldest first. The live file is opened before the others are listed, so that a rotation hides none."""
-
-        def opened(paths: list[Path]) -> Iterator[BinaryIO]:
-            for path in paths:
-                with suppress(FileNotFoundError):
-                    yield stack.enter_context(path.open("rb"))
-
-        live = list(opened([self._log]))
-        return [*opened(rotated_files(self._log)), *live]
+    def _skip_to_latest(self, files: dict[int, BinaryIO], wanted: int) -> None:
+        for inode, file in reversed(files.items()):
+            size = os.fstat(file.fileno()).st_size
+            if size > wanted:
+                position = file.seek(size - max(0, wanted)) + len(file.readline(MAX_LINE_BYTES))
+                self._read[inode] = position, _end(file, position)
+            wanted -= size
 
     def _count_damage(self, _: str) -> None:
         self._damaged += 1

@@ -1,6 +1,14 @@
 // The console's data: the same three queries as the report's, answered by the service.
 const source = (() => {
   const running = {};
+  let refreshing;
+
+  /** Show the lists again once the whole log can be searched. */
+  async function refreshWhenRead() {
+    await fetched("overview").finally(() => (refreshing = null));
+    $("session-list").find = null;
+    await show();
+  }
 
   async function fetched(view, query) {
     for (;;) {
@@ -9,8 +17,11 @@ const source = (() => {
       const result = await response.json();
       if (!response.ok) throw new Error(result.error);
       const isReading = "reading" in result;
-      notice("status", isReading && `Reading the log: ${Math.floor(100 * result.reading)}%`);
-      if (!isReading) return result;
+      const share = Math.floor(100 * result.reading);
+      notice("status", isReading && `Reading the log: ${share}%. Until that is done, only the latest records are searched.`);
+      if (isReading && result.items) refreshing ??= refreshWhenRead();
+      if (!isReading || result.items) return result;
+      if ($("explorer").hidden) show();
     }
   }
 

@@ -6,7 +6,8 @@ from pydantic import BaseModel, Field
 
 from guardrails.events import Effect
 from guardrails.host import Caller, GuardBinding, ToolCall
-from guardrails.server.messages import Request, validated
+from guardrails.server.messages import to_json, validated
+from guardrails.server.request import Request
 
 MAX_EVALUATIONS = 1_000
 _STOPS_AT = {"execute_all": None, "deny_on_first_deny": False, "permit_on_first_permit": True}
@@ -43,7 +44,7 @@ class Options(BaseModel):
 
 
 class Evaluations(PartialEvaluation):
-    evaluations: list[PartialEvaluation] = Field([], max_length=MAX_EVALUATIONS)
+    evaluations: list[PartialEvaluation] = Field([], max_length=MAX_EVALUATIONS, fail_fast=True)
     options: Options = Options()
 
 
@@ -57,6 +58,9 @@ async def evaluations(request: Request) -> Any:
     batch, binding = validated(Evaluations, await request.data()), request.service.binding
     if not batch.evaluations:
         return await _evaluate(binding, validated(Evaluation, _given(batch)))
+    for name, default in _given(batch).items():
+        users = sum(getattr(item, name) is None for item in batch.evaluations)
+        request.count(to_json(default if name == "context" else vars(default)), max(0, users - 1))
     results = []
     # All are validated first, so that a request that is refused has spent nothing.
     for each in [validated(Evaluation, _given(batch) | _given(item)) for item in batch.evaluations]:
@@ -68,8 +72,8 @@ async def evaluations(request: Request) -> Any:
 
 async def configuration(request: Request) -> Any:
     """AuthZEN: where the routes are."""
-    scheme = "https" if request.headers.get("x-forwarded-proto") == "https" else request.scope["scheme"]
-    base = f"{scheme}://{request.headers['host']}"
+    scheme = "https" if request.headers.get(b"x-forwarded-proto") == b"https" else request.connection.scheme
+    base = f"{scheme}://{request.headers[b'host'].decode('latin-1')}"
     return {
         "policy_decision_point": base,
         "access_evaluation_endpoint": f"{base}/access/v1/evaluation",

@@ -2,17 +2,16 @@
 
 import re
 import time
-from base64 import b64encode
 from functools import cache
-from hashlib import sha256
-from importlib.resources import files
 from typing import Any
 
 from starlette.responses import HTMLResponse, Response
 
+from guardrails.audit.render.page import asset, source_hash
 from guardrails.engine.background import in_thread
 from guardrails.server.access import COOKIE
-from guardrails.server.messages import Request, json_response
+from guardrails.server.messages import json_response
+from guardrails.server.request import Request
 
 SESSION_SECONDS = 12 * 3600
 
@@ -24,12 +23,11 @@ def page(html: str, status: int = 200, headers: dict[str, str] | None = None) ->
     """
 
     def hashes(tag: str) -> str:
-        blocks = re.findall(f"<{tag}>(.*?)</{tag}>", html, re.DOTALL)
-        return " ".join(f"'sha256-{b64encode(sha256(each.encode()).digest()).decode()}'" for each in blocks) or "'none'"
+        return " ".join(map(source_hash, re.findall(f"<{tag}>(.*?)</{tag}>", html, re.DOTALL)))
 
     policy = (
         f"default-src 'none'; script-src {hashes('script')}; style-src {hashes('style')}; connect-src 'self'; "
-        "img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+        "img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
     )
     return HTMLResponse(html, status, {**(headers or {}), "content-security-policy": policy})
 
@@ -56,7 +54,7 @@ async def sign_in(request: Request) -> Response:
     if identity.parent is None:  # a sign-in cannot extend itself
         session = identity._replace(expires=min(identity.expires, time.time() + SESSION_SECONDS), parent=identity.key)
         secret = await in_thread(request.service.access.tokens.add, session)
-        is_secure = request.headers.get("origin", request.scope["scheme"]).startswith("https")
+        is_secure = request.headers.get(b"origin", request.connection.scheme.encode()).startswith(b"https")
         response.set_cookie(COOKIE, secret, SESSION_SECONDS, secure=is_secure, httponly=True, samesite="strict")
     return response
 
@@ -73,8 +71,5 @@ async def sign_out(request: Request) -> Response:
 
 @cache
 def _inbox_html() -> str:
-    def read(package: str, name: str) -> str:
-        return files(f"guardrails.{package}").joinpath(name).read_text("utf-8")
-
-    style = read("audit.render", "report.css") + read("server", "inbox.css")
-    return read("server", "inbox.html").replace("/*style*/", style).replace("/*script*/", read("server", "inbox.js"))
+    html, style, script = (asset(f"inbox.{suffix}", __package__) for suffix in ("html", "css", "js"))
+    return html.replace("/*style*/", asset("report.css") + style).replace("/*script*/", script)

@@ -1,18 +1,24 @@
 """Signing people in with a JWT from an identity provider or a proxy."""
 
 from collections.abc import Sequence
+from json import JSONDecodeError
 from pathlib import Path
 from typing import Any
 
 import jwt
 
-from guardrails.errors import GuardrailsError
+from guardrails.engine.approvals.eligibility import approver_of
+from guardrails.errors import AnswerError, GuardrailsError
 from guardrails.server.messages import HttpError
 from guardrails.server.tokens import Identity
 
 # No shared secrets: with one of those, whoever can verify a token can also forge it.
 _ALGORITHMS = ["RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "ES512", "EdDSA"]
 _CLOCK_SKEW_SECONDS = 30
+
+
+class KeysError(GuardrailsError):
+    """The file of keys cannot be read."""
 
 
 class IdentityProvider:
@@ -25,10 +31,7 @@ class IdentityProvider:
         self._file = Path(keys).expanduser()
         self._client = jwt.PyJWKClient(keys, timeout=5) if keys.startswith("https://") else None
         if self._client is None:
-            try:
-                self._keys_in_file()
-            except (OSError, ValueError, AttributeError, jwt.PyJWTError) as error:
-                raise GuardrailsError(f"`{keys}` is neither an https:// URL nor a JWKS file: {error}") from None
+            self._keys_in_file()
 
     def verify(self, token: str) -> Identity:
         try:
@@ -41,12 +44,17 @@ class IdentityProvider:
                 issuer=self._issuer,
                 leeway=_CLOCK_SKEW_SECONDS,
             )
-        except jwt.PyJWKClientConnectionError:
-            raise HttpError(503, "the identity provider's keys cannot be fetched") from None
-        except jwt.PyJWTError as error:
+            can = {name for name, claim, value in self._grants if not claim or _holds(claims.get(claim), value)}
+            person = claims | {"id": claims["sub"]}
+            if "approve" in can:
+                approver_of(person)
+            return Identity(person, sorted(can), float(claims["exp"]))
+        except AnswerError as error:
+            raise HttpError(401, f"the JWT is not accepted: {str(error).replace('`by`', 'its payload')}") from None
+        except (jwt.PyJWKClientConnectionError, KeysError, JSONDecodeError):
+            raise HttpError(503, "the identity provider's keys cannot be read") from None
+        except (jwt.PyJWTError, OverflowError) as error:
             raise HttpError(401, f"the JWT is not accepted: {error}") from None
-        can = {name for name, claim, value in self._grants if not claim or _holds(claims.get(claim), value)}
-        return Identity(claims | {"id": claims["sub"]}, sorted(can), float(claims["exp"]))
 
     def _key_for(self, token: str) -> jwt.PyJWK:
         if self._client is not None:
@@ -59,7 +67,10 @@ class IdentityProvider:
 
     def _keys_in_file(self) -> list[jwt.PyJWK]:
         """Read each time, so that keys can be rotated."""
-        return jwt.PyJWKSet.from_json(self._file.read_text("utf-8-sig")).keys
+        try:
+            return jwt.PyJWKSet.from_json(self._file.read_text("utf-8-sig")).keys
+        except (OSError, ValueError, AttributeError, jwt.PyJWTError) as error:
+            raise KeysError(f"`{self._file}` is neither an https:// URL nor a JWKS file: {error}") from None
 
 
 def _grant(text: str) -> tuple[str, str, str]:

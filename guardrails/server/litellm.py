@@ -1,12 +1,18 @@
 """LiteLLM's generic guardrail API. It can block a request or a reply, or replace its texts and calls one for one."""
 
-from collections import defaultdict, deque
-from typing import Any, Literal
+from collections import Counter, defaultdict, deque
+from functools import cached_property
+from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from guardrails.host import REMOVED_RESULT, AgentRun, Caller, Item, ModelCall, ToolCall, as_text, from_text
-from guardrails.server.messages import Request, validated
+from guardrails.server.messages import HttpError, to_json, validated
+from guardrails.server.request import Request
+
+MAX_ITEMS = 10_000
+_Entry = TypeVar("_Entry")
+_List = Annotated[list[_Entry], Field(max_length=MAX_ITEMS, fail_fast=True)]
 
 
 class Function(BaseModel):
@@ -19,15 +25,18 @@ class FunctionCall(BaseModel):
     function: Function | None = None
 
     @property
+    def arguments(self) -> str:
+        return ((self.function and self.function.arguments) or "").strip() or "{}"
+
+    @cached_property
     def item(self) -> Item:
-        function = self.function or Function()
-        return Item("call", from_text((function.arguments or "").strip() or "{}"), function.name or "", self.id)
+        return Item("call", from_text(self.arguments), (self.function and self.function.name) or "", self.id)
 
 
 class ChatMessage(BaseModel):
     role: str
     content: str | list[Any] | None = None
-    tool_calls: list[FunctionCall] | None = None
+    tool_calls: _List[FunctionCall] | None = None
     tool_call_id: str | None = None
 
     @property
@@ -39,10 +48,10 @@ class ChatMessage(BaseModel):
 
 class Check(BaseModel):
     input_type: Literal["request", "response"]
-    texts: list[str] | None = None
-    structured_messages: list[ChatMessage] | None = None
-    tools: list[dict[str, Any]] | None = None
-    tool_calls: list[FunctionCall] | None = None
+    texts: _List[str] | None = None
+    structured_messages: _List[ChatMessage] | None = None
+    tools: _List[dict[str, Any]] | None = None
+    tool_calls: _List[FunctionCall] | None = None
     model: str | None = None
     request_data: dict[str, Any] = {}
     litellm_trace_id: str | None = None
@@ -55,6 +64,7 @@ class BlockedError(Exception):
 async def check(request: Request) -> Any:
     """LiteLLM's generic guardrail API."""
     given = validated(Check, await request.data())
+    _count_work(request, given)
     key = given.request_data
     # A client can name any end user, so the owner of the key comes first.
     user = key.get("user_api_key_user_id") or key.get("user_api_key_end_user_id")
@@ -65,6 +75,28 @@ async def check(request: Request) -> Any:
     except BlockedError as blocked:
         return {"action": "BLOCKED", "blocked_reason": as_text(blocked.args[0])}
     return {"action": "GUARDRAIL_INTERVENED" if changes else "NONE", **changes}
+
+
+def _count_work(request: Request, given: Check) -> None:
+    """Apply the request's limits to the JSON inside its strings, and to the parts that several events share."""
+
+    def count(text: str, times: int = 1) -> None:
+        request.count(text.encode(errors="replace"), times)
+
+    messages, texts, calls = given.structured_messages or [], given.texts or [], given.tool_calls or []
+    earlier = [call for message in messages for call in message.tool_calls or ()]
+    if len(earlier) > MAX_ITEMS:
+        raise HttpError(400, f"the messages have more than {MAX_ITEMS:,} tool calls")
+    shared = to_json([given.request_data, given.litellm_trace_id, given.model])
+    request.count(shared, max(len(messages), len(texts), len(earlier), len(calls)))
+    results = Counter(message.tool_call_id for message in messages if message.role == "tool")
+    for call in earlier:  # each result is judged with its call
+        count(call.arguments, max(1, results[call.id]) if call.id else 1)
+    for call in calls:  # each text of a reply is judged with all its calls
+        count(call.arguments, max(1, len(texts)) if given.input_type == "response" else 1)
+    for message in messages:
+        if message.role == "tool" and (text := "\n".join(message.texts)).startswith(("{", "[")):
+            count(text)
 
 
 async def _request(call: ModelCall, given: Check) -> dict[str, Any]:

@@ -1,7 +1,6 @@
-"""Requests, responses and routes, and the limits on what a request may hold."""
+"""What the handlers share: the service, routes, errors and JSON responses."""
 
 import json
-import math
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,29 +9,26 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 import orjson
 from prometheus_client import CollectorRegistry
 from pydantic import BaseModel, ValidationError
-from starlette import requests
 from starlette.responses import Response
 
 from guardrails.guard import Guard
 from guardrails.host import GuardBinding
-from guardrails.server.tokens import Identity
 
 if TYPE_CHECKING:
     from guardrails.server.access import Access
     from guardrails.server.audit import IndexProcess
+    from guardrails.server.request import Request
 
-MAX_BODY_BYTES = 16 * 1024 * 1024
-MAX_DEPTH = 100
 _Model = TypeVar("_Model", bound=BaseModel)
 
 
 class HttpError(Exception):
     """Becomes a response with this status and `{"error": message}`."""
 
-    def __init__(self, status: int, message: str, **headers: str) -> None:
+    def __init__(self, status: int, message: str, headers: dict[str, str] | None = None) -> None:
         super().__init__(message)
         self.status = status
-        self.headers = headers
+        self.headers = headers or {}
 
 
 @dataclass
@@ -46,38 +42,10 @@ class Service:
     metrics: CollectorRegistry | None = None
     log_index: "IndexProcess | None" = None
     """Made when an auditor first searches."""
+    bytes_in_flight: int = 0
 
     def __post_init__(self) -> None:
         self.binding = GuardBinding(self.guard)
-
-
-class Request(requests.Request):
-    service: Service
-    identity: Identity
-    """Not set on a route that needs nothing."""
-
-    async def data(self) -> dict[str, Any]:
-        """The body, which must be a JSON object."""
-        body, more = bytearray(), True
-        while more:
-            message = await self._receive()
-            if message["type"] != "http.request":
-                raise HttpError(400, "the body was cut short")
-            body += message["body"]
-            more = message["more_body"]
-            check_size(len(body))
-        try:
-            value = _DECODER.decode(body.decode("utf-8").removeprefix("\ufeff"))
-            is_deep = body.count(b"[") + body.count(b"{") > MAX_DEPTH and type(value) is dict and _is_deep(value)
-        except ValueError as error:
-            raise HttpError(400, f"the body is not valid JSON: {error}") from None
-        except RecursionError:
-            is_deep = True
-        if is_deep:
-            raise HttpError(400, f"the body is nested more than {MAX_DEPTH} levels deep")
-        if type(value) is not dict:
-            raise HttpError(400, "the body must be a JSON object")
-        return value
 
 
 class Route(NamedTuple):
@@ -85,23 +53,19 @@ class Route(NamedTuple):
     path: str
     needs: tuple[str, ...]
     """The permissions of which the caller must have one. With none, the route is open to all."""
-    handler: Callable[[Request], Awaitable[Any]]
+    handler: Callable[["Request"], Awaitable[Any]]
     """Returns a `Response`, JSON data, or JSON as bytes. Its docstring describes the route in OpenAPI."""
     body: type[BaseModel] | dict[str, Any] | None = None
-    """A model or a JSON Schema, for OpenAPI. So is `returns`."""
+    """A model or a JSON Schema, for OpenAPI. So are `returns` and `query`."""
     returns: dict[str, Any] | None = None
-    query: dict[str, Any] | None = None
-    """The JSON Schema of each query parameter."""
+    query: type[BaseModel] | None = None
+    at_once: int = 0
+    """For a route that may read or return far more than it was sent: how many requests run while the rest wait."""
 
 
-def check_size(size: int) -> None:
-    if size > MAX_BODY_BYTES:
-        raise HttpError(413, f"the body is larger than {MAX_BODY_BYTES >> 20} MiB")
-
-
-def validated(model: type[_Model], data: Any) -> _Model:
+def validated(model: type[_Model], data: Any, strict: bool = True) -> _Model:
     try:
-        return model.model_validate(data, strict=True)
+        return model.model_validate(data, strict=strict)
     except ValidationError as error:
         first = error.errors()[0]
         raise HttpError(400, f"`{'.'.join(map(str, first['loc']))}`: {first['msg']}") from None
@@ -116,27 +80,3 @@ def to_json(value: Any) -> bytes:
 
 def json_response(value: Any, status: int = 200, headers: dict[str, str] | None = None) -> Response:
     return Response(to_json(value), status, headers, "application/json")
-
-
-def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """Parsers disagree on which of two values wins, so the tool might not get the one that was judged."""
-    if len(mapping := dict(pairs)) < len(pairs):
-        raise ValueError("it has the same key twice")
-    return mapping
-
-
-def _finite(text: str) -> float:
-    if not math.isfinite(number := float(text)):
-        raise ValueError("it has a number that is not finite")
-    return number
-
-
-def _is_deep(value: Any) -> bool:
-    level = [value]
-    for _ in range(MAX_DEPTH):
-        items = (item for each in level for item in (each.values() if type(each) is dict else each))
-        level = [item for item in items if type(item) is dict or type(item) is list]
-    return bool(level)
-
-
-_DECODER = json.JSONDecoder(object_pairs_hook=_unique, parse_float=_finite, parse_constant=_finite)

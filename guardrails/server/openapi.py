@@ -52,7 +52,8 @@ def describe(routes: Iterable[Route]) -> dict[str, Any]:
             {"name": name, "in": "path", "required": True, "schema": TEXT}
             for name in re.findall(r"{(\w+)}", route.path)
         ]
-        named += [{"name": name, "in": "query", "schema": schema} for name, schema in (route.query or {}).items()]
+        query = route.query.model_json_schema()["properties"] if route.query else {}
+        named += [{"name": name, "in": "query", "schema": schema} for name, schema in query.items()]
         operation: dict[str, Any] = {
             "operationId": "_".join([route.method.lower(), *re.findall(r"\w+", route.path)]),
             "summary": (route.handler.__doc__ or "").partition("\n")[0],

@@ -1,19 +1,23 @@
 """The routes that list, answer and resume questions."""
 
 import json
-from typing import Any, get_args
+from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
+from guardrails.audit.render.descriptions import visible_json
 from guardrails.engine.approvals.eligibility import MAX_NOTE_CHARACTERS
+from guardrails.engine.background import in_thread
 from guardrails.engine.core import CANCELLED
 from guardrails.engine.hooks import Reply
 from guardrails.errors import AnswerError
 from guardrails.host import as_json
-from guardrails.server.messages import HttpError, Request, validated
+from guardrails.server.messages import HttpError, to_json, validated
+from guardrails.server.request import Request
 from guardrails.state.question import Question, Status
 
-STATUSES = (*get_args(Status), "all")
+MAX_LISTED = 1_000
+MAX_PAGE_BYTES = 16 * 2**20
 _SHOWN = ("id", "status", "tool", "args", "session", "context", "rules", "reason", "approvers", "asked", "expires")
 
 
@@ -22,13 +26,27 @@ class Answer(BaseModel, extra="forbid"):
     note: str | None = Field(None, max_length=MAX_NOTE_CHARACTERS)
 
 
+class Listing(BaseModel):
+    status: Literal[Status, "all"] = "open"
+    offset: int = Field(0, ge=0)
+
+
 async def listed(request: Request) -> Any:
-    """The questions that the caller may answer, or has answered, oldest first."""
-    status: Any = request.query_params.get("status", "open")
-    if status not in STATUSES:
-        raise HttpError(400, f"`status` is one of {', '.join(STATUSES)}")
-    found = await request.service.guard.aio.questions(request.identity.person, None if status == "all" else status)
-    return [_shown(question) for question in found]
+    """The questions that the caller may answer, or has answered, oldest first: one page, from `offset`."""
+    asked = validated(Listing, request.query, strict=False)
+    status = None if asked.status == "all" else asked.status
+    found = await request.service.guard.aio.questions(request.identity.person, status)
+    return await in_thread(_page, found[asked.offset :][:MAX_LISTED])
+
+
+def _page(questions: list[Question]) -> bytes:
+    items, size = [], 0
+    for question in questions:
+        items.append(to_json(_shown(question)))
+        size += len(items[-1])
+        if size > MAX_PAGE_BYTES:
+            break
+    return b"[%b]" % b",".join(items)
 
 
 async def answer(request: Request) -> Any:
@@ -59,5 +77,4 @@ def _shown(question: Question) -> dict[str, Any]:
     answers = [{name: getattr(each, name) for name in ("approved", "by", "time", "note")} for each in question.answers]
     # A browser would round large numbers, and would hide or obey invisible characters.
     text = json.dumps(fields["args"], indent=2, ensure_ascii=False)
-    text = "".join(char if char.isprintable() or char == "\n" else json.dumps(char)[1:-1] for char in text)
-    return fields | {"answers": answers, "args_text": text}
+    return fields | {"answers": answers, "args_text": visible_json(text)}

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from guardrails.errors import GuardrailsError
 from guardrails.state import StateError, Store, open_store
+from guardrails.state.errors import damaged
 from guardrails.state.format import records
 
 PERMISSIONS = ("decide", "approve", "audit")
@@ -89,7 +90,10 @@ def _key(token: str) -> str:
 def _parse(key: str, record: str | None) -> Identity | None:
     if record is None or (expires := records.kept_until(record)) <= time.time():
         return None
-    return Identity(**json.loads(record[records.HEADER_SIZE :]), expires=expires, key=key)
+    try:
+        return Identity(**json.loads(record[records.HEADER_SIZE :]), expires=expires, key=key)
+    except (ValueError, TypeError):
+        raise damaged("a token") from None
 
 
 def _commit(store: Store, key: str, old: str | None, new: str | None) -> None:

@@ -1,5 +1,7 @@
 import json
+import sqlite3
 import time
+from contextlib import closing
 
 import jwt
 from cryptography.hazmat.primitives.asymmetric import ec
@@ -68,7 +70,7 @@ def test_a_jwt_is_verified_and_its_claims_become_the_approver(start, tmp_path):
 
     client = service.client()
     wrong = [signed(other), signed(None, "none"), signed("s" * 32, "HS256"), signed(aud="x"), signed(iss="x"), "a.b"]
-    wrong += [signed(exp=1), signed(exp=None), signed(sub=None)]
+    wrong += [signed(exp=1), signed(exp=None), signed(sub=None), signed(exp=10**400), signed(padding="a" * 16_000)]
     assert {status(token) for token in wrong} == {401}
     assert [status(signed()), status(signed(groups="staffers"))] == [200, 403]
     assert client.post("/v1/before_tool", headers={"authorization": f"Bearer {signed()}"}).status_code == 403
@@ -76,3 +78,13 @@ def test_a_jwt_is_verified_and_its_claims_become_the_approver(start, tmp_path):
     assert client.post(path, json={"approved": True}, headers={"x-jwt": signed()}).status_code == 403
     answered = client.post(path, json={"approved": True}, headers={"x-jwt": signed(), "origin": service.url})
     assert answered.json()["answers"][0]["by"] == "ann"
+    (tmp_path / "keys.json").write_text("{")
+    assert status(signed(sub="bob")) == 503
+
+
+def test_a_damaged_token_is_named(service, tmp_path):
+    client = service.client("audit")
+    with closing(sqlite3.connect(tmp_path / "tokens.db")) as database, database:
+        database.execute("UPDATE state SET record = substr(record, 1, 30) WHERE record LIKE '%audit%'")
+    response = client.get("/v1/session")
+    assert (response.status_code, "damaged record of a token" in response.text) == (503, True)

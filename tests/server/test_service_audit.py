@@ -1,6 +1,10 @@
+import multiprocessing
+import threading
+import time
+
 import pytest
 
-from guardrails.server import audit_index
+from guardrails.server import audit, audit_index
 from guardrails.server.audit_index import LogIndex
 from support.decision_log import decision, fill, numbered
 
@@ -58,3 +62,22 @@ def test_a_line_that_is_edited_in_place_is_read_again(tmp_path, monkeypatch):
     assert index.overview({}) == {"reading": 0}
     assert total(index, search="other") == 1
     assert "edited" in index.overview({})["chain"]["problems"][0]
+
+
+def test_the_latest_records_are_searched_while_the_index_is_built(tmp_path, monkeypatch):
+    log = fill(tmp_path / "log.jsonl", numbered(3000), rotate_bytes=2**18)
+    assert 0 < total(LogIndex(log, latest_bytes=2**18 + 2**16)) < 1000
+    monkeypatch.setattr(audit_index, "READ_SECONDS", 0)
+    monkeypatch.setattr(audit, "LATEST_BYTES", 2**14)
+    monkeypatch.setattr(audit.signal, "signal", lambda *_: None)
+    ours, theirs = multiprocessing.Pipe()
+    with ours:
+        ours.send(("rows", ALL))
+        threading.Thread(target=audit._answer_queries, args=(theirs, log), daemon=True).start()
+        first = last = ours.recv()
+        while "reading" in last:
+            time.sleep(0.01)
+            ours.send(("rows", ALL))
+            last = ours.recv()
+    assert (first["reading"] < 1, first["total"] < 50, last["total"]) == (True, True, 3000)
+    assert first["items"] == last["items"][: first["total"]]

@@ -4,8 +4,8 @@ import socket
 import pytest
 
 from guardrails.engine.hook_calls import call_from
-from guardrails.server import listener
-from guardrails.server.messages import MAX_BODY_BYTES
+from guardrails.server import connection as protocol
+from guardrails.server.request import MAX_BODY_BYTES
 
 ERROR = {"type": "Error", "message": "down"}
 EVENTS = [
@@ -83,7 +83,7 @@ def test_a_client_that_sends_too_much_still_reads_the_refusal(service):
 
 
 def test_pipelined_requests_are_answered_and_an_idle_connection_is_closed(service, monkeypatch):
-    monkeypatch.setattr(listener, "IDLE_SECONDS", 1)
+    monkeypatch.setattr(protocol, "IDLE_SECONDS", 1)
     with socket.create_connection(("127.0.0.1", service.port), timeout=20) as connection:
         connection.sendall(b"GET /healthz HTTP/1.1\r\nhost: localhost\r\n\r\n" * 3)
         assert connection.makefile("rb").read().count(b'"status":"ok"') == 3
@@ -103,7 +103,7 @@ def test_pipelined_requests_are_answered_and_an_idle_connection_is_closed(servic
 )
 def test_an_oversized_or_slow_request_is_refused(service, monkeypatch, rest, status):
     if status == 408:
-        monkeypatch.setattr(listener, "REQUEST_SECONDS", 1)
+        monkeypatch.setattr(protocol, "REQUEST_SECONDS", 1)
     head = f"POST /v1/before_tool HTTP/1.1\r\nhost: localhost\r\nx-api-key: {service.token('decide')}\r\n"
     with socket.create_connection(("127.0.0.1", service.port), timeout=20) as connection:
         connection.sendall((head + rest).encode())

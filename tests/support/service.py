@@ -36,11 +36,11 @@ rules:
 class Running:
     def __init__(self, guard, home, log=None, **access):
         self.guard, self.tokens, self._clients = guard, Tokens(home), []
-        app = Application(Service(guard, Access(self.tokens, **access), log))
+        self.app = Application(Service(guard, Access(self.tokens, **access), log))
         listening = listener.listen("127.0.0.1", 0)
         self.port = listening.getsockname()[1]
         self.url = f"http://127.0.0.1:{self.port}"
-        config = listener.configure(lambda: app, log_config=None)
+        config = listener.configure(lambda: self.app, log_config=None)
         config.lifespan = "off"  # the guard is the caller's to close
         self._server = uvicorn.Server(config)
         self._thread = threading.Thread(target=self._server.run, args=([listening],), daemon=True)
