@@ -3,10 +3,10 @@
 import copy
 import json
 import random
+import resource
 import shutil
 import statistics
 import sys
-import time
 from collections import Counter
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -64,6 +64,11 @@ def loaded(folder, name):
         return load_policies([f"pack:{name.stem}" if name.parts[0] == "packs" else folder / name])
 
 
+def processor_seconds():
+    """With those of child processes, in which the solver runs."""
+    return sum(sum(resource.getrusage(who)[:2]) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+
+
 def single_edits(folder, per_file):
     """`(file, edit, comparison, seconds)` for a seeded sample of the edits of each shipped policy."""
     shutil.copytree(harness.ROOT / "policies", folder / "old")
@@ -78,8 +83,8 @@ def single_edits(folder, per_file):
                 new = loaded(folder / "new", name)
             except PolicyError:
                 continue
-            start = time.process_time()
-            yield name, edit, compare(old, new), time.process_time() - start
+            start = processor_seconds()
+            yield name, edit, compare(old, new), processor_seconds() - start
             if (done := done + 1) == per_file:
                 break
         shutil.copy(file, folder / "new" / name)

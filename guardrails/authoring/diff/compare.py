@@ -17,7 +17,7 @@ from guardrails.authoring.diff.versions import Scenario, Version, changed_scenar
 from guardrails.engine.tools.schemas import ToolSchema
 from guardrails.events import HOOKS
 from guardrails.policy.loader import PolicySet
-from guardrails.policy.rules import Rule, Trigger
+from guardrails.policy.rules import Rule
 
 DEFAULT_TIMEOUT = 60.0
 
@@ -36,6 +36,7 @@ def compare(
         findings.append(Finding("unknown", Subject.at(key, place, is_old), doubt=f"`{key}` is not compared"))
     findings += _quoting(comparison.old, comparison.new)
     reported: set[tuple[str, Hashable]] = set()
+    too_slow: set[Hashable] = set()
     settled: set[Hashable] = set()
     for scenario in changed_scenarios(comparison.old, comparison.new):
         comparison.scenarios += 1
@@ -44,7 +45,13 @@ def compare(
             continue
         settled.add(content)
         for verdict in ("looser", "stricter"):
-            if (verdict, change) not in reported and any(answer := _ask(scenario, verdict == "looser", deadline)):
+            if (verdict, change) in reported:
+                continue
+            question = _question(scenario, verdict == "looser", deadline)
+            answer = question.guess_briefly() if verdict == "looser" and change in too_slow else question.answer()
+            if question.is_slow and answer.doubt and verdict == "looser":
+                too_slow.add(change)
+            if any(answer):
                 finding = _finding(scenario, verdict, answer)
                 findings += [] if (finding.verdict, change) in reported else [finding]
                 reported.add((finding.verdict, change))
@@ -63,7 +70,7 @@ def _content(scenario: Scenario) -> Hashable:
     return scenario.hook, tool, *(tuple(map(scenario.key, side)) for side in scenario.triggers)
 
 
-def _ask(scenario: Scenario, is_about_looser: bool, deadline: float) -> Answer:
+def _question(scenario: Scenario, is_about_looser: bool, deadline: float) -> Question:
     order = slice(None, None, 1 if is_about_looser else -1)
     renamed = frozenset(scenario.new.trackers.keys() - scenario.old.trackers.keys())
 
@@ -79,7 +86,7 @@ def _ask(scenario: Scenario, is_about_looser: bool, deadline: float) -> Answer:
             return example
         return easier_approval(example, scenario, *[scenario.old, scenario.new][order])
 
-    return Question(scenario, scenario.changed, formula, confirm, deadline).answer()
+    return Question(scenario, scenario.changed, formula, confirm, deadline)
 
 
 def _finding(scenario: Scenario, verdict: str, answer: Answer) -> Finding:
@@ -105,13 +112,11 @@ def _subject(scenario: Scenario, example: Example | None) -> Subject:
             key=lambda each: (each.default is not default, "default" not in each.document.file.root.children),
         )
         return Subject.at("default", policies[0].document.file.root.at("default"), version is scenario.old)
-    current: list[Trigger] = [*scenario.new.policies.rules, *scenario.new.policies.sources]
     name, old_names = changed[0].name, {policy.name for policy in scenario.old.policies.policies}
     # A policy that is named after its file has another name in each version.
-    kept = [each for each in current if each.name == name] or [
-        each for each in current if each.policy.name not in old_names and _id(each.name) == _id(name)
-    ]
-    found = (kept or changed)[0]
+    renamed = [f"{each.name}/{_id(name)}" for each in scenario.new.policies.policies if each.name not in old_names]
+    kept = next(filter(None, map(scenario.new.by_name.get, [name, *renamed])), None)
+    found = kept or changed[0]
     return Subject.at(found.name, found.place, not kept)
 
 
@@ -120,13 +125,11 @@ def _id(name: str) -> str:
 
 
 def _quoting(old: Version, new: Version) -> Iterator[Finding]:
-    """A denial is no stricter than its text, if that quotes the value that it withholds."""
+    """A denial is no stricter than what it replaces if its text quotes the value that it withholds."""
 
     def quotes(rule: Rule) -> set[int]:
-        withheld = {name for hook in rule.hooks if hook != "before_tool" for name in HOOKS[hook].variables} - {
-            "tool",
-            "args",
-        }
+        variables = {name for hook in rule.hooks if hook != "before_tool" for name in HOOKS[hook].variables}
+        withheld = variables - {"tool", "args"}
         parts = [part for each in (rule.reason, rule.respond) if each and withheld for part in each.expressions]
         return {
             new.prints.expression(part, rule.policy)
@@ -134,15 +137,19 @@ def _quoting(old: Version, new: Version) -> Iterator[Finding]:
             if {path[0] for path in part.references} & {*withheld, "defs"}
         }
 
-    denials = [
-        [each for each in version.triggers if isinstance(each, Rule) and role(each) == "deny"] for version in (old, new)
-    ]
-    before = {part for rule in denials[0] for part in quotes(rule)}
-    hooks = {hook for rule in denials[0] for hook in rule.hooks}
-    for rule in denials[1]:
-        if quotes(rule) - before and hooks.intersection(rule.hooks):
-            yield Finding(
-                "unknown",
-                Subject.at(rule.name, rule.place),
-                doubt="its `reason` or `respond` may now quote what is withheld",
-            )
+    old_rules, new_rules = ([each for each in version.triggers if isinstance(each, Rule)] for version in (old, new))
+    unchanged = set()
+    always_quoted: dict[str, set[int]] = {}  # by hook
+    for rule in old_rules:
+        parts = quotes(rule)
+        for hook in rule.hooks:
+            always_quoted[hook] = always_quoted.get(hook, parts) & parts
+            unchanged |= {(old.prints.with_tools(rule), hook, part) for part in parts}
+    for rule in new_rules:
+        if role(rule) == "deny" and any(
+            part not in always_quoted.get(hook, [part]) and (new.prints.with_tools(rule), hook, part) not in unchanged
+            for part in quotes(rule)
+            for hook in rule.hooks
+        ):
+            doubt = "its `reason` or `respond` may now quote what is withheld"
+            yield Finding("unknown", Subject.at(rule.name, rule.place), doubt=doubt)

@@ -7,15 +7,18 @@ from itertools import count, islice
 from typing import NamedTuple
 
 from guardrails.authoring.diff.samples import ANY_TOOL, constants, guesses
+from guardrails.authoring.diff.smt.limits import MAX_STEP_SECONDS, LimitError
 from guardrails.authoring.diff.smt.outcomes import Model
 from guardrails.authoring.diff.smt.solutions import solution
-from guardrails.authoring.diff.smt.solver import MAX_QUERY_SECONDS, LimitError, Term
+from guardrails.authoring.diff.smt.solver import Term
 from guardrails.authoring.diff.trials import Confirm, Example, Trial, run_both, simplified
 from guardrails.authoring.diff.versions import Scenario, role
 from guardrails.policy.rules import Trigger
 
 MAX_GUESSES = 3000
+_FEW_GUESSES = 40
 _ROUNDS = 4
+_OTHER_DOUBTS = "it depends on the rounding of numbers, a very long or rewritten value, a null default or a loop"
 
 
 class Answer(NamedTuple):
@@ -48,8 +51,11 @@ class Question:
         self._included: set[Hashable] = set()
         self._unconfirmed: list[Trial] = []
         self._doubt = ""
-        self._hidden = scenario.old.expressions & scenario.new.expressions
-        self._has_hidden = self._is_slow = False
+        self._hides_loops = True
+        """Whether the loops that both versions have are taken as unknown, which keeps the formula small."""
+        self._has_hidden = False
+        self.is_slow = False
+        """Whether a limit was reached."""
         self._include(triggers)
 
     def _include(self, triggers: list[Trigger]) -> bool:
@@ -68,19 +74,19 @@ class Question:
             for number in count(1):
                 if can_prove and self._is_impossible():
                     return Answer()
-                if not self._is_slow and (example := self._search()):
+                if not self.is_slow and (example := self._search()):
                     return Answer(self._simplified(example))
                 if number < _ROUNDS and self._include(self._obstacles()):
                     continue
                 if not has_guessed and (example := self._guess()):
                     return Answer(self._simplified(example))
                 has_guessed = True
-                if self._has_hidden and self._hidden:
-                    self._hidden = set()
-                elif self._is_slow or not self._include(self._everything):
+                if self._has_hidden and self._hides_loops:
+                    self._hides_loops = False
+                elif self.is_slow or not self._include(self._everything):
                     break
         except LimitError as error:
-            self._doubt = str(error)
+            self._doubt, self.is_slow = str(error), True
         except RecursionError:
             self._doubt = "an expression is nested too deeply"
         except RuntimeError as error:  # cvc5 has no exception class of its own
@@ -88,9 +94,15 @@ class Question:
         example = None if has_guessed else self._guess()
         return Answer(self._simplified(example)) if example else Answer(doubt=self._doubt or "no example was found")
 
+    def guess_briefly(self) -> Answer:
+        """A few guesses and no solver, for a question like one that has just reached a limit."""
+        example = self._guess(_FEW_GUESSES)
+        return Answer(self._simplified(example)) if example else Answer(doubt="no example was found")
+
     def _translated(self, searching: bool) -> tuple[Model, Term]:
         model = Model(self._scenario, self._included, searching, self._deadline)
-        model.smt.hidden = self._hidden
+        if self._hides_loops:
+            model.smt.is_hidden = self._scenario.is_in_both
         formula = model.smt.all([self._formula(model), model.assumptions()])
         self._has_hidden |= model.smt.has_hidden
         return model, formula
@@ -98,11 +110,11 @@ class Question:
     def _is_impossible(self) -> bool:
         model, formula = self._translated(searching=False)
         is_possible = model.smt.is_possible(formula)
-        self._is_slow |= model.smt.timed_out
-        if not self._doubt or model.smt.timed_out:
-            reasons = [f"the solver took more than {MAX_QUERY_SECONDS:g} s"] * model.smt.timed_out
+        self.is_slow |= bool(model.smt.gave_up)
+        if not self._doubt or model.smt.gave_up:
+            reasons = [model.smt.gave_up] if model.smt.gave_up else []
             reasons += [f"it depends on {', '.join(islice(model.smt.unmodelled, 6))}"] * bool(model.smt.unmodelled)
-            self._doubt = "; ".join(reasons) or "it depends on the rounding of numbers, a rewritten value or a loop"
+            self._doubt = "; ".join(reasons) or _OTHER_DOUBTS
         return is_possible is False
 
     def _search(self) -> Example | None:
@@ -110,15 +122,14 @@ class Question:
         model, wanted = self._translated(searching=True)
         smt = model.smt
         for preference in (smt.negate(smt.any(model.failures)), True):
-            if smt.is_possible(wanted, preference):
-                trial = solution(model)
+            if trial := smt.solve(lambda: solution(model), wanted, preference):
                 if example := self._confirm(trial):
                     return example
                 self._unconfirmed.append(trial)
-                if preference is not True and (example := self._guess(40)):
+                if preference is not True and (example := self._guess(_FEW_GUESSES)):
                     return example
-            elif smt.timed_out:
-                self._is_slow = True
+            elif smt.gave_up:
+                self.is_slow = True
                 break
         return None
 
@@ -131,9 +142,9 @@ class Question:
         return [each for each in self._everything if each.name in names]
 
     def _guess(self, most: int = MAX_GUESSES) -> Example | None:
-        best = None
+        best, end = None, time.process_time() + MAX_STEP_SECONDS
         for number, trial in enumerate(islice(guesses(self._scenario, self._triggers, self._unconfirmed), most)):
-            if time.monotonic() > self._deadline or (best and number > 200):
+            if time.monotonic() > self._deadline or time.process_time() > end or (best and number > 200):
                 break
             if example := self._confirm(trial):
                 if not example.old.failures:
@@ -145,4 +156,5 @@ class Question:
         if example.trial.tool and not self._scenario.tool:
             renamed = replace(example.trial, event=example.trial.event | {"tool": {"name": ANY_TOOL}})
             example = self._confirm(renamed) or example
-        return simplified(example, self._confirm, [each for each in constants(self._triggers) if type(each) is not str])
+        numbers = [each for each in constants(self._triggers) if type(each) is not str]
+        return simplified(example, self._confirm, numbers, self._deadline)

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 
 from guardrails.authoring.diff.fingerprints import Fingerprints
 from guardrails.authoring.diff.schema_keys import unclassified
+from guardrails.authoring.diff.smt.limits import LimitError
 from guardrails.authoring.diff.smt.outcomes import Model
-from guardrails.authoring.diff.smt.solver import LimitError
 from guardrails.authoring.diff.versions import Scenario, Version, role, scenarios
 from guardrails.engine.tools.schemas import ToolSchema
 from guardrails.policy.loader import PolicySet
@@ -38,8 +38,9 @@ def deep_problems(policies: PolicySet, schemas: Mapping[str, ToolSchema] | None,
             if is_late:
                 return
         else:
-            reported.update([rule] if problem else [])
-            yield from [problem] if problem else []
+            if problem:
+                reported.add(rule)
+                yield problem
 
 
 def _never_matches(rule: Rule, cases: list[Scenario], deadline: float) -> Problem | None:

@@ -30,11 +30,9 @@ _SUMMARIES = {
 
 def _shown(value: Any) -> str:
     text = json.dumps(value, ensure_ascii=False, default=str)
-    return (
-        text
-        if len(text) <= _MAX_SHOWN
-        else f"{text[:_MAX_SHOWN]}... ({len(value) if isinstance(value, str | list | dict) else len(text):,} long)"
-    )
+    if len(text) <= _MAX_SHOWN:
+        return text
+    return f"{text[:_MAX_SHOWN]}... ({len(value if isinstance(value, str | list | dict) else text):,} long)"
 
 
 def _call(trial: Trial) -> str:
@@ -156,13 +154,8 @@ def _with_history(comparison: Comparison, example: Example) -> Example | None:
     for key, (tracker, policy) in comparison.old.trackers.items():
         if value := trial.state.get(key):
             source = next(each for each in policy.sources if each.tracker is tracker)
-            tool = (
-                trial.tool
-                if trial.tool and source.covers(trial.tool)
-                else next(iter(source.tools.names), None)
-                if source.tools
-                else None
-            )
+            named = next(iter(source.tools.names), None) if source.tools else None
+            tool = trial.tool if trial.tool and source.covers(trial.tool) else named
             blank = blank_trial(source.hooks[0], tool)
             event = blank.event | {
                 name: each for name, each in trial.event.items() if name in blank.event and name != "tool"

@@ -15,7 +15,7 @@ from typing import Any
 from guardrails.authoring.diff.trials import Trial
 from guardrails.authoring.diff.versions import Scenario
 from guardrails.authoring.testing.models import DEFAULT_SESSION
-from guardrails.cel.syntax.nodes import Literal, NamedNode, OptionalSelect, Select
+from guardrails.cel.syntax.nodes import Literal, OptionalSelect, Select
 from guardrails.events import HOOKS
 from guardrails.policy.problems import PolicyError
 from guardrails.policy.rules import Trigger
@@ -54,11 +54,7 @@ def constants(triggers: Iterable[Trigger]) -> list[Any]:
             *(policy.named[each] for each in references if each in policy.named),
         ):
             found += [node.value for node in expression.tree.walk() if type(node) is Literal]
-            found += [
-                node.name
-                for node in expression.tree.walk()
-                if isinstance(node, NamedNode) and type(node) in (Select, OptionalSelect)
-            ]
+            found += [node.name for node in expression.tree.walk() if isinstance(node, Select | OptionalSelect)]
         found += [policy.document.vars.get(each[-1]) for each in references if each[0] == "vars"]
     for value in found:
         found += [*value, *value.values()] if type(value) is dict else value if type(value) is list else ()
@@ -115,32 +111,29 @@ def guesses(scenario: Scenario, triggers: list[Trigger], found: list[Trial]) -> 
                     replace(plain, event=plain.event | given, state=state) for state in states if len(given) > 1
                 )
 
-    old, new = (constants(each for each in side if each in triggers) for side in scenario.triggers)
-    words = [*old, *new]
-    fresh = [each for each in words if (each in old) != (each in new)]
+    old, new = (constants(filter(set(triggers).__contains__, side)) for side in scenario.triggers)
+    words, shared = [*old, *new], set(old).intersection(new)
+    fresh = [each for each in words if each not in shared]
     names = [each for each in dict.fromkeys(words) if type(each) is str and each.isidentifier()]
     names = [*(found[0].event.get("args", ()) if found else ()), *names]
-    yield from _varied(bases, names[:8], _values(fresh[:6], _FORMS))
+    yield from _varied(bases, names[:8], _values(fresh[:6]))
     yield from tested()
     yield from _varied(bases, names[:30], _COMMON)
     if any(("now",) in each.references for each in triggers):
         yield from (replace(base, start=base.start + hour * 3600) for hour in range(_HOURS_IN_WEEK) for base in bases)
-    yield from _varied(bases, names[:8], _values(list(dict.fromkeys([*fresh, *words])), _FORMS))
+    yield from _varied(bases, names[:8], _values(list(dict.fromkeys([*fresh, *words]))))
 
 
-def _values(words: list[Any], forms: tuple[str, ...]) -> Iterator[Any]:
-    for form in forms:
+def _values(words: list[Any]) -> Iterator[Any]:
+    for form in _FORMS:
         for word in words:
             if type(word) is str:
                 # Make a text that the word matches, if it is a glob or a pattern of `runs`.
                 yield form.format(re.sub(r"\[(\w)\w*\]", r"\1", re.sub(r"\*\*[/ ]| !\S+", "", word)).replace("*", "a"))
             elif form == "{}":
-                yield from (
-                    word,
-                    word + 1,
-                    word - 1,
-                    *(["a" * (word + 1)] if type(word) is int and word < 10**6 else ()),
-                )
+                yield from (word, word + 1, word - 1)
+                if type(word) is int and word < 10**6:
+                    yield "a" * (word + 1)
 
 
 def _varied(bases: list[Trial], names: list[str], values: Iterable[Any]) -> Iterator[Trial]:

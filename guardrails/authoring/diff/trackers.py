@@ -4,6 +4,7 @@ Remembering less is a loosening. Remembering more is stricter only if no rule le
 """
 
 import math
+import time
 from collections import Counter
 from collections.abc import Hashable, Iterator
 from dataclasses import replace
@@ -81,17 +82,10 @@ class _Change:
         old, new = (each.stored.window or math.inf for each in self._trackers)
         if new < old:
             example = self._with_effect(1, _between(new, old)) or self._with_effect(1, _between(new, old), True)
-            yield Finding(
-                "looser" if example else "unknown", self._subject, example, "" if example else "its `window` is shorter"
-            )
+            yield self._loosening(example, "its `window` is shorter")
         if any(less := self._counts_less(0)):
             example = less.example and (self._repeated(less.example.trial, 1) or less.example)
-            yield Finding(
-                "looser" if example else "unknown",
-                self._subject,
-                example,
-                less.doubt and f"its `from` has changed, and {less.doubt}",
-            )
+            yield self._loosening(example, f"its `from` has changed, and {less.doubt}")
         if any(more := self._counts_less(1)) or new > old:
             if all(self._is_monotonic(each) for each in self._readers):
                 yield Finding(
@@ -100,11 +94,13 @@ class _Change:
                 return
             example = self._with_effect(0, _between(old, new)) if new > old else None
             example = example or (more.example and self._repeated(more.example.trial, 0))
-            doubt = "it remembers more, which may make a rule that reads it let more through"
-            yield Finding("looser" if example else "unknown", self._subject, example, "" if example else doubt)
+            yield self._loosening(example, "it remembers more, which may make a rule that reads it let more through")
+
+    def _loosening(self, example: Example | None, doubt: str) -> Finding:
+        return Finding("looser", self._subject, example) if example else Finding("unknown", self._subject, doubt=doubt)
 
     def _weakened(self, trial: Trial) -> Example | None:
-        example = run_both(trial, *self._versions)
+        example = run_both(trial, *self._versions) if time.monotonic() < self._deadline else None
         return example if example and is_weaker(example.old, example.new) else None
 
     def _with_effect(self, forgetful: int, wait: float | None, is_reversed: bool = False) -> Example | None:
@@ -140,15 +136,11 @@ class _Change:
     def _repeated(self, counted: Trial, forgetful: int) -> Example | None:
         """Repeat an event that only one version counts, until a decision shows it."""
         guess = self._with_effect(forgetful, None)
-        lasts = [counted, *([replace(guess.trial, state={})] if guess else [])]
-        lasts += [
-            replace(
-                last,
-                event=last.event
-                | {name: counted.event[name] for name in last.event.keys() & counted.event.keys() - {"tool"}},
-            )
-            for last in lasts[1:]
-        ]
+        lasts = [counted]
+        if guess:
+            last = replace(guess.trial, state={})
+            shared = {name: counted.event[name] for name in last.event.keys() & counted.event.keys() - {"tool"}}
+            lasts += [last, replace(last, event=last.event | shared)]
         trials = (replace(last, history=(counted,) * count) for count in _REPEATS for last in lasts)
         return next(filter(None, map(self._weakened, trials)), None)
 
@@ -223,7 +215,9 @@ class _Change:
                 and self._slopes(reader.condition, reader.policy) <= {-1}
             )
         wanted = {"deny": {1}, "ask": {1}, "allow": {-1}}.get(role(reader))
-        return wanted is not None and self._slopes(reader.condition, reader.policy) <= wanted
+        approvers = getattr(reader, "approvers", None)
+        lets_fewer_approve = self._slopes(approvers and approvers.condition, reader.policy) <= {-1}
+        return wanted is not None and lets_fewer_approve and self._slopes(reader.condition, reader.policy) <= wanted
 
     def _slopes(self, expression: Expression | None, policy: Policy) -> set[int]:
         if expression is None:
@@ -241,14 +235,11 @@ class _Change:
             return {slope * (path[0] == "defs") for slope in self._slopes(policy.named[path], policy)}
         if path and len(path) == 2:
             return set()
-        signs = (
-            _SLOPES.get(node.name, ())
-            if type(node) is Call
-            else (1,) * len(node.children)
-            if type(node) is Logic
-            else ()
-        )
-        signs = (0, 1) if type(node) is Macro and node.name in ("all", "exists") else signs
+        signs = _SLOPES.get(node.name, ()) if type(node) is Call else ()
+        if type(node) is Logic:
+            signs = (1,) * len(node.children)
+        elif type(node) is Macro and node.name in ("all", "exists"):
+            signs = (0, 1)
         return {
             slope * (signs[at] if at < len(signs) else 0)
             for at, child in enumerate(node.children)

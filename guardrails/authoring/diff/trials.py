@@ -1,5 +1,6 @@
 """Running one event through the real engine under both versions. Nothing is reported that did not happen here."""
 
+import time
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -100,7 +101,7 @@ def _is_kept(before: Any, one: Any, other: Any) -> bool:
     return any(one is each or one == each or repr(one) == repr(each) for each in (before, other))
 
 
-def simplified(example: Example, confirm: Confirm, numbers: list[Any]) -> Example:
+def simplified(example: Example, confirm: Confirm, numbers: list[Any], deadline: float) -> Example:
     """The smallest and most ordinary example that can be reached by changing one value at a time.
 
     `numbers` are the constants of the rules, near which a number is easiest to understand.
@@ -112,7 +113,7 @@ def simplified(example: Example, confirm: Confirm, numbers: list[Any]) -> Exampl
     while is_improved:
         is_improved, trial = False, example.trial
         for simpler in _simpler_trials(trial, near[:12]):
-            if (budget := budget - 1) < 0:
+            if (budget := budget - 1) < 0 or time.monotonic() > deadline:
                 return example
             found = confirm(simpler)
             if found and _failures(found) <= _failures(example):

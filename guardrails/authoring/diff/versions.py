@@ -46,6 +46,11 @@ class Version:
         found += [(each, policy) for policy in self.policies.policies for each in policy.named.values()]
         return {self.prints.expression(*each) for each in found}
 
+    @cached_property
+    def by_name(self) -> dict[str, Trigger]:
+        """The first rule or source with each name, including those in shadow."""
+        return {each.name: each for each in reversed([*self.policies.rules, *self.policies.sources])}
+
     def default(self, hook: str) -> Effect:
         return self.policies.default() if hook == "before_tool" else Effect.ALLOW
 
@@ -80,6 +85,9 @@ class Scenario:
     def key(self, trigger: Trigger) -> Hashable:
         """Triggers with one key do the same here."""
         return self.old.prints.trigger(trigger) if self.tool else self.old.prints.with_tools(trigger)
+
+    def is_in_both(self, expression: int) -> bool:
+        return expression in self.old.expressions and expression in self.new.expressions
 
     @cached_property
     def changed(self) -> list[Trigger]:

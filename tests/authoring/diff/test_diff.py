@@ -1,11 +1,15 @@
 import json
+import os
+import signal
 import subprocess
 import sys
+import time
 from typing import Literal, get_args, get_origin
 
 import pytest
 
 from guardrails.authoring.diff import schema_keys, versions
+from guardrails.authoring.diff.smt import limits
 from guardrails.policy.source import models
 from guardrails.policy.source.base_model import Model as BaseModel
 
@@ -136,6 +140,51 @@ def test_conditions(diff, old, new, verdict):
     assert json.loads(diff(rules(old), rules(new), "--json")[1])["verdict"] == verdict
 
 
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("args.s.startsWith('a')", "(args.s + '').glob('a*')"),  # `glob` reads an `a` and an accent as one letter
+        ("(args.s + '').glob('K')", "args.s + '' == 'K'"),  # and the kelvin sign as `K`
+        ("args.s + '' == 'e\u0301'", "(args.s + '').glob('e?')"),
+        ("args.s.matches('^a{01}$')", "args.s.matches('^a$')"),  # RE2 reads these braces as plain text
+        ("!has(args.n) || args.n != null", "args.n != null"),  # a host's schema may give `n` the default null
+        (
+            "args.n > 0 && args.n < 1 && args.n * 1e308 < 4.95e-16",
+            "args.n > 0 && args.n < 5e-324",
+        ),  # the double 5e-324 is nearer to 4.94e-324
+        ("args.n > 0 && 1e-40 / args.n > 2.01e283", "args.n > 0 && args.n < 5e-324"),
+    ],
+)
+def test_a_loosening_on_rare_values_is_not_proved_away(diff, old, new):
+    assert diff(rules(old), rules(new))[0] == 1
+
+
+def test_a_function_tool_may_be_given_nan(diff, write):
+    write("def t(n: float): ...\nTOOLS = [t]", "float_tools.py")
+    assert diff(rules("args.n > 5 || args.n <= 5"), rules("args.n == args.n"), "--tools", "float_tools:TOOLS")[0] == 1
+
+
+def test_a_longer_window_is_not_stricter_if_it_lets_more_people_approve(diff):
+    policy = """
+        name: p
+        state: {calls: {type: count, window: 1h, from: {tool: other}}}
+        rules: [{id: r, tool: t, effect: ask, approvers: {when: "state.calls > 3 || approver.role == 'admin'"}}]
+    """
+    assert diff(policy, policy.replace("1h", "9h"))[0] == 1
+
+
+@pytest.mark.parametrize(
+    "old",
+    [
+        "{id: a, hook: after_tool, effect: rewrite, set: {result: '\"hidden\"'}, when: 'true'}",
+        "{id: a, hook: after_tool, effect: deny}, {id: b, hook: after_tool, effect: deny, reason: '${result}'}",
+    ],
+)
+def test_a_new_denial_that_quotes_what_was_withheld_is_unknown(diff, old):
+    new = "{id: c, hook: after_tool, effect: deny, respond: '${result}'}"
+    assert "may now quote what is withheld" in diff(f"rules: [{old}]", f"rules: [{new}]")[1]
+
+
 MANAGERS = {"when": "approver.role == 'manager' && approver.limit >= args.n", "count": 2}
 
 
@@ -221,6 +270,37 @@ def test_limits(diff, monkeypatch):
     code, output = diff(rules("args.n > 5"), rules("args.n > 4", "args.m > 4"))
     assert code == 2
     assert "more than 1 rules" in output
+
+
+@pytest.mark.parametrize(
+    ("work", "message"),
+    [
+        (lambda: bytearray(2 * limits.MAX_SOLVER_BYTES), "needed more than 1,024 MiB"),
+        (lambda: sum(range(10**12)), "took more than 0.1 s"),
+        (lambda: time.sleep(60), "time limit was reached"),
+        (lambda: os.kill(os.getpid(), signal.SIGKILL), "the solver failed"),
+    ],
+)
+def test_the_solver_is_stopped_at_each_limit(monkeypatch, work, message):
+    monkeypatch.setattr(limits, "MAX_STEP_SECONDS", 0.1)
+    assert limits.run_limited(lambda: [1], 30) == [1]
+    with pytest.raises(limits.LimitError, match=message):
+        limits.run_limited(work, 0.2 if "time limit" in message else 30)
+
+
+@pytest.mark.parametrize(
+    ("condition", "message"),
+    [
+        ("vars.l.exists(a, vars.l.exists(b, vars.l.exists(c, a + b + c < 0))) && args.m > 0", "translating it took"),
+        ("args.s == vars.s", "more than 100,000 characters"),
+    ],
+)
+def test_a_formula_that_is_too_large_is_unknown(diff, monkeypatch, condition, message):
+    monkeypatch.setattr("guardrails.authoring.diff.smt.solver.MAX_STEP_SECONDS", 0.1)
+    monkeypatch.setattr("guardrails.authoring.diff.questions.MAX_STEP_SECONDS", 0)
+    variables = {"vars": {"l": list(range(100)), "s": "a" * 100_001}}
+    old, new = (json.dumps(json.loads(rules(f"args.n > {n} || {condition}")) | variables) for n in (5, 4))
+    assert message in diff(old, new)[1]
 
 
 def test_markdown_keeps_values_as_text(diff):

@@ -8,6 +8,7 @@ import random
 import re
 import time
 from collections import Counter
+from contextlib import suppress
 from decimal import Decimal
 from fnmatch import fnmatchcase
 
@@ -20,6 +21,7 @@ from guardrails.authoring.diff.smt import patterns
 from guardrails.authoring.diff.smt.outcomes import Model
 from guardrails.authoring.diff.smt.values import Values
 from guardrails.authoring.diff.versions import Scenario, Version
+from guardrails.authoring.sandbox import Sandbox
 from guardrails.engine.tools.schemas import schemas_by_name
 from guardrails.events import STRENGTH
 from guardrails.policy.loader import load_policies
@@ -27,8 +29,8 @@ from guardrails.policy.problems import PolicyError
 
 SEEDS = range(int(os.environ.get("DIFF_FIRST_SEED", 0)), int(os.environ.get("DIFF_LAST_SEED", 2)))
 NUMBERS = [0, 1, -1, 2, 5, 6, 10, 11, 2.5, 5.0, 5.5, 0.1, 2**53 + 1, 2.0**53, 2**63 - 1, -(2**63), 10**400, 1e308]
-NUMBERS += [math.nan, math.inf, -math.inf, Decimal("5.00000000000000000001")]
-STRINGS = ["", "a", "A", "ab", "ba", "b", "abc", "a\n", " a", "5"]
+NUMBERS += [5e-324, -0.0, math.nan, math.inf, -math.inf, Decimal("5.00000000000000000001")]
+STRINGS = ["", "a", "A", "ab", "ba", "b", "abc", "a\n", " a", "5", "a\u0301", "\u212a"]
 ODD = [None, True, False, [], {}, {"n": 6}, {"n": None}, ["a"], ["a", "b"], [1, 6], [None], ["a", 6], [["a"]], {"a": 1}]
 PROPERTIES = {
     "n": {"type": "integer", "minimum": 0},
@@ -98,7 +100,13 @@ GRAMMAR = {
     "effect": ["deny", "deny", "ask", "allow", "rewrite"],
     "mode": ["enforce"] * 5 + ["shadow"],
 }
-GRAMMAR["L"] += ["args.l.map(x, [x, T]).flatten()"]
+GRAMMAR["L"] += ["args.l.map(x, [x, T]).flatten()", "args.l.flatten()", "args.l.map(x, X, x)", "[A]", "[?args.?s]"]
+GRAMMAR["B"] += ["N EQ N", "N in L", "A in args.o", "args.?o.or(args.?s).hasValue()", "args.l[?0].hasValue()", "L EQ L"]
+GRAMMAR["B"] += ["cel.bind(x, A, X)", "type(N) EQ int", "A CMP A", "A in {'a': null}", "args.m EQ null", "!has(args.m)"]
+GRAMMAR["N"] += ["(N OP N)", "args.s.indexOf(T)", "double(args.n)", "size(args.o)", "(B ? N : N)", "args.l[K]"]
+GRAMMAR["S"] += ["args.o[T]", "string(args.n)", "args.o.?a.orValue(T)", "{'a': S}.a", "args[S]"]
+GRAMMAR["A"] += ["args.l", "args.m", "args.?o", "args.l[0]"]
+GRAMMAR["K"] += ["-1", "0.1", "9007199254740992.0", "9223372036854775807", "1e308"]
 
 
 def grow(chance, symbol, depth=0):
@@ -192,6 +200,39 @@ def test_verdicts_agree_with_the_engine(seed, write):
             assert not is_weaker(before, after), (texts, event)
             assert verdict == "stricter" or not is_weaker(after, before), (texts, event)
     assert verdicts["unknown"] <= 6, verdicts
+
+
+@pytest.mark.filterwarnings("ignore::guardrails.policy.problems.PolicyWarning")
+@pytest.mark.parametrize("seed", SEEDS)
+def test_conditions_that_differ_on_few_events_are_never_proved_alike(seed, write):
+    """Those pairs are where a mistake in the translation would show, and random pairs are rarely among them."""
+    chance, denied = random.Random(seed), {}
+    tools = TOOLS if seed % 2 else None
+    events = [random_args(chance) for _ in range(300)]
+    while len(denied) < 120:
+        tree = grow(chance, "B", 2)
+        for _ in range(4):
+            rule = {"id": "r", "tool": "pay", "when": text_of(tree), "effect": "deny"}
+            with suppress(PolicyError):
+                policies = load_policies([write(json.dumps({"name": "p", "rules": [rule]}))])
+                version = Version(policies, tools and schemas_by_name(tools), Fingerprints())
+                guard = Sandbox(version.index, 0)
+                denied[rule["when"]] = version, {at for at, a in enumerate(events) if guard.before_tool("pay", a).rules}
+            part = chance.choice(subtrees(tree))
+            part[:] = grow(chance, part[0], 2)
+    lost = {(old, new): denied[old][1] - denied[new][1] for old in denied for new in denied}
+    pairs = sorted(filter(lost.get, lost), key=lambda pair: (len(denied[pair[0]][1] ^ denied[pair[1]][1]), pair))
+    for old, new in pairs[:60]:
+        prints = Fingerprints()
+        versions = [Version(denied[when][0].policies, denied[when][0].schemas, prints) for when in (old, new)]
+        scenario = Scenario(*versions, "before_tool", "pay")
+        model = Model(scenario, set(map(scenario.key, scenario.changed)), False, time.monotonic() + 60)
+        is_looser = model.is_weaker(model.outcome(0), model.outcome(1))
+        assert model.smt.is_possible(is_looser, model.assumptions()) is not False, (
+            old,
+            new,
+            events[min(lost[old, new])],
+        )
 
 
 def pinned(smt, term, value):

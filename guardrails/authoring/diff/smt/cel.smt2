@@ -100,14 +100,16 @@
     (sum a b o (+ (whole a) (whole b)) (+ (value a) (value b)) (> (value (ite (finite a) b a)) 0.0))))
 (define-fun |_-_| ((a V) (b V) (o V)) V
   (sum a b o (- (whole a) (whole b)) (- (value a) (value b)) (ite (finite a) (< (value b) 0.0) (> (value a) 0.0))))
-(define-fun scaled ((exact Real) (o V)) V (near exact (abs exact) o))
+; A double below 1e-308 may differ by 1% from the decimal that it prints as. `spread` allows for that.
+(define-fun scaled ((exact Real) (spread Real) (o V)) V (near exact (+ (abs exact) (/ spread ${HUGE})) o))
 (define-fun |_*_| ((a V) (b V) (o V)) V
-  (arithmetic a b o (checked (* (whole a) (whole b))) (scaled (* (value a) (value b)) o)
+  (arithmetic a b o (checked (* (whole a) (whole b))) (scaled (* (value a) (value b)) (+ (abs (value a)) (abs (value b))) o)
     (ite (or (= (value a) 0.0) (= (value b) 0.0)) o (infinity (= (> (value a) 0.0) (> (value b) 0.0)) o))))
 (define-fun quotient ((i Int) (j Int)) Int (let ((q (div (abs i) (abs j)))) (ite (= (< i 0) (< j 0)) q (- q))))
 (define-fun |_/_| ((a V) (b V) (o V)) V
   (ite (and (is.ordered b) (= (value b) 0.0)) (ite (and (is.int a) (is.int b)) error o)
-    (arithmetic a b o (checked (quotient (whole a) (whole b))) (scaled (/ (value a) (value b)) o)
+    (arithmetic a b o (checked (quotient (whole a) (whole b)))
+      (ite (and (not searching) (below (value b) 0.00000000000000000001)) o (scaled (/ (value a) (value b)) 0.0 o))
       (ite (finite b) (infinity (= (> (value a) 0.0) (> (value b) 0.0)) o) o))))
 (define-fun |_%_| ((a V) (b V) (o V)) V
   (ite (and (is.int a) (is.int b) (> (whole b) 0)) (checked (- (whole a) (* (whole b) (quotient (whole a) (whole b))))) o))

@@ -33,7 +33,7 @@ class Translator:
         if identity not in self._done:
             if construct := self._prints.unmodelled.get(identity):
                 self._done[identity] = self._unknown(identity, construct, {})
-            elif identity in self.smt.hidden and any(type(node) is nodes.Macro for node in expression.tree.walk()):
+            elif self.smt.is_hidden(identity) and any(type(node) is nodes.Macro for node in expression.tree.walk()):
                 self.smt.has_hidden = True
                 self._done[identity] = self._unknown(identity, "a loop", {})
             else:
@@ -49,7 +49,6 @@ class Translator:
             smt.equal(key.term, smt.constant("").term),
             smt.all([smt.test(key, "list"), is_bad_list]),
             smt.all([smt.negate(smt.test(key, "string")), smt.maybe("bad key", key.term)]),
-
         ])  # fmt: skip
 
     def _tracker(self, tracker: PolicyTracker, policy: Policy) -> Value:
@@ -64,14 +63,12 @@ class Translator:
             value = smt.built("bool", smt.part("truth", stored))
         elif kind != "count":
             value = smt.built("other", smt.part("other_id", stored), tracker=identity)
-        if identity in self._forgotten:
-            value = (
-                smt.built("other", 0, tracker=FORGOTTEN)
-                if value.tracker is not None
-                else smt.constant(kind != "flag" and 0)
-            )
-        else:
+        if identity not in self._forgotten:
             smt.state[identity] = value
+        elif value.tracker is None:
+            value = smt.constant(False if kind == "flag" else 0)
+        else:
+            value = smt.built("other", 0, tracker=FORGOTTEN)
         return smt.choose(self.is_bad_key(tracker, policy), smt.error, value)
 
     def _inputs(self, bound: Bound) -> list[Term]:
@@ -83,6 +80,7 @@ class Translator:
 
     def _node(self, node: Node, policy: Policy, bound: Bound) -> Value:
         smt = self.smt
+        smt.check_time()
 
         def children() -> list[Value]:
             return [self._node(child, policy, bound) for child in node.children]

@@ -6,7 +6,7 @@ cel.smt2 or a method here makes exact where it can.
 
 import glob
 import string
-from collections.abc import Callable, Container, Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import cache, partial
 from typing import Any
 
@@ -21,6 +21,7 @@ from guardrails.cel.runtime.dispatch import call_site
 from guardrails.cel.runtime.frame import StrictFrame
 from guardrails.cel.runtime.values import NOTHING, TYPE_NAMES
 from guardrails.cel.syntax.parser import parse
+from guardrails.functions.glob import composed
 from guardrails.functions.registry import policy_library
 
 FORGOTTEN = object()
@@ -46,7 +47,11 @@ _ANY_PATTERN = {".runs": 'shell("a")', ".inDomain": 'url("https://a.com")', ".gl
 
 
 class Functions(Values):
-    def __init__(self, searching: bool, deadline: float, library: Library, null_defaults: frozenset[str]) -> None:
+    """`null_defaults` has the keys at which a null counts as absent. It is `None` if the tool's schema is not known."""
+
+    def __init__(
+        self, searching: bool, deadline: float, library: Library, null_defaults: frozenset[str] | None
+    ) -> None:
         super().__init__(searching, deadline)
         self.library = library
         self.null_defaults = null_defaults
@@ -56,8 +61,8 @@ class Functions(Values):
         """The constructs whose results were taken as unknown."""
         self.state: dict[Hashable, Value] = {}
         """The value of each tracker that was read."""
-        self.hidden: Container[int] = ()
-        """The expressions, by fingerprint, that are taken as unknown if they have a loop, to keep the formula small."""
+        self.is_hidden: Callable[[int], bool] = lambda fingerprint: False
+        """Whether an expression is taken as unknown if it has a loop."""
         self.has_hidden = False
         self.keys: list[Value] = []
         """The key under which each tracker was used."""
@@ -66,8 +71,13 @@ class Functions(Values):
 
     def _frame(self) -> StrictFrame:
         frame = StrictFrame()
-        frame.null_defaults = self.null_defaults
+        frame.null_defaults = self.null_defaults or frozenset()
         return frame
+
+    def _hides_null(self, key: Term) -> Term:
+        if self.null_defaults is None:  # a host may have the schema even though `diff` does not
+            return self.maybe("null default", self.construct("string", key))
+        return self.any(self.equal(key, each) for each in sorted(self.null_defaults))
 
     def negated(self, value: Value) -> Value:
         return self.boolean(self.test(value, "false"), self.test(value, "true"))
@@ -90,7 +100,7 @@ class Functions(Values):
         self.note_read(value.term, key)
         self.names[key] = None
         function = "select_optional" if optional else "select_field"
-        return Value(self.call(function, value.term, key, key in self.null_defaults))
+        return Value(self.call(function, value.term, key, self._hides_null(key)))
 
     def or_else(self, optional: Value, otherwise: Value, unwrap: bool) -> Value:
         def one(value: Value) -> Value:
@@ -130,25 +140,17 @@ class Functions(Values):
         return self.unless_failed(arguments, result)
 
     def _is_kind(self, value: Value, kind: str) -> Term:
-        return kind == "dyn" or kind.isupper() or self.test(value, _TESTS.get(kind, "other"))
+        return kind == "dyn" or kind.isupper() or self.test(value, kind if kind in _TESTS.values() else "other")
 
     def _unknown_result(self, name: str, arguments: Sequence[Value]) -> Value:
         """An error unless some overload accepts the arguments. Otherwise an error, or a value of that one's type."""
-        result = Value(self.unknown(name, "V", *[each.term for each in arguments]))
+        result = Value(self.unknown(("call", name), "V", *[each.term for each in arguments]))
         signatures = {
-            (*(_TESTS.get(each.kind, each.kind) for each in (*parameters, overload.result)),): (
-                *parameters,
-                overload.result,
-            )
+            tuple(_TESTS.get(each.kind, each.kind) for each in (*parameters, overload.result)): None
             for overload in self.library.overloads[name]
             if (parameters := overload.parameters_for(len(arguments))) is not None
         }
-        fits = self.any(
-            self.all(
-                self._is_kind(value, wanted.kind) for value, wanted in zip([*arguments, result], types, strict=True)
-            )
-            for types in signatures.values()
-        )
+        fits = self.any(self.all(map(self._is_kind, [*arguments, result], kinds)) for kinds in signatures)
         return self.choose(fits, result, self.error)
 
     # Each method below takes the function's name, the result so far, and the arguments. `None` keeps that result.
@@ -218,15 +220,15 @@ class Functions(Values):
         elif (is_field := self.all([self.test(container, "map"), self.test(wanted, "string")])) is not False:
             key = self.part("text", wanted.term)
             self.note_read(container.term, key)
-            hides_null = self.any(self.equal(key, each) for each in sorted(self.null_defaults))
-            holds = self.call("holds", container.term, key, hides_null)
+            holds = self.call("holds", container.term, key, self._hides_null(key))
             is_plain = self.negate(self.all([self.call("has_other_keys", container.term), self.test(result, "error")]))
             result = self.choose(is_field, self.boolean(holds, is_plain), result)
         if is_listed is False:
             return result
 
         def is_equal(item: Value) -> Term:
-            return self.call("equal_scalars", wanted.term, item.term, self.unknown("_==_", "V", wanted.term, item.term))
+            rounded = self.unknown(("call", "_==_"), "V", wanted.term, item.term)
+            return self.call("equal_scalars", wanted.term, item.term, rounded)
 
         is_comparable = self.any([
             self.test(wanted, "null"),
@@ -266,6 +268,14 @@ class Functions(Values):
         found = self.test(result, "true") if language is None else self.is_in(text, language)
         return self.choose(self.test(text, "string"), self.built("bool", found), self.error)
 
+    def _composed(self, text: Value) -> Value:
+        """The text in Unicode's composed form, which `glob` matches. Only ASCII is known to stay as it is."""
+        if self.searching:
+            return text
+        is_ascii = self.is_in(text, self.make("REGEXP_STAR", self.make("REGEXP_RANGE", "\x00", "\x7f")))
+        self.unmodelled["how `glob` reads accents"] = None
+        return self.choose(is_ascii, text, Value(self.unknown("composed", "V", text.term)))
+
     def _any_pattern(self, name: str, result: Value, receiver: Value, given: Value) -> Value | None:
         """Each pattern is a separate unknown, so that a longer list is known to match at least as much."""
         listed = [given.constant] if type(given.constant) is str else given.constant
@@ -280,7 +290,8 @@ class Functions(Values):
         if name != ".glob":
             self.unmodelled[f"`{display_name(name)}`"] = None
         elif (is_text := self.test(receiver, "string")) is not False:
-            found = self.any(self.is_in(receiver, patterns.glob(self, each)) for each in listed)
+            text = self._composed(receiver)
+            found = self.any(self.is_in(text, patterns.glob(self, composed(each))) for each in listed)
             result = self.choose(is_text, self.boolean(found, True), result)
         return result
 

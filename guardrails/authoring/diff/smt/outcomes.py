@@ -38,7 +38,9 @@ class Model:
     def __init__(self, scenario: Scenario, included: Collection[Hashable], searching: bool, deadline: float) -> None:
         policies = scenario.new.policies.policies
         library = policies[0].scope.library if policies else policy_library({})
-        null_defaults = scenario.schema.null_defaults if scenario.schema else frozenset()
+        null_defaults = (
+            scenario.schema.null_defaults if scenario.schema else None if HOOKS[scenario.hook].has_tool else frozenset()
+        )
         smt = self.smt = Functions(searching, deadline, library, null_defaults)
         self.scenario = scenario
         self.hook = HOOKS[scenario.hook]
@@ -211,16 +213,10 @@ class Model:
                 current = translator.value(edit.target, rule.policy)
                 is_needless = smt.test(current, "error") if value is None else smt.equal(value.term, current.term)
                 is_needless = len(rule.edits) == 1 and len(edit.path) <= 2 and name == "args" and is_needless
-                failures.append(
-                    smt.all(
-                        [
-                            matches,
-                            smt.any(
-                                [value is not None and smt.test(value, "error"), smt.maybe(("edit", edit.path), *given)]
-                            ),
-                        ]
-                    )
+                fails = smt.any(
+                    [value is not None and smt.test(value, "error"), smt.maybe(("edit", edit.path), *given)]
                 )
+                failures.append(smt.all([matches, fails]))
                 changes.append(smt.all([matches, smt.negate(is_needless)]))
                 event[name] = Value(smt.ite(changes[-1], smt.unknown(("edit", edit.path), "V", *given), given[0]))
         for rule, matches in reversed(responders):

@@ -1,4 +1,4 @@
-"""RE2 patterns and globs as the solver's regular expressions. Each function gives `None` for what it cannot express."""
+"""RE2 patterns and globs as the solver's regular expressions."""
 
 import fnmatch
 import re
@@ -7,13 +7,14 @@ from collections.abc import Iterable
 from importlib import import_module
 from typing import Any
 
-from guardrails.authoring.diff.smt.solver import MAX_CHARACTER, LimitError, Solver, Term
+from guardrails.authoring.diff.smt.limits import LimitError
+from guardrails.authoring.diff.smt.solver import MAX_CHARACTER, Solver, Term
 
 Ranges = list[tuple[int, int]]
 _parse = import_module("re._parser").parse
 _MAX_REPEAT = 256
 _SURROGATES = (0xD800, 0xDFFF)
-_READ_DIFFERENTLY = re.compile(r"\[:|\{,|\\[0-9]")
+_READ_DIFFERENTLY = re.compile(r"\[:|\{,|\{([0-9]+,)?0[0-9]|\\[0-9]|[\ud800-\udfff]")
 """Python's parser accepts these too, with another meaning than RE2's."""
 _CATEGORIES: dict[str, Ranges] = {
     "DIGIT": [(48, 57)],
@@ -30,7 +31,7 @@ class _UnsupportedError(LimitError):
 
 
 def regex(solver: Solver, pattern: str) -> Term | None:
-    """The texts in which RE2 finds the pattern."""
+    """The texts in which RE2 finds the pattern, or `None` if that cannot be expressed."""
     try:
         with warnings.catch_warnings(action="ignore"):
             tree = _parse(pattern)

@@ -8,7 +8,7 @@ from guardrails.authoring.diff.smt.values import Value
 from guardrails.cel.check.json_schemas import keyword, with_parts_merged
 
 _MAX_DEPTH = 5
-_TYPES = {"string": "string", "integer": "int", "number": "ordered", "boolean": "bool", "null": "null"}
+_TYPES = {"string": "string", "integer": "int", "number": "number", "boolean": "bool", "null": "null"}
 _TYPES |= {"array": "list", "object": "map"}
 _NUMBER_BOUNDS = {"minimum": "_>=_", "maximum": "_<=_", "exclusiveMinimum": "_>_", "exclusiveMaximum": "_<_"}
 _BOUNDS = {
@@ -54,8 +54,9 @@ def _typed(smt: Functions, value: Value, declared: str, schema: dict[str, Any], 
         if type(schema.get(name)) in (int, float):
             measure = value if name in _NUMBER_BOUNDS else smt.apply("size", value)
             parts.append(smt.test(smt.apply(operator, measure, smt.constant(schema[name])), "true"))
-    if declared == "number":
-        parts.append(smt.any([smt.test(value, "int"), smt.call("finite", value.term)]) if smt.searching else True)
+    if declared == "number" and smt.searching:  # a proof allows for NaN, which a function's `float` accepts
+        is_finite = smt.all([smt.test(value, "ordered"), smt.call("finite", value.term)])
+        parts.append(smt.any([smt.test(value, "int"), is_finite]))
     if declared == "string" and smt.searching and (pattern := keyword(schema, "pattern", str)):
         parts.append(smt.negate(smt.test(smt.apply(".matches", value, smt.constant(pattern)), "false")))
     if declared == "array" and "items" in schema and "prefixItems" not in schema:

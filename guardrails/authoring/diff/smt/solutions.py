@@ -18,9 +18,8 @@ def solution(model: Model) -> Trial:
     keys: dict[Term, dict[str, None]] = {}
     for container, key in smt.reads:
         if not key.getSort().isInteger():
-            keys.setdefault(smt.value_of(smt.call("unwrapped", container)), {})[smt.value_of(key).getStringValue()] = (
-                None
-            )
+            owner = smt.value_of(smt.call("unwrapped", container))
+            keys.setdefault(owner, {})[smt.value_of(key).getStringValue()] = None
 
     def read(term: Term, depth: int = 0) -> Any:
         value = smt.value_of(term)

@@ -1,24 +1,23 @@
 """A thin layer over cvc5. A formula is a cvc5 term or a Python bool, so that constant parts never reach the solver."""
 
 import time
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from fractions import Fraction
 from functools import cache
-from itertools import count
 from pathlib import Path
 from string import Template
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias, TypeVar
 
+from guardrails.authoring.diff.smt.limits import MAX_STEP_SECONDS, MAX_TERMS, LimitError, run_limited
 from guardrails.extras import require
 
 cvc5 = require("cvc5", extra="diff")
 Term: TypeAlias = Any
+T = TypeVar("T")
 
-MAX_QUERY_SECONDS = 2.0
-"""Of processor time, so that a verdict does not depend on what else the machine is doing."""
-MAX_TERMS = 30_000
 MAX_CHARACTER = 0x2FFFF
 """The last character of the solver's alphabet."""
+MAX_STRING_LENGTH = 100_000
 INFINITY = 10**400
 _NUMBERS = {"INFINITY": INFINITY, "HUGE": 10**300, "OVERFLOW": 2**1024 - 2**970}
 
@@ -35,10 +34,6 @@ _OPTIONS = {
     "enum-inst": "true",
     "inst-max-rounds": "12",
 }
-
-
-class LimitError(Exception):
-    """A question is too large, or time has run out. The message says which."""
 
 
 @cache
@@ -58,9 +53,11 @@ class Solver:
 
     def __init__(self, searching: bool, deadline: float) -> None:
         self.searching = searching
-        self.timed_out = False
+        self.gave_up = ""
+        """The limit at which the solver was stopped, if it was."""
         self._deadline = deadline
         self._seconds_left()
+        self._translate_until = time.process_time() + MAX_STEP_SECONDS
         self._terms_left = MAX_TERMS
         self.terms = cvc5.TermManager()
         self._solver = cvc5.Solver(self.terms)
@@ -81,6 +78,11 @@ class Solver:
             raise LimitError("the time limit was reached")
         return seconds
 
+    def check_time(self) -> None:
+        """Loops over constants make no terms, so the limit on terms does not bound a translation."""
+        if time.process_time() > self._translate_until:
+            raise LimitError(f"translating it took more than {MAX_STEP_SECONDS:g} s")
+
     def _read(self, text: str) -> None:
         self._parser.setStringInput(cvc5.InputLanguage.SMT_LIB_2_6, text, "cel.smt2")
 
@@ -98,6 +100,8 @@ class Solver:
         if type(value) is Fraction:
             return self.terms.mkReal(str(value))
         if type(value) is str:
+            if len(value) > MAX_STRING_LENGTH:
+                raise LimitError(f"a string has more than {MAX_STRING_LENGTH:,} characters")
             if max(value, default="") > chr(MAX_CHARACTER):
                 raise LimitError("a string has a character beyond U+2FFFF")
             return self.terms.mkString("".join(f"\\u{{{ord(char):x}}}" for char in value), True)
@@ -164,18 +168,24 @@ class Solver:
 
     def is_possible(self, *formulas: Term) -> bool | None:
         """Whether the formulas can all hold, or `None` if the solver cannot tell."""
+        return self.solve(lambda: True, *formulas)
+
+    def solve(self, read: Callable[[], T], *formulas: Term) -> T | Literal[False] | None:
+        """Like `is_possible`, but for a solution it gives the result of `read`, which may use `value_of`."""
         if (formula := self.all(formulas)) is False:
             return False
-        end = time.process_time() + MAX_QUERY_SECONDS
-        for attempt in count():  # cvc5 limits only elapsed time
-            seconds = min(MAX_QUERY_SECONDS * 3**attempt, self._seconds_left())
-            self._solver.setOption("tlimit-per", str(max(1, int(seconds * 1000))))
-            result = self._solver.checkSatAssuming(self.literal(formula))
-            is_late = result.isUnknown() and result.getUnknownExplanation() == cvc5.UnknownExplanation.TIMEOUT
-            if not is_late or time.process_time() > end - MAX_QUERY_SECONDS / 4:
-                break
-        self.timed_out |= is_late
-        return None if result.isUnknown() else bool(result.isSat())
+        term, seconds = self.literal(formula), self._seconds_left()
+        self._solver.setOption("tlimit-per", str(max(1, int(seconds * 1000))))
+
+        def work() -> T | Literal[False] | None:
+            result = self._solver.checkSatAssuming(term)
+            return read() if result.isSat() else False if result.isUnsat() else None
+
+        try:
+            return run_limited(work, seconds)
+        except LimitError as error:
+            self.gave_up = str(error)
+            return None
 
     def value_of(self, term: Term) -> Term:
         """The term's value in the solution that was last found."""

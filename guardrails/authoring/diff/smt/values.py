@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Any, TypeAlias
 
+from guardrails.authoring.diff.smt.limits import LimitError
 from guardrails.authoring.diff.smt.solver import INFINITY, Solver, Term
 from guardrails.cel.check.types import UNKNOWN
 from guardrails.cel.errors import Failure
@@ -16,7 +17,9 @@ from guardrails.cel.runtime.values import KINDS, NOTHING, BoolKey, Optional
 Predicate: TypeAlias = Callable[["Value"], Term]
 SEARCHED_ITEMS = 2
 """A search tells only this many items of a list apart. The rest repeat the last of them."""
+MAX_CONSTANT_SIZE = 1_000_000
 
+_PRINTED_WHOLE = {"null_type", "bool", "int", "double", "string", "bytes", "type", "timestamp", "duration"}
 _TESTS_PASSED = {
     "error": "error",
     "null": "null scalar json",
@@ -164,18 +167,12 @@ class Values(Solver):
 
 def _prints_whole(value: Any) -> bool:
     """Whether `repr` tells the value from all others. That of a parsed URL or path does not."""
-    if type(value) in (list, dict):
-        return all(map(_prints_whole, value.values() if type(value) is dict else value))
-    if type(value) is Optional:
-        return False
-    return KINDS.get(type(value)) in (
-        "null_type",
-        "bool",
-        "int",
-        "double",
-        "string",
-        "bytes",
-        "type",
-        "timestamp",
-        "duration",
-    )
+    parts = [value]
+    for part in parts:
+        if type(part) in (list, dict):
+            parts += part.values() if type(part) is dict else part
+            if len(parts) > MAX_CONSTANT_SIZE:  # defs can double a list at each step
+                raise LimitError(f"a constant has more than {MAX_CONSTANT_SIZE:,} values")
+        elif KINDS.get(type(part)) not in _PRINTED_WHOLE:
+            return False
+    return True
