@@ -177,7 +177,8 @@ def test_a_longer_window_is_not_stricter_if_it_lets_more_people_approve(diff):
     "old",
     [
         "{id: a, hook: after_tool, effect: rewrite, set: {result: '\"hidden\"'}, when: 'true'}",
-        "{id: a, hook: after_tool, effect: deny}, {id: b, hook: after_tool, effect: deny, reason: '${result}'}",
+        "{id: a, hook: after_tool, effect: deny},"
+        "{id: b, hook: after_tool, tool: t, effect: deny, respond: '${result}'}",
     ],
 )
 def test_a_new_denial_that_quotes_what_was_withheld_is_unknown(diff, old):
