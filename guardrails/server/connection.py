@@ -19,6 +19,7 @@ from guardrails.server.request import Request
 
 MAX_CONNECTIONS = 2_000
 MAX_HEADER_BYTES = 64 * 1024
+MAX_HEADERS = 200
 REQUEST_SECONDS = 10
 RESPONSE_SECONDS = 60
 IDLE_SECONDS = 75
@@ -38,7 +39,7 @@ class Connection(asyncio.Protocol):
         self._parser = self._new_parser()
         self._unparsed = b""
         self._header_bytes = 0
-        self._receiving: Request | None = None
+        self._is_receiving = False
         self._requests: deque[Request] = deque()
         """Those whose headers have arrived, and that have not been answered."""
         self._waiter: asyncio.Future[None] | None = None
@@ -56,7 +57,8 @@ class Connection(asyncio.Protocol):
         task = self._loop.create_task(self._serve())
         task.add_done_callback(self._server.tasks.discard)
         self._server.tasks.add(task)
-        if len(self._server.connections) > MAX_CONNECTIONS:
+        # A client that has gone still counts while its request is being worked on.
+        if max(len(self._server.connections), len(self._server.tasks)) > MAX_CONNECTIONS:
             # Refusing the newest would let idle connections lock every other client out.
             waiting = (each for each in self._server.connections if each._waiter is not None)
             oldest = min(waiting, key=lambda each: each._last_answer, default=self)
@@ -85,7 +87,7 @@ class Connection(asyncio.Protocol):
     def shutdown(self) -> None:
         """Called by uvicorn. A request that has begun is answered first."""
         self._stays_open = False
-        if not (self._receiving or self._requests or self._unparsed):
+        if not (self._is_receiving or self._requests or self._unparsed):
             self._transport.close()
 
     async def _serve(self) -> None:
@@ -158,15 +160,18 @@ class Connection(asyncio.Protocol):
         return parser
 
     def on_message_begin(self) -> None:
-        self._receiving = self._latest = Request(self, self._app.service)
-        self._waited_seconds = 0
+        self._latest = Request(self, self._app.service)
+        self._is_receiving, self._waited_seconds = True, 0
 
     def on_url(self, url: bytes) -> None:
         self._latest.url += url
 
     def on_header(self, name: bytes, value: bytes) -> None:
-        if not self._latest.method:  # later ones are a chunked body's trailers
-            self._latest.headers[name.lower()] = value.rstrip(b" \t")
+        request = self._latest
+        if len(request.headers) >= MAX_HEADERS:
+            raise self._refuse(431, f"there are more than {MAX_HEADERS} headers")
+        if not request.method:  # later ones are a chunked body's trailers
+            request.headers[name.lower()] = value.rstrip(b" \t")
 
     def on_headers_complete(self) -> None:
         request, parser = self._latest, self._parser
@@ -181,7 +186,7 @@ class Connection(asyncio.Protocol):
         self._header_bytes = 0
 
     def on_message_complete(self) -> None:
-        self._latest.is_complete, self._receiving, self._header_bytes = True, None, 0
+        self._latest.is_complete, self._is_receiving, self._header_bytes = True, False, 0
 
     def _wait(self) -> "asyncio.Future[None]":
         if self._transport.is_closing():
@@ -202,7 +207,7 @@ class Connection(asyncio.Protocol):
         if is_sending:
             if self._waited_seconds > RESPONSE_SECONDS:
                 self._transport.abort()
-        elif self._receiving or self._is_new:
+        elif self._is_receiving or self._is_new:
             if self._waited_seconds > REQUEST_SECONDS:
                 self._refuse(408, f"the request did not arrive within {REQUEST_SECONDS} seconds")
         elif self._waited_seconds > IDLE_SECONDS:

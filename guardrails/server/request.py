@@ -47,7 +47,8 @@ class Request:
     async def data(self) -> dict[str, Any]:
         """The body, which must be a JSON object."""
         while not self.is_complete:
-            _check_size(max(len(self.body), int(self.headers.get(b"content-length", 0))))
+            # `int` would raise for a length with thousands of leading zeros.
+            _check_size(max(len(self.body), float(self.headers.get(b"content-length", 0))))
             self.reserve(len(self.body) - self._reserved)
             if self.expects_continue:
                 self.expects_continue = False
@@ -105,7 +106,7 @@ class Request:
         self.body.clear()
 
 
-def _check_size(size: int) -> None:
+def _check_size(size: float) -> None:
     if size > MAX_BODY_BYTES:
         raise HttpError(413, f"the body is larger than {MAX_BODY_BYTES >> 20} MiB")
 

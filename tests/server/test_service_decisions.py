@@ -95,11 +95,13 @@ def test_pipelined_requests_are_answered_and_an_idle_connection_is_closed(servic
         (f"content-length: {MAX_BODY_BYTES + 1}\r\n\r\n", 413),
         (f"transfer-encoding: chunked\r\n\r\n{MAX_BODY_BYTES + 1:x}\r\n{' ' * (MAX_BODY_BYTES + 1)}", 413),
         ("x-long: " + "a" * 70_000, 431),
+        ("".join(f"x-{number}: a\r\n" for number in range(200)) + "\r\n", 431),
+        (f"content-length: {'0' * 5_000}{MAX_BODY_BYTES + 1}\r\n\r\n", 413),
         ("x-unfinished: a", 408),
         ("content-length: 10\r\n\r\n{", 408),
         ("not a header\r\n\r\n", 400),
     ],
-    ids=["declared", "chunked", "headers", "slow-headers", "slow-body", "not-http"],
+    ids=["declared", "chunked", "headers", "many-headers", "zeros", "slow-headers", "slow-body", "not-http"],
 )
 def test_an_oversized_or_slow_request_is_refused(service, monkeypatch, rest, status):
     if status == 408:
