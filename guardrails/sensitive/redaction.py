@@ -274,4 +274,5 @@ def _is_ordinary(key: str, scanner: TextScanner) -> bool:
 @lru_cache(maxsize=4096)
 def _key_hint(key: str, scanner: TextScanner) -> Hint | None:
     name = detector_bytes(key)
-    return labels.hint_of(name, scanner.kinds) if scanner.may_be_label(name) else None
+    # The scanner's triggers include keys as JSON writes them, with the closing quote.
+    return labels.hint_of(name, scanner.kinds) if scanner.may_have_finding(name + b'"') else None

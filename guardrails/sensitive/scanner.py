@@ -1,7 +1,7 @@
 """Running the detectors over one text."""
 
-from collections.abc import Iterable
-from functools import lru_cache
+from collections.abc import Callable, Iterable
+from functools import cached_property, lru_cache
 from hashlib import blake2b
 
 from guardrails.sensitive.detectors import (
@@ -28,19 +28,22 @@ Kinds = Iterable[str | Kind] | Kind
 # masked.
 MAX_PASSES = 5
 
+# Below this length, the fixed cost of a scan matters most.
+_SHORT_TEXT = 256
+
 # A conversation is rescanned on every turn, so the findings in long texts are cached by digest.
 MAX_CACHED_TEXTS = 8_192
-_SHORT_TEXT = 256
 _MAX_CACHED_FINDINGS = 16
 
 MAX_NEAR_MISSES = 25_000
 """The limit, per value, on names of secrets that turn out to have no secret after them. They are slow to check."""
-BYTES_PER_EXTRA_NEAR_MISS = 100
-"""Long texts raise that limit, so that a large file is not refused for its size."""
+BYTES_PER_NEAR_MISS = 50
+"""A long text may have one for this many bytes instead, so that a large file is not refused for its size."""
 
 _SECRETS = (tokens, private_keys, named_secrets, urls_and_headers)
 _PERSONAL_DATA = (accounts, emails, phones, ip_addresses, labelled_values)
 _DETECTORS = [each for module in (*_SECRETS, *_PERSONAL_DATA, columns) for each in module.DETECTORS]
+_TOKEN_TRIGGERS = len(tokens.DETECTORS)  # they come first
 _SLOW = frozenset([*named_secrets.DETECTORS, *columns.DETECTORS])
 
 # A terminal's colour code, raw or as JSON and source code write it.
@@ -89,8 +92,8 @@ class ScanStats:
 
     def add_near_miss(self) -> None:
         self.near_misses += 1
-        if self.near_misses > MAX_NEAR_MISSES + self.scanned_bytes // BYTES_PER_EXTRA_NEAR_MISS:
-            raise ValueError(f"the value holds over {MAX_NEAR_MISSES:,} look-alikes of a secret")
+        if self.near_misses > MAX_NEAR_MISSES and self.near_misses > self.scanned_bytes // BYTES_PER_NEAR_MISS:
+            raise ValueError(f"the value has over {MAX_NEAR_MISSES:,} names of a secret with no secret after them")
 
 
 class TextScanner:
@@ -103,10 +106,29 @@ class TextScanner:
         # In JSON, a key that marks its value as sensitive is followed by a quote.
         keys = [ending + b'"' for kind, ending in labels.ENDINGS.items() if kind in kinds]
         if "secret" in kinds:
-            keys.append(secret_names.PASSWORD_FIELD_TRIGGER)
-        self._triggered = any_of([detector.trigger for detector in self._detectors] + keys)
+            keys.append(secret_names.FIELD_WORD)
+        self._triggers = [detector.trigger for detector in self._detectors] + keys
         self._only_addresses = [index for index, each in enumerate(self._detectors) if each is emails.ADDRESSES]
         self._cache: dict[bytes, list[Finding]] = {}
+
+    @cached_property
+    def _one_scan(self) -> Callable[[bytes], list[int]]:
+        return any_of(self._triggers)
+
+    @cached_property
+    def _two_scans(self) -> tuple[Callable[[bytes], list[int]], ...]:
+        return any_of(self._triggers[:_TOKEN_TRIGGERS]), any_of(self._triggers[_TOKEN_TRIGGERS:])
+
+    def _triggered(self, data: bytes) -> list[int]:
+        """The indexes of the triggers that match.
+
+        With the vendors' tokens and the rest in one automaton, long and varied text overflows RE2's cache of states
+        and is scanned ten times more slowly. For short text, a second call costs more.
+        """
+        if len(data) < _SHORT_TEXT or "secret" not in self.kinds:
+            return self._one_scan(data)
+        first, second = self._two_scans
+        return first(data) + [_TOKEN_TRIGGERS + index for index in second(data)]
 
     def suspects(self, json_bytes: bytes) -> bool:
         if self._custom:
@@ -123,9 +145,6 @@ class TextScanner:
 
     def may_have_finding(self, data: bytes) -> bool:
         return bool(self._triggered(data))
-
-    def may_be_label(self, key: bytes) -> bool:
-        return bool(self._triggered(key + b'"'))
 
     def scan(self, text: str, stats: ScanStats) -> tuple[list[Finding], str]:
         """The findings, in order and without overlaps, and the text with markers. Their kinds are added to `stats`."""

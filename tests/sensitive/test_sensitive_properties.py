@@ -122,7 +122,7 @@ def test_the_shortcut_for_a_plain_address_changes_no_result(monkeypatch):
     rng = random.Random(7)
     mailboxes = ["kim", "git", "_a", "a.b+c", "4111111111111111", "536-90-4399", "sk-" + "aB3x" * 8, "n", "-a", "a'b"]
     domains = ["example", "2x", "a.target", "x-", "mail.a", "a_b", "é", ""]
-    endings = [*"com org net edu gov io co uk de fr ca au in jp br png".split(), "com ", "com\n", "co.uk"]  # noqa: SIM905
+    endings = [*"com org net edu gov io co uk de fr ca au in jp br png".split(), "com ", "com\n", "co.uk"]
     before = ["", "", "", "to ", "Kim <", "(", "://", "a:", '"a ', "password ", "a@b ", "%3D"]
     after = ["", "", "", ".", ". Bye", ">", "(", "_a", ".Thanks", " a@b.co", " 1 office", ": x"]
     parts = (before, mailboxes, "@", domains, ".", endings, after)

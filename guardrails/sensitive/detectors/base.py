@@ -52,12 +52,12 @@ class Detector:
 
     def search(self, data: bytes, position: int) -> Span | None:
         """The first match of the pattern at or after `position`."""
-        span = _searcher(self.pattern)(data, position, len(data))[0]
+        span = searcher(self.pattern)(data, position, len(data))[0]
         return span if span[0] >= 0 else None
 
     def spans(self, data: bytes) -> Iterator[Span | None]:
         """The findings, and `None` for each candidate that is rejected."""
-        search, size = _searcher(self.pattern), len(data)
+        search, size = searcher(self.pattern), len(data)
         position = covered = 0
         while covered < size and (groups := search(data, position, size))[0][0] >= 0:
             start, end = groups[-1]
@@ -92,7 +92,7 @@ NOT_DIGITS = bytes(byte for byte in range(256) if not 0x30 <= byte <= 0x39)
 
 
 @cache
-def _searcher(pattern: bytes) -> Callable[[bytes, int, int], list[Span]]:
+def searcher(pattern: bytes) -> Callable[[bytes, int, int], list[Span]]:
     """A function of a text and a range in it. It returns the first match and its groups, or spans of -1."""
     from re2 import _re2
 
@@ -121,4 +121,4 @@ def forget_after_fork(clear: Callable[[], None]) -> None:
         os.register_at_fork(after_in_child=clear)
 
 
-forget_after_fork(_searcher.cache_clear)
+forget_after_fork(searcher.cache_clear)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import cache
 
 from guardrails.sensitive.detectors import labels
 from guardrails.sensitive.detectors.base import PROSE, Detector, Span, cached_regex
@@ -21,12 +21,32 @@ _NAME = rb"""(?:\xef\xbb\xbf)?[ "*]*+(?:[A-Za-z#\x80-\xff][\w .#/()\x80-\xff-]{0
 _RULE = rb"(?:[ |:+=-]|\xe2[\x94\x95].)++\r?\n"
 
 
-@lru_cache(maxsize=64)
-def _row(layout: tuple[bytes, bytes, bytes], count: int, wanted: tuple[int, ...]) -> re.Pattern[bytes]:
-    """A pattern for a row of `count` cells and any rules above it, with a group for each wanted cell."""
+_Layout = tuple[bytes, bytes, bytes]
+
+
+@cache
+def _row_patterns(layout: _Layout) -> tuple[re.Pattern[bytes], ...]:
+    """Patterns for the start of a row with any rules above it, for a cell, and for the last cell."""
     opening, cell, separator = layout
-    cells = separator.join(b"(%s)" % cell if index in wanted else cell for index in range(count))
-    return re.compile(rb"(?:%s)*+%s%s(?:%s)?[ ]*+\r?(?:\n|\Z)" % (_RULE, opening, cells, separator))
+    last = rb"(%s)(?:%s)?[ ]*+\r?(?:\n|\Z)" % (cell, separator)
+    return tuple(map(re.compile, (b"(?:%s)*+%s" % (_RULE, opening), b"(%s)%s" % (cell, separator), last)))
+
+
+def _row(layout: _Layout, count: int, data: bytes, position: int) -> list[re.Match[bytes]] | None:
+    """The cells of the row at `position`, if it has `count` of them."""
+    opening, inner, last = _row_patterns(layout)
+    cells, match = list[re.Match[bytes]](), opening.match(data, position)
+    while match and len(cells) < count:
+        if match := (inner if len(cells) < count - 1 else last).match(data, match.end()):
+            cells.append(match)
+    return cells if match and match.end() > position else None
+
+
+def _after_ragged_row(layout: _Layout, count: int, data: bytes, position: int) -> list[re.Match[bytes]] | None:
+    """One row with too few or too many cells does not end a table."""
+    line = data[position : data.find(b"\n", position, position + _LONGEST_HEADER) + 1]
+    is_ragged = cached_regex(layout[2]).search(line) and line.strip() and not _is_prose(line)
+    return _row(layout, count, data, position + len(line)) if is_ragged else None
 
 
 def _is_prose(line: bytes) -> bool:
@@ -34,7 +54,7 @@ def _is_prose(line: bytes) -> bool:
     return cached_regex(PROSE).search(first_cell) is not None
 
 
-def _names(line: bytes) -> tuple[tuple[bytes, bytes, bytes], list[bytes]] | None:
+def _names(line: bytes) -> tuple[_Layout, list[bytes]] | None:
     """The layout and the names of the columns, if `line` can be a header."""
     if _is_prose(line) or b"import " in line:
         return None
@@ -65,20 +85,23 @@ class _Columns(Detector):
             if not header or not hints:
                 yield None
                 continue
-            row = _row(header[0], len(header[1]), tuple(hints))
-            lines = data[max(0, start - _LONGEST_HEADER) : start].splitlines(keepends=True)[-2:]
+            layout, count = header[0], len(header[1])
+            earliest = max(0, start - _LONGEST_HEADER)
+            second = data.rfind(b"\n", earliest, max(0, data.rfind(b"\n", earliest, max(0, start - 1)))) + 1
+            lines = data[max(earliest, second) : start].splitlines(keepends=True)[-2:]
             above = [line for line in lines if not cached_regex(_RULE).fullmatch(line)]
-            if above and row.fullmatch(above[-1]) and not _is_prose(above[-1]):
-                yield None  # a row that holds the word, not a header
+            is_row = above and _row(layout, count, above[-1], 0) and not _is_prose(above[-1])
+            if is_row or not _row(layout, count, data, done):
+                yield None  # a row that holds the word, or a header with no rows
                 continue
-            while (cells := row.match(data, done)) and cells.end() > done:
-                done = cells.end()
-                for group, hint in enumerate(hints.values(), 1):
-                    if (cell := cells[group]).startswith(b"[REDACTED:") and cell.find(b"]") == len(cell) - 1:
+            while cells := _row(layout, count, data, done) or _after_ragged_row(layout, count, data, done):
+                done = cells[-1].end()
+                for column, hint in hints.items():
+                    if (cell := cells[column][1]).startswith(b"[REDACTED:") and cell.find(b"]") == len(cell) - 1:
                         continue
                     value = cell.strip(b" `").removeprefix(b'"').removesuffix(b'"')
                     if labels.fits(hint, value, is_key=False):
-                        first = cells.start(group) + cell.find(value)
+                        first = cells[column].start() + cell.find(value)
                         yield first, first + len(value)
 
     def _hint(self, name: bytes) -> labels.Hint | None:

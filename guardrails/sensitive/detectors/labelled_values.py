@@ -29,12 +29,9 @@ _DATE_OR_AMOUNT = (
 _BETWEEN = rb"""(?: is)?(?:\\?["']|[ \t:=#*>]){0,6}(?:[ \t:=#*>"']|\r?\n[ \t]*|\\n)"""
 
 
-def labelled_kind(name: bytes) -> str | None:
-    """The kind of personal data that a map key names, if any."""
-    for kind, (label, _) in LABELS.items():
-        if cached_regex(rb"(?:(?<![A-Za-z])|(?<=[a-z])(?=[A-Z]))%s\Z" % label).search(name[-48:]):
-            return kind
-    return None
+def is_label(kind: str, name: bytes) -> bool:
+    """Whether a map key or the name of a column ends in the label of `kind`."""
+    return cached_regex(rb"(?:(?<![A-Za-z])|(?<=[a-z])(?=[A-Z]))%s\Z" % LABELS[kind][0]).search(name[-48:]) is not None
 
 
 def fits(kind: str, value: bytes) -> bool:

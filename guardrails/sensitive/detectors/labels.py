@@ -14,8 +14,10 @@ ENDINGS = {"secret": secret_names.ENDING} | {kind: label for kind, (label, _) in
 def hint_of(name: bytes, kinds: Container[str]) -> Hint | None:
     if "secret" in kinds and (word := secret_names.secret_word(name)):
         return "secret", word
-    kind = labelled_values.labelled_kind(name)
-    return (kind, b"") if kind and kind in kinds else None
+    for kind in labelled_values.LABELS:
+        if kind in kinds and labelled_values.is_label(kind, name):
+            return kind, b""
+    return None
 
 
 def fits(hint: Hint, value: bytes, *, is_key: bool) -> bool:

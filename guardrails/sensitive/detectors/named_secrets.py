@@ -22,7 +22,16 @@ _ENV_VALUE = rb"""=(?!\$[({]|<%[= -]|\$[A-Z_]+[;&/]|\[REDACTED:)([^\s"'`\\]{1,25
 _PAIR_GAP = rb"""["'](?:, ?| value=)| +"""
 _CLASS_NAME = rb"(?:[A-Z]{1,6}[a-z]{2,}+)++[A-Z]*"
 _UP_TO_PROSE = rb".*(?=%s)" % PROSE
-_SCHEME = rb"(?i:bearer|basic|token|bot|apikey|api-key|key|negotiate|ntlm|ssws) +"
+_FOUR_WORDS = rb" [A-Za-z']++ [A-Za-z']++ [A-Za-z']++ [A-Za-z]"  # far quicker to rule out than `PROSE`
+# These are not assignments: `/etc/passwd: denied`, the user in `//x-access-token:…@host`, the `…:secret:name` of an
+# ARN, and a CloudFormation type.
+_NOT_A_NAME = rb"""/(?:etc/\w+|(?<=:/)/[\w-]+):\Z|:(?<=[\d*}]:)secret:\Z|:(?<=AWS:):\w+::\w+["']\Z"""
+# What follows an option in a sentence about it.
+_ABOUT_A_FLAG = (
+    rb"[-<>|&]|(?:flag|option|to|or|and|is)\b"
+    rb"|(?:argument|parameter|requires|must|cannot|can|was|will|with|when|for|if) "
+)
+_MASKED = rb"""\[REDACTED:secret\]\s|"\[REDACTED:secret\]"[\s,}]"""
 
 
 def _value(data: bytes, position: int, limit: int) -> tuple[int, int, bool]:
@@ -42,7 +51,7 @@ def _value(data: bytes, position: int, limit: int) -> tuple[int, int, bool]:
 
 def _line_before(data: bytes, end: int) -> bytes:
     line = data[max(0, end - 120) : end].rpartition(b"\n")[2]
-    prose = (line.count(b" ") > 3 or not line.isascii()) and cached_regex(_UP_TO_PROSE).match(line)
+    prose = (not line.isascii() or cached_regex(_FOUR_WORDS).search(line)) and cached_regex(_UP_TO_PROSE).match(line)
     return line[prose.end() :] if prose else line
 
 
@@ -58,7 +67,7 @@ def _repeats_name(before: bytes, value: bytes) -> bool:
 
 
 def _secret_at(data: bytes, position: int, word: bytes, sign: bytes, before: bytes = b"") -> Span | None:
-    scheme = cached_regex(_SCHEME).match(data, position)
+    scheme = cached_regex(secret_names.SCHEME).match(data, position)
     if scheme:
         position = scheme.end()
     start, end, quoted = _value(data, position, position + _MAX_CHECKED_BYTES)
@@ -94,15 +103,13 @@ def _rest(pattern: bytes, data: bytes, start: int) -> Span | None:
     return match.span() if match else None
 
 
-def _secret_word_before(data: bytes, end: int) -> bytes | None:
-    return secret_names.secret_word(data[max(0, end - secret_names.LONGEST_NAME) : end])
-
-
 def _assigned(data: bytes, start: int, end: int) -> Span | None:
     """`password=x`, `"password": "x"`, `Authorization: Bearer x`."""
-    word = _secret_word_before(data, end)
     sign = cached_regex(_ASSIGNMENT).match(data, end)
-    if not word or not sign:
+    if not sign or cached_regex(_MASKED).match(data, sign.end()):
+        return None
+    word = secret_names.secret_word(data[max(0, end - secret_names.LONGEST_NAME) : end])
+    if not word:
         return None
     is_plain = word in (secret_names.PASSWORD, secret_names.KEY)
     if (
@@ -114,12 +121,9 @@ def _assigned(data: bytes, start: int, end: int) -> Span | None:
         return line.span(1) if secret_names.is_secret(word, line[1]) else None
     if data[sign.end() - 1 : sign.end() + 1] in (b"==", b"::"):
         return None
-    before = _line_before(data, end)
-    # These are not assignments: `/etc/passwd: denied`, `arn:aws:secretsmanager:…:secret:name`, and the user name in
-    # `//x-access-token:…@host`.
-    if sign[0][:1] == b":" and cached_regex(rb"/etc/\w+\Z|://[\w-]+\Z|:(?<=\d:)secret\Z").search(before):
+    if b":" in sign[0] and cached_regex(_NOT_A_NAME).search(data, max(0, end - 80), end + 1):
         return None
-    position = sign.end()
+    before, position = _line_before(data, end), sign.end()
     # In the shell's `${PASSWORD:-x}`, x is a default value. After `:?` or `:+`, it is a message or a flag.
     if sign[0] == b":" and b"${" in before and cached_regex(rb"\$\{\w+\Z").search(before):
         default = cached_regex(rb"""[-=]["']?([^\s}"'$]+)""").match(data, position)
@@ -133,11 +137,7 @@ def _flag(data: bytes, start: int, end: int) -> Span | None:
     """`--password x`."""
     name = data[start:end].rstrip()
     word = secret_names.secret_word(name)
-    if (
-        not word
-        or name.startswith((b"--no-", b"--ask-"))
-        or cached_regex(rb"[-<>|&]|(?:flag|option|to|or|and|is)\b").match(data, end)
-    ):
+    if not word or name.startswith((b"--no-", b"--ask-")) or cached_regex(_ABOUT_A_FLAG).match(data, end):
         return None
     return _secret_at(data, end, word, b"")
 

@@ -10,7 +10,7 @@ _VARIABLE = rb"(%s)[)\]}:]*" % _NAME
 _CALL = rb"""%s(?:\(|\[|<[A-Za-z]+[>,]|\|[A-Za-z]+\b)(?:[^!#$%%^&@~]*|[^"']*["'].*)""" % _NAME
 _SYNTAX = (
     rb"""[=>|~#-]+|[{\[(<]{1,2}|\[\]|[(\[{]{1,2}\**(?:%s(?:[!(\[)\]}].*)?|["'].*)|\$[({].*|\{\{.*|<\w+|![A-Za-z]+|f["'].*"""
-    rb"|(?i:str|bytes|int|bool|boolean|binary|any|text|number|await|new|not|lambda|async|function|yes|no|null|none|false"
+    rb"|(?i:str|bytes|int|bool|boolean|binary|object|any|text|number|await|new|not|lambda|async|function|yes|no|null|none|false"
     rb"|true)(?:[?|)].*)?|(?:self|this|args|config|settings|env|process|req|request|var|local)\.[\w.]+!?|\[REDACTED:.*"
 ) % _NAME
 # Changes between case and digits that are typical of random strings, not of words.
@@ -34,25 +34,30 @@ _TYPE = (
 )
 _MARKUP = (
     rb"\\|[A-Z][a-z]++(?:[A-Z][a-z]++)*+\):|\(lambda:?|:?[a-z]+:(?:`.*)?"
-    rb"|\*+\([a-z]+\)\*+|`?(?::[a-z]+)+:(?:`.*)?|(?:REQUIRED|OPTIONAL)[.,]"
+    rb"|\*+\([a-z]+\)\*+|`?(?::[a-z]+)+:(?:`.*)?|(?:REQUIRED|OPTIONAL)[.,]|[LC]\{[A-Za-z][a-z][\w.]*+(?:\}.*)?"
 )
 _PRIMITIVE = rb"(?:string|str|bytes|any|unknown|number|boolean|object|symbol)(?:\[\])?[)\]>|,;].*"
-_ANNOTATION = b"|".join((_TYPE, _MARKUP, _PRIMITIVE))
+_WITH_DEFAULT = rb"[A-Za-z]++=(?:None|True|False)\b.*"
+_ANNOTATION = b"|".join((_TYPE, _MARKUP, _PRIMITIVE, _WITH_DEFAULT))
 _IDENTIFIER = rb"[A-Za-z_$][\w$]*+"
 # A call, a generic type, a parameter list, a negated member or a pattern's group.
 _EXPRESSION = (
     rb"(?:this|[a-z]{4})[\w$]*+(?:\.[\w$]++)*+\((?:[a-z]{3}|['\")]|\Z)|(?:[A-Z][a-z]{1,15}+){1,6}(?<=[a-z]{2})<(?:[A-Za-z]{3}|[A-Z][\[>,]|\{)"
     rb"|\([a-z]{3,}+\??:\Z|!![a-z]++\.[a-z]{3}|\)?\(\[\^|![01]\Z|(?:this|options|opts)\.[a-z]{3}"
+    rb"|[a-z]{2,}+(?:[A-Z][a-z]++){2,}+\(|\)\|\(\?"
+    rb"|[a-z]{1,12}+\.(?:[A-Z][a-z]++)++<\w|JSON\.[a-z]++\(|(?:[A-Z]{1,3}+[a-z]{2,}+|V\d){3,}+\("
 )
-_MINIFIED = rb"[A-Za-z_$]{1,2}(?:\}[),;]|\}\Z|\?\w{1,2}:|\.[a-z]{3}|\([a-z]{1,2}\.)"
+_MINIFIED = rb"[A-Za-z_$]{1,2}(?:\}[),;=]|\}\Z|\?\w{1,2}:|\.[a-z]{3}|\([a-z]{1,2}\.)"
 _PLAIN_WORD = rb"(?:\d+-)?[A-Za-z][a-z]++(?:[-/'][A-Za-z]++)*+[.,]?|[A-Z]{2,5}(?:'s)?|[A-Z][A-Za-z]{1,4}\d{1,5}"
 _IN_SOURCE = rb" {2,}|\t|[ \t]*(?:[#*]|//|>>>|- \*\*|:param|(?:const|let|var) )"
 
 
+def _transitions(value: bytes) -> int:
+    return len(cached_regex(_RANDOM_TRANSITION).findall(value))
+
+
 def _is_variable(sign: bytes, is_spaced: bool, value: bytes, before: bytes, after: bytes) -> bool:
     """Whether an identifier stands where only a variable or a type can."""
-    if len(cached_regex(_RANDOM_TRANSITION).findall(value)) > 2:
-        return False
     if is_spaced and (after[:1] == b";" or cached_regex(rb"\b(?:const|let|var) \w+\Z").search(before)):
         return True
     if sign == b"=" or not cached_regex(rb"[,;)]| [}=&|?]").match(after):
@@ -68,13 +73,19 @@ def _is_plainly_code(word: bytes, sign: bytes, value: bytes, before: bytes, afte
     is_spaced = b"=" in sign and sign != sign.strip()
     if cached_regex(_EXPRESSION).match(value) or (sign == b":" and cached_regex(_MINIFIED).match(value + after[:1])):
         return True
-    if cached_regex(_IDENTIFIER).fullmatch(value) and _is_variable(sign, is_spaced, value, before, after):
+    if (
+        cached_regex(_IDENTIFIER).fullmatch(value)
+        and _is_variable(sign, is_spaced, value, before, after)
+        and _transitions(value) <= 2
+    ):
         return True
     is_argument = sign == b"=" and (b"(" in before or b", " in before or before.startswith(b"    "))
     if (is_spaced or is_argument or b"(" in value) and cached_regex(_MEMBER).fullmatch(value):
-        return len(cached_regex(_RANDOM_TRANSITION).findall(value.partition(b"(")[0])) < 3
+        return _transitions(value.partition(b"(")[0]) <= 2
     if is_spaced and cached_regex(rb"\d\d?\]?|0x[0-9A-Fa-f]{1,8}").fullmatch(value):
         return True
+    if is_spaced and value.isdigit() and after[:1] == b";" and before[-4:].isupper():
+        return True  # a constant, such as the code of an error
     if is_argument and cached_regex(rb"[a-z_]+(?:\)\W.*)?").fullmatch(value):
         return b")" in value or after[:1] in (b",", b")") or before.endswith(value)
     if not cached_regex(_IN_SOURCE).match(before):
@@ -100,7 +111,7 @@ def is_code_or_prose(word: bytes, sign: bytes, value: bytes, before: bytes, afte
     if _is_plainly_code(word, sign, value, before, after):
         return True
     unquoted = value[:48].partition(b'"')[0].partition(b"'")[0]
-    if len(cached_regex(_RANDOM_TRANSITION).findall(unquoted)) >= 2 and not cached_regex(_PLAINLY_CODE).match(value):
+    if _transitions(unquoted) >= 2 and not cached_regex(_PLAINLY_CODE).match(value):
         return False
     if cached_regex(_SYNTAX).fullmatch(value) or cached_regex(_CALL).fullmatch(value):
         return True
@@ -116,8 +127,7 @@ def is_code_or_prose(word: bytes, sign: bytes, value: bytes, before: bytes, afte
         return True
     # An identifier is a variable only if the context looks like code: in an env file, `password=my_secret` is a secret.
     continues = variable[1] != value or cached_regex(_CONTINUES).match(after) or (after[:1] == b";" and sign != b"=")
-    spaced = b"=" in sign and sign != sign.strip()
-    if continues or spaced:
+    if continues or (b"=" in sign and sign != sign.strip()):
         return refers or compound
     is_type = b":" in sign and value.isalpha() and value[:1].isupper() and compound
     return refers and (b"." in value or (is_type and not value.endswith(b"Password")))

@@ -48,5 +48,7 @@ DETECTORS = (
     Detector("secret", b"%s(%s)" % (START, _TOKEN), _token, trigger=b"%s(?:%s)" % (START, _TOKEN_START)),
     Detector("secret", _FIXED_TOKEN, _fixed_token),
     Detector("secret", b"%s(%s)" % (START, _JWT), trigger=START + rb"ey[JA][\w-]+\."),
+    # Azure DevOps marks its tokens near the end. In `FORMATS`, so long a prefix would slow down every scan.
+    Detector("secret", START + rb"([A-Za-z0-9]{76}AZDO[A-Za-z0-9]{4})\b", trigger=b"AZDO"),
     Detector("secret", _PASSWORD_HASH, trigger=rb"\$(?:2[abxy]|[156y]|apr1|argon2\w+)\$"),
 )

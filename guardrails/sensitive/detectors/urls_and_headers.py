@@ -11,7 +11,7 @@ _SOME_ARGUMENTS = rb"(?: [^\n|;&]*?)? "
 _READS_PASSWORD = (
     rb"(?:sudo(?: -\w+)* (?:-[A-Za-z]*S|--stdin)|[^\n|;&]*--(?:password-stdin|with-token)|passwd --stdin|kinit)"
 )
-_FIELD = rb"(?i:pass(?:word|wd|phrase|code)|pwd)(?i:[ _-]?(?:field|input|box|textbox))?(?:\\?[\"']|[\])])*"
+_FIELD = secret_names.FIELD_WORD + rb"(?i:[ _-]?(?:field|input|box|textbox))?(?:\\?[\"']|[\])])*"
 _EXAMPLE_LOGIN = rb"(?i)password@|(?:(?<=/user:)|(?<=/:))pass@|(?<=/scott:)tiger@"
 _DATABASE = rb"\b(?:postgres|postgresql|mysql|mongodb|rediss?|amqps?)(?:\+\w+)?"
 
