@@ -12,6 +12,7 @@ from guardrails.authoring.replay.summary import replay
 from guardrails.authoring.sandbox import Application, load_index
 from guardrails.cli import main
 from guardrails.engine.placeholders import table
+from guardrails.engine.placeholders.text import replace_values
 from guardrails.policy.loader import load_policies
 from guardrails.sensitive import Kind
 
@@ -216,3 +217,8 @@ def test_diff(tmp_path, new, verdict):
     for name, text in ("old", "placeholders: {kinds: [email, phone], reveal: {send: [to]}}"), ("new", new):
         (tmp_path / f"{name}.yaml").write_text(text)
     assert compare(*(load_policies([tmp_path / f"{name}.yaml"]) for name in ("old", "new"))).verdict == verdict
+
+
+@pytest.mark.parametrize("value", ["!@#$%", "a " * 100 + "b"])
+def test_a_long_or_wordless_value_is_replaced_wherever_it_recurs(value):
+    assert replace_values(f"a ({value}), {value}", [value, "a b"], lambda _: "X") == "a (X), X"

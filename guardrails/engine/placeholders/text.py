@@ -1,7 +1,8 @@
 """Swapping values and placeholders in text and in plain data."""
 
 import re
-from collections.abc import Callable
+from bisect import bisect_right
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from guardrails import sensitive
@@ -12,6 +13,8 @@ from guardrails.sensitive.findings import marker
 PLACEHOLDER = re.compile(r"<([a-z][a-z0-9_]{0,39})_[1-9][0-9]{0,8}>")
 """Such as `<email_1>`. The group is the kind. It has no spaces, and at most 52 characters."""
 _WORD = re.compile(r"[^\W_]+")
+_LONGEST_INDEXED = 64
+_SHORTEST_WITHOUT_WORDS = 4  # less punctuation than this occurs in any text
 
 
 def reveal(text: str, table: Table, allows: Callable[[str, str], bool]) -> str:
@@ -61,26 +64,40 @@ def conceal(data: Any, table: Table, is_typed: bool = False) -> Any:
 def replace_values(
     data: Any, values: list[str], replace: Callable[[str], str], paths: list[str] | None = None, at: str = ""
 ) -> Any:
-    """Replace each of `values` wherever it stands as whole words. The time does not depend on how many there are."""
+    """Replace each of `values` wherever it stands as whole words.
+
+    Short values are looked up by their first word, in the same time however many there are.
+    """
     if not values:
         return data
-    known, shapes = set(values), dict[str, set[tuple[int, int]]]()
-    for value in known:
-        if first := _WORD.search(value):
+    known, shapes, others = set(values), dict[str, set[tuple[int, int]]](), list[str]()
+    for value in sorted(known, key=len):
+        if len(value) <= _LONGEST_INDEXED and (first := _WORD.search(value)):
             shapes.setdefault(first[0], set()).add((len(value), first.start()))
+        elif len(value) >= _SHORTEST_WITHOUT_WORDS:
+            others.append(value)
+
+    def occurrences(text: str) -> Iterator[tuple[int, int]]:
+        for word in () if shapes.keys().isdisjoint(_WORD.findall(text)) else _WORD.finditer(text):
+            for length, lead in shapes.get(word[0], ()):
+                start = word.start() - lead
+                edge = text[start + length - 1 : start + length + 1]
+                if start >= 0 and text[start : start + length] in known and not (edge[1:] and edge.isalnum()):
+                    yield start, start + length
+        for value in others[: bisect_right(others, len(text), key=len)]:
+            end = 0
+            while (start := text.find(value, end)) >= 0:
+                yield start, (end := start + len(value))
 
     def in_text(text: str) -> str:
-        if shapes.keys().isdisjoint(_WORD.findall(text)):
+        if not (spans := sorted(occurrences(text), key=lambda span: (span[0], -span[1]))):
             return text
         pieces, done = list[str](), 0
         kept = {at for found in PLACEHOLDER.finditer(text) for at in range(*found.span())}
-        for word in _WORD.finditer(text):
-            for length, lead in sorted(shapes.get(word[0], ()), reverse=True):
-                start = word.start() - lead
-                value, edge = text[start : start + length], text[start + length - 1 : start + length + 1]
-                if start >= done and start not in kept and value in known and not (edge[1:] and edge.isalnum()):
-                    pieces += text[done:start], replace(value)
-                    done = start + length
+        for start, end in spans:
+            if start >= done and start not in kept:
+                pieces += text[done:start], replace(text[start:end])
+                done = end
         return "".join([*pieces, text[done:]])
 
     return map_texts(data, in_text, paths, at)
