@@ -8,7 +8,7 @@ from guardrails.functions.emails import parse_emails
 from guardrails.functions.glob import Globs
 from guardrails.functions.links import find_urls
 from guardrails.functions.path import PathPatterns, parse_path
-from guardrails.functions.shell import parse_shell
+from guardrails.functions.shell.commands.command_list import parse_shell
 from guardrails.functions.sql import parse_sql
 from guardrails.functions.url import Domains, parse_url
 

@@ -22,6 +22,7 @@ MAX_LENGTH = 200_000
 MAX_DEPTH = 24
 _NODES_PER_TOKEN = 10
 _SPARE_NODES = 1_000
+_MAX_QUALIFIERS = 4
 
 _COMMON_DIALECTS = ("postgres", "mysql", "sqlite", "tsql", "")
 _DIALECT_NAMES = {"postgresql": "postgres", "mariadb": "mysql", "mssql": "tsql", "sqlserver": "tsql"}
@@ -238,12 +239,21 @@ def _unsafe_function(node: Any) -> str | None:
     if isinstance(parent, exp.Table) and node.arg_key == "this":
         schema = ".".join(filter(None, (parent.catalog, parent.db))).lower()
     elif is_anonymous and isinstance(parent, exp.Dot) and node.arg_key == "expression":
-        schema = ".".join(part.name for part in parent.this.find_all(exp.Identifier, bfs=False)).lower() or "?"
+        schema = _qualifier(parent.this)
     if schema not in ("", sql_functions.BUILT_IN_SCHEMA):
         name = f"{schema}.{name}"
     elif not is_anonymous:
         return name if node.key.startswith(sql_functions.EXTERNAL) else None
     return None if name in sql_functions.PURE else name
+
+
+def _qualifier(node: Any) -> str:
+    """The `a.b` of `a.b.f()`, or `?` if it is not a short dotted name."""
+    names: list[str] = []
+    while isinstance(node, exp.Dot) and len(names) < _MAX_QUALIFIERS:
+        names, node = [node.name, *names], node.this
+    first = [part.name for part in node.parts] if isinstance(node, exp.Column) else [node.name]
+    return ".".join(first + names).lower() if isinstance(node, exp.Column | exp.Identifier) else "?"
 
 
 def _writes_or_opens_file(node: Any, text: str) -> bool:

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from guardrails.functions.shell import parse_shell
+from guardrails.functions.shell.commands.command_list import parse_shell
 
 BASH = shutil.which("bash")
 RECORDER = r"""

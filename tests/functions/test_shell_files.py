@@ -1,9 +1,8 @@
 import pytest
 
 from guardrails.functions.path import PathPatterns, parse_path
-from guardrails.functions.shell import parse_shell
-from guardrails.functions.shell.commands.command_list import parse_script
-from guardrails.functions.shell.commands.patterns import runs
+from guardrails.functions.shell.commands.command_list import parse_script, parse_shell
+from guardrails.functions.shell.commands.patterns import matching
 from guardrails.functions.shell.files import paths
 
 
@@ -104,7 +103,7 @@ def test_a_forbidden_name_is_found_at_either_end_of_a_link(tmp_path):
 @pytest.mark.parametrize("pattern", ["", "--force"])
 def test_a_pattern_with_no_program_is_an_error(pattern):
     with pytest.raises(ValueError, match="name of a program"):
-        runs(parse_shell("ls"), pattern)
+        matching(parse_shell("ls"), pattern)
 
 
 def test_everyday_substitutions_leave_a_path_known(tmp_path):
@@ -125,10 +124,62 @@ def test_everyday_substitutions_leave_a_path_known(tmp_path):
     ],
 )
 def test_a_script_that_the_command_writes_and_runs_is_parsed(text):
-    assert runs(parse_shell(text), "rm x")
+    assert matching(parse_shell(text), "rm x")
 
 
 @pytest.mark.parametrize("text", ["echo 'rm x' > s; cat s", "cat > s <<E\n#!/bin/python\nrm (x\nE\n./s"])
 def test_text_that_no_shell_runs_is_not_a_script(text):
-    assert not runs(script := parse_shell(text), "rm")
+    assert not matching(script := parse_shell(text), "rm")
     assert not script["dynamic"]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "typeset d=/a",
+        "printf -v d %s /a",
+        "d+=/a",
+        ": ${d:=/a}",
+        "declare -n d=b",
+        "for d; do :; done",
+        "select d in /a; do :; done",
+        "".join(f"for a{n} in x; do :; done; " for n in range(32)) + "for d in /a; do :; done",
+    ],
+)
+def test_every_way_to_change_a_variable_counts(change):
+    assert changed(f"d=build; {change}; rm -r $d") & {"/a", "/w/$?"}
+
+
+def test_a_variable_that_is_passed_to_a_shell_counts():
+    assert changed("d=build; d=/a sh -c 'rm -r $d'") == {"/w/build", "/a"}
+
+
+@pytest.mark.parametrize("action", ["-delete", "-exec rm -r {} +"])
+def test_empty_does_not_narrow_an_earlier_action_of_find(action):
+    assert changed(f"find /a {action} -empty -delete") == {"/a"}
+
+
+@pytest.mark.parametrize("padding", ["./" * 1100, "'a\n'/../"])
+def test_a_padded_path_is_not_taken_for_prose(padding):
+    assert [each["path"][-4:] for each in named(f"cat {padding}.env")] == [".env"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "find " + "a " * 200 + "-name b " * 200,
+        "ls " + "a " * 100 + "| xargs rm " + "{} " * 100,
+        "a='" + "x" * 100_000 + "'; rm " + "$a " * 100,
+        "docker run " + "-v /a:/b " * 400 + "image rm " + "/c " * 400,
+    ],
+    ids=["find", "xargs", "variable", "mounts"],
+)
+def test_work_that_multiplies_is_refused(text, monkeypatch):
+    monkeypatch.setattr(paths, "MAX_STEPS", 5_000)
+    with pytest.raises(ValueError, match=r"more than (5,000 steps|20,000 files)"):
+        named(text)
+
+
+def test_code_that_is_searched_again_for_each_command_is_refused():
+    with pytest.raises(ValueError, match="expands to more than"):
+        matching(parse_shell("a=" + "x" * 100_000 + "; psql $a" * 50), "@database-change")

@@ -3,7 +3,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from guardrails.functions.shell import limits, parse_shell
+from guardrails.functions.shell import limits
+from guardrails.functions.shell.commands.command_list import parse_shell
 
 
 def names(text):

@@ -191,3 +191,11 @@ def test_built_in_functions_and_quoted_names_are_read_only(text, dialect):
 def test_a_refusal_names_the_unsafe_functions(text, dialect, names):
     result = parse_sql(text, dialect)
     assert (result["readOnly"], result["unsafeFunctions"]) == (False, names)
+
+
+@pytest.mark.parametrize(
+    ("call", "name"),
+    [("a.f()", "a.f"), ("A.b.c.f()", "a.b.c.f"), ("(pg_catalog).now2()", "?.now2"), ("g().f()", "?.f")],
+)
+def test_a_function_is_named_with_its_schema(call, name):
+    assert name in parse_sql(f"select {call}", "postgres")["unsafeFunctions"]

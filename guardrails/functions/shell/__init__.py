@@ -3,7 +3,3 @@
 `parse` reads words and simple commands, and uses tree-sitter to find how they nest. `commands` describes each command,
 its options and the commands that it wraps. `files` finds the files that they access.
 """
-
-from guardrails.functions.shell.commands.command_list import Command, Shell, parse_shell
-
-__all__ = ["Command", "Shell", "parse_shell"]

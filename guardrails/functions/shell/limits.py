@@ -5,6 +5,7 @@ MAX_DEPTH = 32
 MAX_COMMANDS = 5_000
 MAX_PIPELINE = 64
 MAX_BRACE_WORDS = 10_000
+MAX_FILES = 20_000
 MAX_WORK = 4 * MAX_LENGTH
 
 
@@ -13,8 +14,18 @@ def check_depth(depth: int) -> None:
         raise ValueError(f"the command nests more than {MAX_DEPTH} deep")
 
 
+def check_commands(count: int) -> None:
+    if count > MAX_COMMANDS:
+        raise ValueError(f"the command has more than {MAX_COMMANDS:,} parts")
+
+
+def check_files(count: int) -> None:
+    if count > MAX_FILES:
+        raise ValueError(f"the command names more than {MAX_FILES:,} files")
+
+
 class Budget:
-    """Limits how much one command line may grow through brace expansion and wrappers."""
+    """Limits how much one command line may grow through braces, variables and wrappers."""
 
     def __init__(self) -> None:
         self._characters = MAX_WORK

@@ -18,18 +18,18 @@ from guardrails.functions.shell.commands.wrappers import (
     is_script_file,
     wrapped_steps,
 )
-from guardrails.functions.shell.limits import MAX_COMMANDS, MAX_LENGTH, Budget, check_depth
+from guardrails.functions.shell.limits import MAX_LENGTH, Budget, check_commands, check_depth
 from guardrails.functions.shell.parse.braces import expand_braces
 from guardrails.functions.shell.parse.grammar import COMMAND, NO_COMMAND, PLACEHOLDERS, nestings
 from guardrails.functions.shell.parse.scripts import ScriptScanner
 from guardrails.functions.shell.parse.syntax import BARE, EXPANSION, Redirect, Script, SimpleCommand, Word
 
 _VERSIONED = re.compile(r"(python|node|perl|ruby|php)(?:js|[0-9.]*)")
-_VARIABLE = re.compile(r"[^=+\[]*")
+_AFTER_VARIABLE = re.compile(r"[=+\[]")
 _EVALUATED = re.compile(r"\w\[|^\w+\+?=\(")
-_DECLARATIONS = frozenset({"export", "declare", "typeset", "local", "readonly"})
+DECLARATIONS = frozenset({"export", "declare", "typeset", "local", "readonly"})
 # Builtins that take a variable's name, and so evaluate a subscript in it.
-_TAKE_NAMES = _DECLARATIONS | {"let", "read", "unset", "test", "[", "wait", "mapfile", "readarray", "getopts"}
+_TAKE_NAMES = DECLARATIONS | {"let", "read", "unset", "test", "[", "wait", "mapfile", "readarray", "getopts"}
 _SCRIPT_VARIABLES = frozenset(
     {"PAGER", "GIT_PAGER", "MANPAGER", "EDITOR", "VISUAL", "GIT_EDITOR", "GIT_SEQUENCE_EDITOR", "GIT_SSH_COMMAND"}
     | {"GIT_EXTERNAL_DIFF", "PROMPT_COMMAND"}
@@ -174,8 +174,7 @@ class _CommandCollector:
 
     def _command(self, words: Sequence[Word], assignments: Sequence[Word], inherited: _Inherited) -> None:
         check_depth(inherited.depth)
-        if len(self.commands) >= MAX_COMMANDS:
-            raise ValueError(f"the command has more than {MAX_COMMANDS:,} parts")
+        check_commands(len(self.commands) + 1)
         name, rest = "", words[1:]
         if words:
             known = words[0].has_known_file_name
@@ -186,7 +185,7 @@ class _CommandCollector:
             name = folded  # on macOS, `RM` runs `rm`
         program = program_of(name)
         arguments = read_arguments(program, rest, OPTIONS_END)
-        if program in _DECLARATIONS:
+        if program in DECLARATIONS:
             assignments = [*assignments, *(word for word in arguments.operands if "=" in word.text)]
         if program in _TAKE_NAMES or (program == "printf" and "-v" in arguments.flags):
             self._check_names(rest)
@@ -305,9 +304,7 @@ def program_of(name: str) -> str:
 
 
 def _variable(word: Word) -> str:
-    match = _VARIABLE.match(word.text)
-    assert match
-    return match[0]
+    return _AFTER_VARIABLE.split(word.text, 1)[0]
 
 
 def _redirects_stdin(redirect: Redirect) -> bool:

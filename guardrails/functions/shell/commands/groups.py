@@ -4,6 +4,8 @@ A policy names a group as `@destructive`. An entry is a command pattern, with tw
 with each, and a last operand of `$` means that there are no more operands.
 """
 
+from guardrails.functions.shell.commands.programs import INTERPRETERS
+
 
 def _entries(text: str) -> tuple[str, ...]:
     return tuple(entry.strip() for line in text.splitlines() for entry in line.split(",") if entry.strip())
@@ -106,7 +108,6 @@ GROUPS = {
 _DATABASE_CLIENTS = """psql pgcli mysql mariadb mycli sqlite3 litecli duckdb mongosh mongo cqlsh clickhouse
     clickhouse-client sqlcmd sqlplus snowsql snow bq cockroach usql cypher-shell influx turso wrangler supabase
     prisma trino beeline"""
-_INTERPRETERS = "python node deno bun tsx ts-node perl ruby php awk gawk rails artisan manage.py django-admin"
 
 # Groups that depend on the code that a program is given: the programs, and a regular expression to find in that code.
 CODE_GROUPS = {
@@ -116,7 +117,7 @@ CODE_GROUPS = {
         r"|(?:drop\w*|deleteMany|updateMany|remove)\s*\()",
     ),
     "removing-code": (
-        frozenset(_INTERPRETERS.split()),
+        INTERPRETERS | {"rails", "artisan", "manage.py", "django-admin"},
         r"\b(?:rmtree|rm_rf?|remove_tree|remove_dir|remove_entry\w*|removeSync|emptyDirSync|rimraf|rmSync)\b"
         r"|\b(?:rm|rmdir|rmdirSync|remove)\([^()]*recursive"
         r"|\bexec(?:ute\w*)?\(\s*\\?[\"'`]+\s*(?i:drop\s+(?:table|database|schema)\s+(?!if\b)|truncate\s|delete\s+from)"

@@ -11,6 +11,7 @@ from guardrails.functions.glob import checked_patterns, composed, has_wildcard, 
 from guardrails.functions.shell.commands import groups
 from guardrails.functions.shell.commands.command_list import Command, Shell, program_of
 from guardrails.functions.shell.commands.verbs import TAKE_NAMES, destructive_verb
+from guardrails.functions.shell.limits import Budget
 
 _GROUP_NAMES = sorted({*groups.GROUPS, *groups.CODE_GROUPS})
 _TEXT_SOURCES = ("echo", "printf", "cat", "tee")
@@ -62,11 +63,12 @@ class CommandPatterns:
 
     def matching(self, script: Shell, excepted: "CommandPatterns | None" = None) -> list[str]:
         try:
-            commands = script["commands"]
+            commands, budget = script["commands"], Budget()
             return [
                 found
                 for index in range(len(commands))
-                if (found := _match(commands, index, self)) and not (excepted and _match(commands, index, excepted))
+                if (found := _match(commands, index, self, budget))
+                and not (excepted and _match(commands, index, excepted, budget))
             ]
         except (KeyError, TypeError, AttributeError):
             raise ValueError("`runs` and `matching` must be called on the result of `shell`") from None
@@ -75,18 +77,13 @@ class CommandPatterns:
 _cached_patterns = lru_cache(maxsize=256)(CommandPatterns)
 
 
-def runs(script: Shell, patterns: str | Sequence[str]) -> bool:
-    """Whether any command of the script matches any of the patterns."""
-    return bool(matching(script, patterns))
-
-
 def matching(script: Shell, patterns: str | Sequence[str], exceptions: str | Sequence[str] = ()) -> list[str]:
     """For each command that matches one of `patterns` and none of `exceptions`, the pattern that it matches."""
     excepted = _cached_patterns(tuple(checked_patterns(exceptions))) if exceptions else None
     return _cached_patterns(tuple(checked_patterns(patterns))).matching(script, excepted)
 
 
-def _match(commands: list[Command], index: int, patterns: CommandPatterns) -> str | None:
+def _match(commands: list[Command], index: int, patterns: CommandPatterns, budget: Budget) -> str | None:
     command = commands[index]
     name = composed(command["name"].lower())
     candidates = patterns.for_program(name)
@@ -109,8 +106,10 @@ def _match(commands: list[Command], index: int, patterns: CommandPatterns) -> st
     if patterns.recognises_verbs and (verb := destructive_verb(command, program_of(name))):
         return None if _only_describes(command) else verb
     for programs, expression in patterns.code:
-        if program_of(name) in programs and any(re.search(expression, code) for code in _code_given(commands, index)):
-            return name
+        for code in _code_given(commands, index, budget) if program_of(name) in programs else ():
+            budget.spend(len(code))
+            if re.search(expression, code):
+                return name
     return None
 
 
@@ -156,7 +155,7 @@ def _only_describes(command: Command) -> bool:
     return bool(dry_runs) and not switched_off and not (command["unknownArgs"] and dry_runs & {*command["options"]})
 
 
-def _code_given(commands: list[Command], index: int) -> Iterator[str]:
+def _code_given(commands: list[Command], index: int, budget: Budget) -> Iterator[str]:
     """The text that reaches a command: in its words, or from an earlier command by a pipe, a file or a variable."""
     command = commands[index]
     own = " ".join([*command["words"][1:], command["input"]])
@@ -168,7 +167,9 @@ def _code_given(commands: list[Command], index: int) -> Iterator[str]:
             yield from earlier["env"].values()
         if earlier["name"] in _TEXT_SOURCES:
             files = [redirect["target"] for redirect in earlier["redirects"] if redirect["op"] in (">", ">>")]
-            if piped or any(file in sources for file in files + earlier["args"] * (earlier["name"] == "tee")):
+            files += earlier["args"] if earlier["name"] == "tee" else []
+            budget.spend(len(files) * len(sources) // 64)  # a substring search is far quicker than a regex
+            if piped or any(file in sources for file in files):
                 yield " ".join([*earlier["words"][1:], earlier["input"]])
                 sources += " " + " ".join(earlier["args"]) if earlier["name"] == "cat" else ""
         piped &= earlier["piped"]

@@ -12,11 +12,12 @@ SINGLE_DASH = frozenset(
     | {"xcodebuild", "sqlite3", "test", "[", "pwsh", "powershell"}
 )
 FIND_ACTIONS = frozenset({"-exec", "-execdir", "-ok", "-okdir"})
-_FIND_TESTS = """
-    -amin -anewer -atime -cmin -cnewer -context -ctime -D -files0-from -fls -fprint -fprint0 -fprintf -fstype
+# The tests that take a value.
+FIND_TESTS = frozenset(
+    """-amin -anewer -atime -cmin -cnewer -context -ctime -D -files0-from -fls -fprint -fprint0 -fprintf -fstype
     -gid -group -ilname -iname -inum -ipath -iregex -iwholename -links -lname -maxdepth -mindepth -mmin -mtime -name
-    -path -perm -printf -regex -regextype -samefile -size -type -uid -used -user -wholename -xtype"""
-FIND_TESTS = frozenset(_FIND_TESTS.split())  # the tests that take a value
+    -path -perm -printf -regex -regextype -samefile -size -type -uid -used -user -wholename -xtype""".split()
+)
 SUBCOMMAND_ALIASES = {
     "docker container": "docker",
     "docker-compose run": "docker compose run",

@@ -5,8 +5,10 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from guardrails.functions.shell.commands.command_list import Command
-from guardrails.functions.shell.commands.patterns import runs
+from guardrails.functions.shell.commands.command_list import Command, program_of
+from guardrails.functions.shell.commands.patterns import matching
+from guardrails.functions.shell.commands.programs import FIND_ACTIONS, INTERPRETERS
+from guardrails.functions.shell.limits import check_files
 
 
 class FileAccess(NamedTuple):
@@ -18,23 +20,19 @@ class FileAccess(NamedTuple):
     unless_branch: bool = False  # whether git takes the word for a branch, if there is one of that name
 
 
-def _names(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
 # These take no file, or read only its name and size.
-_NO_CONTENT = _names(
+_NO_CONTENT = frozenset(
     "echo printf cd pushd popd pwd ls tree stat test [ file du df which type whereis basename dirname realpath readlink"
-    " tr seq expr date sleep kill pkill pgrep ps export declare local readonly unset set read wc lsof"
+    " tr seq expr date sleep kill pkill pgrep ps export declare local readonly unset set read wc lsof".split()
 )
-_READERS = _names(
+_READERS = frozenset(
     "cat tac nl head tail less more bat cut paste join comm diff cmp od xxd hexdump strings base64 base32 rev fold"
-    " column sort md5sum sha1sum sha256sum sha512sum shasum md5 cksum zcat"
+    " column sort md5sum sha1sum sha256sum sha512sum shasum md5 cksum zcat".split()
 )
-_SCRIPTED = _names("grep egrep fgrep rg ag sed awk gawk jq yq")  # the first operand is a pattern or a script
-_WRITERS = _names("tee touch truncate mkdir mkfifo chmod chown chgrp chattr setfacl sponge")
-_DELETERS = _names("rm rmdir unlink shred srm rimraf trash")
-_COPIERS = _names("cp mv ln install rsync scp")
+_SCRIPTED = frozenset("grep egrep fgrep rg ag sed awk gawk jq yq".split())  # the first operand is a pattern or a script
+_WRITERS = frozenset("tee touch truncate mkdir mkfifo chmod chown chgrp chattr setfacl sponge".split())
+_DELETERS = frozenset("rm rmdir unlink shred srm rimraf trash".split())
+_COPIERS = frozenset("cp mv ln install rsync scp".split())
 _USE_ONLY_NAMED_FILES = _NO_CONTENT.union(
     _READERS, _SCRIPTED, _WRITERS, _DELETERS, _COPIERS, ("", "env", "sudo", "xargs", "find", "exit", "true", "uniq")
 )
@@ -50,13 +48,13 @@ _INPUTS = {
     "wget": ("--post-file", "--body-file", "-i"),
     **dict.fromkeys(_SCRIPTED, ("-f", "--include", "--glob")),
 }
-_GIT_READS = _names("add diff show log blame grep cat-file commit")
-_GIT_NO_CONTENT = _names("status check-ignore ls-files branch tag")
-_NOT_FILES = _names("--message --title --body --env-file --exclude --ignore --grep --set --set-string")
-_GIT_HISTORY = _names("log show diff rev-list")
-_GIT_NOT_FILES = _NOT_FILES | _names("-S -G --author --format --pretty")
+_GIT_READS = frozenset("add diff show log blame grep cat-file commit".split())
+_GIT_NO_CONTENT = frozenset("status check-ignore ls-files branch tag".split())
+_NOT_FILES = frozenset("--message --title --body --env-file --exclude --ignore --grep --set --set-string".split())
+_GIT_HISTORY = frozenset("log show diff rev-list".split())
+_GIT_NOT_FILES = _NOT_FILES | frozenset("-S -G --author --format --pretty".split())
 _FIND_FILTERS = ("-name", "-iname", "-path", "-ipath", "-regex", "-iregex")
-_INTERPRETER = re.compile(r"python[\d.]*|node|deno|bun|perl|ruby|php|g?awk")
+_WIDEN_A_SEARCH = FIND_ACTIONS | {"!", "-not", ",", "-delete"}
 _STRING = re.compile(r"""(?<=["'])[^\s"']++(?=["'])""")
 _REMOVED_IN_CODE = re.compile(r"""\b(?:os\.remove|unlink|unlinkSync|File\.delete)\(["']([^\s"']++)["']\)""")
 _DOTTED_NAME = re.compile(r"[\w$]+(?:\.[\w$]+)+")  # such as `process.env`
@@ -69,7 +67,7 @@ def file_accesses(command: Command) -> Iterator[FileAccess]:
     recursive = name == "rimraf" or "--recursive" in flags or "--archive" in flags
     for access, table in (("write", _OUTPUTS), ("read", _INPUTS)):
         yield from (FileAccess(word, access) for flag in table.get(name, ()) for word in options.get(flag, ()))
-    if _INTERPRETER.fullmatch(name):
+    if program_of(name) in INTERPRETERS:
         code = [command["input"], *command["words"][1:]]
         yield from (possible_file(word, "other") for text in code for word in _STRING.findall(text) if word.strip("/."))
         yield from (FileAccess(word, "delete") for text in code for word in _REMOVED_IN_CODE.findall(text))
@@ -95,7 +93,7 @@ def folder_access(command: Command) -> str | None:
     """What the command may do to its current folder without naming it, as `make` and `git` do."""
     if command["name"] in _USE_ONLY_NAMED_FILES:
         return None
-    return "read" if runs({"commands": [command], "dynamic": False}, "@git-read") else "other"
+    return "read" if matching({"commands": [command], "dynamic": False}, "@git-read") else "other"
 
 
 def found_by(command: Command) -> list[FileAccess]:
@@ -104,14 +102,15 @@ def found_by(command: Command) -> list[FileAccess]:
     names = [name.strip("/") for flag in _FIND_FILTERS for name in command["options"].get(flag, ())]
     words = command["words"]
     # A filter narrows the search only if it stands before the action, and is neither negated nor one of two branches.
-    first = next((word for word in words if word in (*_FIND_FILTERS, "-delete", "-exec", "-execdir")), "")
+    first = next((word for word in words if word in (*_FIND_FILTERS, "-delete", *FIND_ACTIONS)), "")
     negated = any(word in ("!", "-not") for word in words[: words.index(first)]) if first else False
     branches = words.count("-o") + words.count("-or") + 1
-    if branches == 1 and words[1:][-2:] == ["-empty", "-delete"] and not {"!", "-not", ","} & {*words}:
+    if branches == 1 and words[1:][-2:] == ["-empty", "-delete"] and _WIDEN_A_SEARCH.isdisjoint(words[:-1]):
         return []
     if first not in _FIND_FILTERS or negated or branches > len(names) or not all(name.strip("*.") for name in names):
         return [FileAccess(root, "other", True) for root in roots]
     # Searching the disk could take arbitrarily long, so look only one level down, where settings files usually are.
+    check_files(len(roots) * len(names))
     names += [f".{name}" for name in names if name.startswith("*")]
     return [
         FileAccess(f"{root}/{level}{name}", "other") for root in roots for name in names for level in ("", "*/", ".*/")
@@ -187,9 +186,9 @@ def _tar(command: Command) -> Iterator[FileAccess]:
 def _git(command: Command) -> Iterator[FileAccess]:
     verb, flags, folders = command["subcommand"], command["flags"], command["options"].get("-C", [])
     # Git's own `-C` comes before the subcommand. Some subcommands have one with another meaning.
-    folders = [
-        word for word in folders if word in command["words"][: command["words"].index(verb or command["words"][-1])]
-    ]
+    before_verb = set(command["words"][: command["words"].index(verb or command["words"][-1])])
+    folders = [word for word in folders if word in before_verb]
+    check_files(len(folders))
     folder = os.path.join("", *folders)
     if folder:
         yield FileAccess(folder, folder_access(command) or "other")

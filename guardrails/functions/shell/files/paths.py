@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cached_property
 from glob import escape, iglob
 from itertools import islice
@@ -11,19 +12,26 @@ from typing import TypedDict
 
 from guardrails.functions.path import MAX_LENGTH
 from guardrails.functions.repositories import checkout_of, has_branch, is_new_and_untracked
-from guardrails.functions.shell.commands.command_list import Command, ParsedScript, parse_shell
+from guardrails.functions.shell.commands.command_list import DECLARATIONS, Command, ParsedScript, parse_shell
 from guardrails.functions.shell.commands.programs import CONTAINER_PROGRAMS
 from guardrails.functions.shell.files.access import FileAccess, file_accesses, folder_access, found_by, possible_file
 from guardrails.functions.shell.files.containers import Container, container_of
 from guardrails.functions.shell.files.folders import MAX_CHOICES, UNKNOWN, FolderTracker
+from guardrails.functions.shell.limits import check_files
 from guardrails.functions.shell.parse.grammar import FUNCTION
 
-MAX_FILES = 20_000
 MAX_MATCHES = 500
 MAX_LOOKUPS = 5_000
+MAX_STEPS = 150_000
+"""A step is one word, or one choice of folder or of a variable's value for it. Long words count for more."""
 
 _TEMPORARY = "/tmp/(new)"
 _LOOP = re.compile(r"\bfor\s+(\w+)\s+in\s+([^;\n]*)")
+# Other ways to set a variable: `a+=b`, `${a:=b}`, `printf -v a`, `select a`, and `for a` over the arguments.
+_CHANGED = re.compile(
+    r"""\b(\w++)\+=|\$\{(\w++):?=|\b(?:printf\s++-v\s*+["']?|select\s++)(\w++)"""
+    r"""|\bfor\s++(\w++)(?!\s++in\b)"""
+)
 _EXPANSION = re.compile(
     r"\$(\w+)|\$\{(\w+)(?:%%?([\w.*-]+))?\}|\$\((pwd|mktemp(?: -d)?|git rev-parse --show-toplevel)\)"
     r"|\$(\$)|\$\((date )(?:-u )?\"?\+\"?[%\w:-]++\"?\)"
@@ -71,7 +79,7 @@ class _FileCollector:
         self._commands = script.shell["commands"]
         self._tracker = FolderTracker(start, in_order=_runs_in_order(script))
         self._container: Container | None = None
-        self._lookups = 0
+        self._lookups = self._steps = 0
         self._found: dict[tuple[str, str, bool, bool], ShellFile] = {}
         self._items = _ANYTHING  # the files that `xargs` or `find` would pass to a command
         self._feeding = False
@@ -81,6 +89,11 @@ class _FileCollector:
     @cached_property
     def _values(self) -> dict[str, list[str]]:
         return _variables(self._text, self._commands)
+
+    def _step(self, characters: int) -> None:
+        self._steps += 1 + characters // 256
+        if self._steps > MAX_STEPS:
+            raise ValueError(f"finding the command's files takes more than {MAX_STEPS:,} steps")
 
     def files(self) -> list[ShellFile]:
         index = -1
@@ -190,6 +203,7 @@ class _FileCollector:
             for choice in self._filled(word, folder) if expands else [word]:
                 if choice[:1] == "~":
                     choice = os.path.expanduser(re.sub(r"^~\+", ".", choice))
+                self._step(len(folder) + len(choice))
                 yield os.path.join(folder, choice)
 
     def _filled(self, word: str, folder: str) -> list[str]:
@@ -203,16 +217,19 @@ class _FileCollector:
             name = match and (match[1] or match[2] or match[4] or match[5] or match[6] or (match[7] and "RANDOM"))
             values = self._values.get(name or "") or _from_folder(name, folder)
             if match is None or values is None or len(word) > MAX_LENGTH:
-                done.append(re.sub(r"[$`]", UNKNOWN, word))
+                done.append(re.sub(r"\$\??|`", UNKNOWN, word))
                 continue
             for value in values:
-                value = value.removesuffix(match[3] or "")
-                pending += (word[: match.start()] + part + word[match.end() :] for part in _split(value))
+                for part in _split(value.removesuffix(match[3] or "")):
+                    pending.append(word[: match.start()] + part + word[match.end() :])
+                    self._step(len(pending[-1]))
         return [*done, UNKNOWN]
 
     def _add(self, file_access: FileAccess, expands: bool) -> None:
         word = file_access.word
-        is_prose = len(word) > MAX_LENGTH // 2 or "\n" in word
+        self._step(len(word) + (32 * len(self._container.mounts) if self._container else 0))
+        plain = os.path.normpath(word)  # so that padding such as `././` does not make a path count as prose
+        is_prose = len(word) > MAX_LENGTH or len(plain) > MAX_LENGTH // 2 or "\n" in plain
         if not word or _STREAM.fullmatch(word) or (is_prose and file_access.access in ("read", "other")):
             return
         if self._container:
@@ -257,8 +274,7 @@ class _FileCollector:
         return found
 
     def _record(self, path: str, file_access: FileAccess, known: bool = True, in_container: bool = False) -> None:
-        if len(self._found) >= MAX_FILES:
-            raise ValueError(f"the command names more than {MAX_FILES:,} files")
+        check_files(len(self._found) + 1)
         path = _REDUNDANT_SEPARATOR.sub("", path) or "/"
         exists = not in_container and os.path.lexists(path)
         if file_access.only_if_exists and not exists:
@@ -327,8 +343,8 @@ def _listed_by(command: Command) -> list[FileAccess]:
     lister = next((words for words in _LISTERS if command["words"][: len(words)] == words), None)
     if lister is None:
         return _ANYTHING
-    nestings = command["args"][lister != ["ls"] :]
-    return [FileAccess(word, "other", True) for word in nestings if word != "."] or [FileAccess("*", "other")]
+    operands = command["args"][lister != ["ls"] :]
+    return [FileAccess(word, "other", True) for word in operands if word != "."] or [FileAccess("*", "other")]
 
 
 def _split(value: str) -> list[str]:
@@ -342,16 +358,23 @@ def _variables(text: str, commands: list[Command]) -> dict[str, list[str]]:
     values = {"HOME": [os.path.expanduser("~")], "TMPDIR": ["/tmp"], "mktemp": temporary, "mktemp -d": temporary}
     values |= {"$": ["(pid)"], "date ": ["(date)"], "RANDOM": ["(random)"]}
     for command in commands:
-        if command["name"] in ("", "export", "local", "declare", "readonly"):
+        if command["name"] in ("", *DECLARATIONS):
             for name, value in command["env"].items():
-                values.setdefault(name, []).append(value)
+                # After `declare -n a=b`, `$a` is the value of `b`.
+                values.setdefault(name, []).append(UNKNOWN if "-n" in command["flags"] else value)
         elif command["name"] in _SETTERS:
             for name in command["args"]:
                 values.setdefault(name, []).append(UNKNOWN)
-    for name, words in islice((match.groups() for match in _LOOP.finditer(text)), MAX_CHOICES):
-        try:
-            items = parse_shell(f": {words}")["commands"][0]["words"][1:]
-        except ValueError:
-            items = [UNKNOWN]
+    for count, (name, words) in enumerate(dict.fromkeys(_LOOP.findall(text))):
+        items = [UNKNOWN]
+        with suppress(ValueError):
+            if count < MAX_CHOICES:
+                items = parse_shell(f": {words}")["commands"][0]["words"][1:]
         values.setdefault(name, []).extend(items)
-    return values
+    # These change a variable that is set elsewhere. Alone, they leave it unknown.
+    for command in commands:
+        for name in command["env"].keys() & values.keys() if command["name"] not in ("", *DECLARATIONS) else ():
+            values[name].append(command["env"][name])
+    for name in {"".join(groups) for groups in _CHANGED.findall(text)} & values.keys():
+        values[name].append(UNKNOWN)
+    return {name: list(dict.fromkeys(choices)) for name, choices in values.items()}

@@ -2,7 +2,7 @@
 
 import re
 
-from guardrails.functions.shell.limits import MAX_COMMANDS, MAX_PIPELINE, check_depth
+from guardrails.functions.shell.limits import MAX_PIPELINE, check_commands, check_depth
 from guardrails.functions.shell.parse.grammar import COMMAND, FUNCTION, NO_COMMAND, REDIRECTS, syntax_error
 from guardrails.functions.shell.parse.syntax import (
     BARE,
@@ -33,6 +33,7 @@ _ENDS_A_COMMAND = frozenset({COMMAND, NO_COMMAND, REDIRECTS, "fi", "done", "esac
 class ScriptScanner(WordScanner):
     def script(self, *, enclosed: bool = False) -> Script:
         found = self.found
+        check_commands(len(found))
         script = _ScriptParser(self, enclosed).read()
         self.found = found
         return script
@@ -80,8 +81,7 @@ class _ScriptParser:
         return bool(self.outline) and self.outline[-1] in _ENDS_A_COMMAND
 
     def _part(self, placeholder: str) -> SimpleCommand:
-        if len(self.script.parts) >= MAX_COMMANDS:
-            raise ValueError(f"the command has more than {MAX_COMMANDS:,} parts")
+        check_commands(len(self.script.parts) + 1)
         if self.outline[-1:] == [FUNCTION] and placeholder != NO_COMMAND:
             raise syntax_error("()")
         part = SimpleCommand()

@@ -9,7 +9,7 @@ from guardrails.functions.shell.limits import check_depth
 from guardrails.functions.shell.parse.syntax import BARE, EXPANSION, QUOTED, SPLIT_EXPANSION, Piece, Script, Word
 
 ASSIGNMENT = re.compile(r"([A-Za-z_][A-Za-z0-9_]*+)(?:\[.*\])?\+?=", re.DOTALL)
-BLANKS = re.compile(r"(?:[ \t]|\\\n)*+(?:#[^\n]*+)?")
+_BLANKS = re.compile(r"(?:[ \t]|\\\n)*+(?:#[^\n]*+)?")
 
 _BARE = re.compile(r"""(?:[^ \t\n|&;()<>'"\\$`]++|\\\n)++""")
 _SUBSCRIPTED = re.compile(r"(?:[A-Za-z_](?:[A-Za-z0-9_]|\\\n)*+)\[")
@@ -114,7 +114,7 @@ class WordScanner(ABC):
         return False
 
     def skip_blanks(self) -> None:
-        match = BLANKS.match(self.text, self.at)
+        match = _BLANKS.match(self.text, self.at)
         assert match
         self.at = match.end()
 
