@@ -92,3 +92,10 @@ def test_a_policys_own_patterns_do_not_depend_on_the_cache(load, when):
     regex._matchers.cache_clear()
     decision = guard.before_tool("t", {"s": "b"})
     assert (decision.effect, decision.failures, regex._compiled.cache_info().misses) == ("deny", (), 0)
+
+
+def test_aliases_of_a_long_expression_count_by_its_length(load):
+    when = " || ".join(f"args.a == {n}" for n in range(600))
+    copies = "".join(f"- {{id: r{n}, effect: deny, when: *w}}\n" for n in range(12))
+    with pytest.raises(PolicyError, match="more than 5,000 values"):
+        load(f"rules:\n- {{id: r, effect: deny, when: &w '{when}'}}\n{copies}")

@@ -13,6 +13,8 @@ MAX_NESTING = 64
 TOO_DEEP = f"values are nested more than {MAX_NESTING} levels deep"
 MAX_VALUES = 1_000_000
 """The maximum number of values in a file, with aliases expanded."""
+_CHARACTERS_PER_VALUE = 20
+"""A long text counts as several values, so that aliases cannot add much more text than a file may hold."""
 
 _WORDS = {
     **dict.fromkeys(("", "~", "null", "Null", "NULL")),
@@ -107,7 +109,7 @@ class _DocumentBuilder:
             text, style = event.value, event.style or ""
             node = Located(self._source, start, end, text if style else _plain_scalar(text), text, style)
             self._refuse_tag(event, node)
-            self._count(size := 1 + len(text) // 100, 0, start, end)
+            self._count(size := 1 + len(text) // _CHARACTERS_PER_VALUE, 0, start, end)
             self._attach(node, event.anchor, size)
         elif kind is yaml.MappingStartEvent or kind is yaml.SequenceStartEvent:
             node = Located(self._source, start, end, {} if kind is yaml.MappingStartEvent else [])
