@@ -10,8 +10,10 @@ from guardrails.errors import GuardrailsError
 from guardrails.events import HOOKS
 from guardrails.functions.registry import read_json
 
-_ALIASES = {"name": "tool", "tool_name": "tool"}
-_ALIASES |= dict.fromkeys(("arguments", "input", "tool_input", "parameters", "params"), "args")
+ARGS_NAMES = ("args", "arguments", "input", "tool_input", "parameters", "params")
+MAX_FIELD_NAMES = 1_000
+"""In characters. Each unknown name is compared with the known ones, which is slow."""
+_ALIASES = {"name": "tool", "tool_name": "tool"} | dict.fromkeys(ARGS_NAMES[1:], "args")
 
 
 class HookCallError(GuardrailsError):
@@ -52,7 +54,9 @@ def call_from(fields: dict[str, Any]) -> HookCall:
         raise HookCallError(f"there is no hook `{hook}`; {suggest(str(hook), HOOKS) or 'they are ' + ', '.join(HOOKS)}")
     expected = hook_fields(hook)
     absent = expected.keys() - arguments.keys()
-    for key in arguments.keys() - expected.keys():
+    if (unknown := arguments.keys() - expected.keys()) and len("".join(unknown)) > MAX_FIELD_NAMES:
+        raise HookCallError(f"the names of unknown fields have more than {MAX_FIELD_NAMES:,} characters in all")
+    for key in unknown:
         # Unknown keys, such as labels, are ignored unless they look like a mistake.
         is_stray_map = isinstance(arguments.pop(key), dict) and "args" in absent and key != "result"
         if advice := suggest(key, absent - {"call_id"}) or (is_stray_map and "put the arguments under `args`"):

@@ -13,7 +13,6 @@ from guardrails.audit.otel import SCOPE
 from guardrails.engine.active_policies import ActivePolicies
 from guardrails.engine.approvals.workflow import Approvals
 from guardrails.engine.decide.runner import DecisionRunner
-from guardrails.engine.storage import can_ask
 from guardrails.engine.tools.schemas import ToolSchema
 from guardrails.errors import GuardrailsError
 from guardrails.events import Cause, Decision, Event
@@ -168,7 +167,7 @@ def _oldest_age(active: ActivePolicies) -> _Readings:
 def _waiting(active: ActivePolicies) -> list[Question] | None:
     """`None` if the store is down, or if the policies never ask: reading the store would then create it."""
     with suppress(StateError):
-        if can_ask(active.policies):
+        if active.policies.asks:
             return Approvals(active.runner).questions(None, ("open",))
     return None
 

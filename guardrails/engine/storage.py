@@ -9,7 +9,6 @@ from typing import Any, TypeAlias
 
 from guardrails.audit import AuditError, AuditLog, Destination
 from guardrails.engine.decide.runner import DecisionRunner
-from guardrails.events import Effect
 from guardrails.home import home_folder, home_path
 from guardrails.policy.compile.trackers import origin_of
 from guardrails.policy.loader import PolicySet
@@ -45,10 +44,6 @@ def open_state(state: StateOption) -> Store:
     return open_store(home_path() / STATE_FILE if isinstance(state, Default) else state)
 
 
-def can_ask(policies: PolicySet) -> bool:
-    return policies.default() is Effect.ASK or any(rule.effect is Effect.ASK for rule in policies.rules)
-
-
 def prepare_state(policies: PolicySet, manager: StateManager, home: Path | None, log: AuditLog | None) -> None:
     """Make `home` if the policies will need the store in it, and refuse trackers that would strand stored values."""
     digest, place, clock = policies.digest, manager.store.place, manager.clock
@@ -59,7 +54,7 @@ def prepare_state(policies: PolicySet, manager: StateManager, home: Path | None,
                 log.note("state_created", digest, clock(), policies.revision, store=place)
 
     manager.identity.on_created = note_new_store
-    if home is not None and (policies.trackers or can_ask(policies) or policies.placeholders):
+    if home is not None and (policies.trackers or policies.asks or policies.placeholders):
         home_folder(home)
     if policies.placeholders:
         _ = manager.identity.outside_key  # a missing key is an error now, and not a denial later

@@ -3,16 +3,12 @@
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from guardrails.engine.hook_calls import _ALIASES, call_from
+from guardrails.engine.hook_calls import ARGS_NAMES, call_from
 from guardrails.engine.hooks import Hooks, Reply
 from guardrails.events import HOOKS, Decision, Event
 from guardrails.guard import Guard
 from guardrails.server.messages import HttpError, to_json
 from guardrails.server.request import Request
-
-MAX_FIELD_NAMES = 1_000
-"""In characters. Each unknown name is compared with the known ones, which is slow."""
-_ARGS = ("args", *(alias for alias, name in _ALIASES.items() if name == "args"))
 
 
 class _ClientHooks(Hooks[Awaitable[Decision]]):
@@ -33,9 +29,7 @@ def handler(hook: str) -> Callable[[Request], Awaitable[Any]]:
         fields = await request.data()
         if fields.setdefault("hook", hook) != hook:
             raise HttpError(400, f"the body's `hook` is not `{hook}`")
-        if len("".join(fields)) > MAX_FIELD_NAMES:
-            raise HttpError(400, f"the names of the body's fields have more than {MAX_FIELD_NAMES:,} characters in all")
-        for name in _ARGS:  # arguments may come as JSON text, to which the body's limits must apply too
+        for name in ARGS_NAMES:  # arguments may come as JSON text, to which the body's limits must apply too
             if name in fields and type(text := fields[name]) is str and text.startswith("{") and HOOKS[hook].has_tool:
                 fields[name] = request.parse(text.encode(errors="surrogatepass"), f"`{name}`")
         decision = await call_from(fields).on(_ClientHooks(request.service.guard))

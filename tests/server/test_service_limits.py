@@ -41,7 +41,7 @@ def results(count, **arguments):
 BODIES = {
     "values": (HOOK, lambda: {"tool": "a", "args": {"n": [0] * 1_000_000}}, 413, "1,000,000 values"),
     "commas in text": (HOOK, lambda: {"tool": "a", "args": {"n": '\\",' * 1_100_000}}, 200, "allow"),
-    "field names": (HOOK, lambda: {"tool": "a"} | dict.fromkeys(map(str, range(500))), 400, "names of the body's"),
+    "field names": (HOOK, lambda: {"tool": "a"} | dict.fromkeys(map(str, range(500))), 400, "names of unknown fields"),
     "infinity in text": (HOOK, lambda: {"tool": "a", "args": '{"n": 1e999}'}, 400, "not finite"),
     "depth in text": (HOOK, lambda: {"tool": "a", "input": '{"n":' + "[" * 100 + "]" * 100 + "}"}, 400, "100 levels"),
     "small shared part": (BATCH, lambda: batch(50, text="a" * 70_000), 200, "allow"),

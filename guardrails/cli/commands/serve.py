@@ -90,7 +90,7 @@ def run(options: argparse.Namespace, on_listening: Callable[[str], None] | None 
 
 
 def require_server() -> None:
-    for module in ("uvicorn", "httptools", "starlette", "jwt", "opentelemetry.exporter.prometheus"):
+    for module in ("uvicorn", "httptools", "starlette", "jwt", "prometheus_client"):
         require(module, extra="server")
 
 
