@@ -113,9 +113,12 @@ def _limited(tool: Any, names: set[str]) -> Any:
 
 
 async def judge_error(binding: AdkBinding, context: Context, error: BaseException) -> LlmResponse | None:
+    call = await binding.model_call(invocation_of(context), context)
+    call.stream = streams.take(binding, invocation_of(context))
+    await call.interrupted()
     if not isinstance(error, Exception) or not binding.has_rules("on_model_error"):
         return None
-    decision = await (await binding.model_call(invocation_of(context), context)).failed(error)
+    decision = await call.failed(error)
     return None if decision.response is None else substitute(binding, invocation_of(context), decision.response)
 
 

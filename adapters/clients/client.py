@@ -10,7 +10,6 @@ from pydantic_core import to_jsonable_python
 
 from guardrails import Guard, GuardrailsError, ToolDefinitionError
 from guardrails.host import (
-    NO_USAGE,
     TOOL_WITHDRAWN,
     AnswerStream,
     Approver,
@@ -92,8 +91,7 @@ class _Steps:
             try:
                 return await self._stream(body, answer, on_text)
             except BaseException:
-                if shown := answer.interrupt():
-                    await call.after_model(shown, [], NO_USAGE, is_answer=True)
+                await call.interrupted()
                 raise
 
         asked = ModelRequest(self._form, call, request)

@@ -50,6 +50,8 @@ class MaskedTokens(BaseCallbackHandler):
         """A reply that was not streamed under its id, such as a refusal, reaches the stream as the node's output."""
         if not self._run:
             return
+        if judged is None:
+            await self._call.interrupted()
         if judged is None or self._message_id not in (None, judged.id):
             judged = AIMessage(self._stream.shown, id=self._message_id)
         elif self._message_id is not None:

@@ -20,6 +20,7 @@ class ModelTurn:
         self._run = run
         self._model = run.agent.model
         self._call = run.model_call()
+        self.interrupted = self._call.interrupted
         self._held = run.binding.holds_output
         self._was_answered = False
         """Whether the model, or a callback for its error, replied. Only then is `after_model_callback` called."""
@@ -43,11 +44,6 @@ class ModelTurn:
             response = await self._judged(response, NO_USAGE)
         response.tool_calls = _with_ids(response.tool_calls)
         return response
-
-    async def interrupted(self) -> None:
-        """Judge, and so log, what the user has seen of a reply that broke off."""
-        if self._call.stream is not None and (shown := self._call.stream.interrupt()):
-            await self._call.after_model(shown, [], NO_USAGE, is_answer=True)
 
     def emit_text_with_calls(self, text: str) -> None:
         """`after_agent` rules judge only answers, so where there are any, this text is shown only if it is masked."""
@@ -86,7 +82,6 @@ class ModelTurn:
             on_text = (lambda text: self._emit(stream.feed(text))) if is_live else None
             response = await self._model.generate(request, on_text)
         except Exception as error:
-            await self.interrupted()
             decision = await self._call.failed(error)
             if decision.response is not None:
                 return self._substitute(decision)

@@ -59,6 +59,9 @@ class GuardedModel(ModelProxy):
                             yield masked
             except Exception as error:
                 output = await self._failed(call, request, error)
+            finally:
+                if completed is None:
+                    await call.interrupted()
         if output is None and completed is not None:
             output = await self._after(call, request, completed.output or done, completed.usage, is_held)
         if output is not None:

@@ -46,6 +46,8 @@ class Lookup:
     ) -> None:
         if not callable(function):
             raise GuardrailsError(f"`Lookup` takes a function, not `{type(function).__name__}`")
+        if type(max_cached) is not int or max_cached < 0:
+            raise GuardrailsError("`Lookup`: `max_cached` must be a whole number, 0 or more")
         try:
             self._timeout, self._lifetime = to_seconds(timeout), 0.0 if cache is None else to_seconds(cache)
         except (ValueError, TypeError) as error:
@@ -79,8 +81,9 @@ class Lookup:
         from concurrent.futures import wait
 
         wait([future], max(0.0, deadline - time.monotonic()))
-        if not future.done() or future.cancelled():
-            future.cancel()
+        # The future is not cancelled here: a call must count as running until it has really ended.
+        is_late = time.monotonic() >= deadline
+        if not future.done() or future.cancelled() or (is_late and future.exception() is not None):
             raise LookupTimeoutError(f"the lookup did not answer within {self._timeout:g} s")
         return future.result()
 
@@ -93,7 +96,9 @@ class Lookup:
             if self._lifetime and not future.cancelled() and future.exception() is None:
                 self._cached[key] = now, future.result()
                 self._cached.move_to_end(key)
-                if len(self._cached) > self._max_cached:
+                while self._cached and (
+                    len(self._cached) > self._max_cached or now - next(iter(self._cached.values()))[0] >= self._lifetime
+                ):
                     self._cached.popitem(last=False)
 
     def _start(self, arguments: tuple[Any, ...]) -> "Future[Any]":
@@ -102,7 +107,7 @@ class Lookup:
 
         function, future = self.__wrapped__, Future[Any]()
         if is_async(function):
-            return asyncio.run_coroutine_threadsafe(function(*arguments), _loop())
+            return asyncio.run_coroutine_threadsafe(asyncio.wait_for(function(*arguments), self._timeout), _loop())
 
         def run() -> None:
             try:

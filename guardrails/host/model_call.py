@@ -47,7 +47,13 @@ class ModelCall:
 
     async def failed(self, error: BaseException) -> Decision:
         """Judge the model's error. If the decision has no `response`, let the error go on as usual."""
+        await self.interrupted()
         return await self.binding.decide("on_model_error", self.caller, error)
+
+    async def interrupted(self) -> None:
+        """Judge, and so log, what the user has seen of a streamed reply that broke off. A second call does nothing."""
+        if self.stream is not None and (shown := self.stream.interrupt()):
+            await self.after_model(shown, [], NO_USAGE, is_answer=True)
 
     async def after_model(
         self, text: str, tool_calls: Sequence[Mapping[str, Any]], usage: Usage | None, is_answer: bool = False

@@ -7,10 +7,8 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any, NoReturn
 
-from pydantic import BaseModel, create_model
-
 from guardrails.cel.check.json_schemas import keyword, with_parts_merged
-from guardrails.engine.tools.schemas import ArgumentError, Arguments, LenientSchema, ToolDefinitionError, ToolSchema
+from guardrails.engine.tools.schemas import ArgumentError, Arguments, ToolDefinitionError, ToolSchema
 
 MAX_CACHED_SCHEMAS = 1024
 _CATCH_ALLS = ("args", "kwargs")
@@ -18,6 +16,10 @@ _CATCH_ALLS = ("args", "kwargs")
 
 def model_parameters(model: Any) -> dict[str, Any]:
     """The JSON Schema of a pydantic model, of version 1 or 2, with fields under their names and not their aliases."""
+    from pydantic import BaseModel
+
+    from guardrails.engine.tools.lenient_schema import LenientSchema
+
     is_current = issubclass(model, BaseModel)
     schema = model.model_json_schema(False, schema_generator=LenientSchema) if is_current else model.schema(False)
     return dict(schema)
@@ -27,6 +29,8 @@ def model_converter(
     model: Any, injected: Collection[str] = (), keeps_extras: bool = False
 ) -> Callable[[Arguments], Arguments]:
     """Converts by a pydantic model, validators included. `injected` names the fields that the host fills in."""
+    from pydantic import BaseModel, create_model
+
     if not issubclass(model, BaseModel):
         return _pydantic_1_converter(model, injected)
     optional: dict[str, Any] = dict.fromkeys(model.model_fields.keys() & injected, (Any, None))

@@ -149,7 +149,7 @@ def test_pydantic_ai_keeps_only_shown_text_of_a_cancelled_stream(guard, tmp_path
     assert answers_logged(tmp_path) == 1
 
 
-def test_pydantic_ai_raises_an_error_in_the_middle_of_a_stream(guard):
+def test_pydantic_ai_raises_an_error_in_the_middle_of_a_stream(guard, tmp_path):
     async def stream(messages, info):
         yield f"{PROSE}Write to ann@exa"
         raise ConnectionError
@@ -164,3 +164,44 @@ def test_pydantic_ai_raises_an_error_in_the_middle_of_a_stream(guard):
         asyncio.run(run(shown := []))
     assert shown
     assert PROSE.startswith("".join(shown))
+    assert answers_logged(tmp_path) == 1
+
+
+def broken_off(events):
+    async def stream(*given, **named):
+        count = 0
+        async for event in events(*given, **named):
+            yield event
+            if (count := count + 1) == 20:
+                raise ConnectionError
+
+    return stream
+
+
+def test_adk_logs_the_shown_part_of_a_stream_that_breaks_off(guard, tmp_path, monkeypatch):
+    model = adk_apps.Scripted
+    monkeypatch.setattr(model, "generate_content_async", broken_off(model.generate_content_async))
+    with pytest.raises(ConnectionError):
+        adk_apps.Chat.guarded("plugin", guard, adk_apps.agent(TEXT)).send(stream=True)
+    assert answers_logged(tmp_path) == 1
+
+
+def test_langchain_logs_the_shown_part_of_a_stream_that_breaks_off(guard, tmp_path, monkeypatch):
+    model = langchain_agents.Scripted
+    monkeypatch.setattr(model, "_astream", broken_off(model._astream))
+    agent = create_agent(langchain_agents.model(TEXT), middleware=[GuardMiddleware(guard)])
+    with pytest.raises(ConnectionError):
+        asyncio.run(collected(agent.astream(ASKED, stream_mode="messages")))
+    assert answers_logged(tmp_path) == 1
+
+
+def test_openai_agents_logs_the_shown_part_of_a_stream_that_breaks_off(guard, tmp_path, monkeypatch):
+    async def run():
+        agent = guard_agent(guard, OpenAIAgent("a", model=model(TEXT)))
+        await collected(Runner.run_streamed(agent, "hello", run_config=openai_agents.CONFIG).stream_events())
+
+    model = openai_agents.Scripted
+    monkeypatch.setattr(model, "stream_response", broken_off(model.stream_response))
+    with pytest.raises(ConnectionError):
+        asyncio.run(run())
+    assert answers_logged(tmp_path) == 1

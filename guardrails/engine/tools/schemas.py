@@ -7,9 +7,7 @@ from functools import cached_property, partial
 from types import SimpleNamespace
 from typing import Annotated, Any, get_args, get_origin, get_type_hints
 
-from pydantic import ConfigDict, Field, ValidationError, create_model
-from pydantic.fields import FieldInfo
-from pydantic.json_schema import GenerateJsonSchema
+from pydantic_core import ValidationError
 
 from guardrails.cel.check.json_schemas import null_defaults
 from guardrails.engine.tools.schema_keywords import StandardSchema
@@ -117,6 +115,11 @@ class ToolSchema:
         cls, function: Callable[..., Any], name: str | None = None, skip: Iterable[str] = ()
     ) -> "ToolSchema":
         """`skip` names the parameters that the host fills in. `*args` is one argument, a list."""
+        from pydantic import ConfigDict, create_model
+        from pydantic.fields import FieldInfo
+
+        from guardrails.engine.tools.lenient_schema import LenientSchema
+
         if not (name := name or getattr(function, "__name__", None)):
             raise ToolDefinitionError("this function has no `__name__`; give the tool a name")
         skip = set(skip)
@@ -198,6 +201,8 @@ def _default(parameter: inspect.Parameter) -> Any:
 
 
 def _field(function: Callable[..., Any], parameter: inspect.Parameter) -> tuple[Any, Any]:
+    from pydantic import Field
+
     annotation: Any = Any if parameter.annotation is parameter.empty else parameter.annotation
     namespace = getattr(underlying_function(function), "__globals__", {})
     # One at a time, so that a name imported only for type checkers affects only its own parameter.
@@ -212,16 +217,6 @@ def _field(function: Callable[..., Any], parameter: inspect.Parameter) -> tuple[
         annotation = list[annotation]
     default = _default(parameter)
     return Annotated[annotation, Field(alias=parameter.name)], ... if default is parameter.empty else default
-
-
-class LenientSchema(GenerateJsonSchema):
-    ignored_warning_kinds = {"skipped-choice", "non-serializable-default"}  # noqa: RUF012
-
-    def handle_invalid_for_json_schema(self, schema: Any, error_info: str) -> dict[str, Any]:
-        return {}
-
-    def field_title_should_be_set(self, schema: Any) -> bool:
-        return False
 
 
 def schemas_by_name(tools: Iterable[Any]) -> dict[str, ToolSchema]:
