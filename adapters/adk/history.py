@@ -45,7 +45,7 @@ async def mask_events(binding: AdkBinding, invocation: InvocationContext) -> Non
         if not only_calls or (at not in judged and _calls(event.content))
         for each in _messages(event, at in judged)
     ]
-    for position, new in history.masked([message for _, _, message in found]).items():
+    for position, new in (await history.masked([message for _, _, message in found])).items():
         at, part, _ = found[position]
         events[at] = events[at].model_copy(update={"content": _saying(events[at].content, part, new)})
 

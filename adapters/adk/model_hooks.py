@@ -113,13 +113,13 @@ def _limited(tool: Any, names: set[str]) -> Any:
 
 
 async def judge_error(binding: AdkBinding, context: Context, error: BaseException) -> LlmResponse | None:
-    call = await binding.model_call(invocation_of(context), context)
-    call.stream = streams.take(binding, invocation_of(context))
+    invocation = invocation_of(context)
+    call = await binding.model_call(invocation, context)
+    call.stream = streams.take(binding, invocation)
     await call.interrupted()
-    if not isinstance(error, Exception) or not binding.has_rules("on_model_error"):
+    if not isinstance(error, Exception) or (decision := await call.failed(error)).response is None:
         return None
-    decision = await call.failed(error)
-    return None if decision.response is None else substitute(binding, invocation_of(context), decision.response)
+    return substitute(binding, invocation, decision.response)
 
 
 async def judge_answer(

@@ -23,7 +23,7 @@ async def masked_part(binding: AdkBinding, context: Context, reply: LlmResponse)
         hold = hold or getattr(invocation.agent, "output_schema", None) is not None
         call = await binding.model_call(invocation, context)
         stream = run.streams[_key(invocation)] = await call.open_stream(hold)
-    if not (piece := stream.feed(text_of(reply.content))):
+    if not (piece := await stream.afeed(text_of(reply.content))):
         return LlmResponse(partial=True)
     run.pieces.add(piece)
     return LlmResponse(content=text_content(piece), partial=True)

@@ -41,7 +41,7 @@ class ModelRequest:
         past = [
             each._replace(is_judged=True) if at in new else each for at, each in enumerate(self._conversation.messages)
         ]
-        for position, masked in self._history.masked(past).items():
+        for position, masked in (await self._history.masked(past)).items():
             self._conversation.replace(position, masked)
             if masked.text == REFUSED_MESSAGE:
                 self._conversation.blank(position)

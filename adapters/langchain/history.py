@@ -18,7 +18,7 @@ _ROLES = {"function": "tool", "ToolMessageChunk": "tool"}
 _CALL_COPIES = ("tool_calls", "function_call")
 
 
-def masked(history: History, messages: Sequence[BaseMessage], live: Collection[int]) -> list[BaseMessage]:
+async def masked(history: History, messages: Sequence[BaseMessage], live: Collection[int]) -> list[BaseMessage]:
     """Copies of the messages that must change. `live` has the `id()` of those that were judged just now."""
     if history.only_arguments:
         messages = [each for each in messages if _has_calls(each)]
@@ -29,7 +29,8 @@ def masked(history: History, messages: Sequence[BaseMessage], live: Collection[i
         is_marked = _JUDGED in notes and history.mark(past[position]) in notes[_JUDGED]
         if is_marked or is_summary or _EDITED in notes or id(message) in live:
             past[position] = past[position]._replace(is_judged=True)
-    return [mark(history, _saying(messages[position], new)) for position, new in history.masked(past).items()]
+    changes = await history.masked(past)
+    return [mark(history, _saying(messages[position], new)) for position, new in changes.items()]
 
 
 def edited(message: BaseMessage, text: str | None) -> BaseMessage:

@@ -195,7 +195,7 @@ async def _judge_input(
     ]
     # What the run adds after this is judged live. With no context, the refusal of a new message ends the run here.
     if is_first_call and past.has_rules and not (call.caller.error and substitute is not None):
-        edited += history.masked(past, given, set(map(id, new)))
+        edited += await history.masked(past, given, set(map(id, new)))
     if edited and unnamed:
         # deepagents stores tuples with no id. When the thread is read back, an edit would be added beside the original.
         task.write([RemoveMessage(REMOVE_ALL_MESSAGES), *messages.with_edits(given, given, edited)])

@@ -43,7 +43,9 @@ class MaskedTokens(BaseCallbackHandler):
     async def _token(self, token: Any, *, chunk: Any = None, run_id: Any, **_: Any) -> None:
         if run_id == self._run.get("run_id") and isinstance(chunk, ChatGenerationChunk):
             self._message_id = self._message_id or chunk.message.id
-            if piece := self._stream.feed(messages.text_of(chunk.message)):
+            binding = self._call.binding
+            feed = self._stream.afeed if binding.is_async else self._stream.feed
+            if piece := await binding.wait(feed(messages.text_of(chunk.message))):
                 await self._show(AIMessageChunk(content=piece, id=self._message_id))
 
     async def end(self, judged: AIMessage | None) -> None:

@@ -63,7 +63,7 @@ class ModelTurn:
         run = self._run
         if (given := await run.callbacks.first_answer("before_model", run.callback_context(), request)) is not None:
             return await self._judged(as_response(given), NO_USAGE)
-        self._mask_supplied(request)
+        await self._mask_supplied(request)
         shown = [{"role": message.role, "text": message.text} for message in request.messages]
         names = [tool.name for tool in request.tools]
         decision = await self._call.before_model(shown, request.system, names)
@@ -94,7 +94,7 @@ class ModelTurn:
         self._was_answered = self.effect is not Effect.DENY
         return response
 
-    def _mask_supplied(self, request: ModelRequest) -> None:
+    async def _mask_supplied(self, request: ModelRequest) -> None:
         """A callback may have put messages into the request that the guard has not seen."""
         run = self._run
         if not (run.callbacks.has("before_model") or run.step_callbacks["on_step_start"]):
@@ -108,7 +108,7 @@ class ModelTurn:
             for each in messages
             for role, text, calls, call_id in [each]
         ]
-        for position, new in history.masked(past).items():
+        for position, new in (await history.masked(past)).items():
             pairs = zip(messages[position].tool_calls, new.calls, strict=True)
             calls = tuple(call._replace(args=masked.args) for call, masked in pairs)
             messages[position] = messages[position]._replace(text=new.text, tool_calls=calls)

@@ -55,7 +55,7 @@ class GuardedModel(ModelProxy):
                             held.append(event)
                         else:
                             yield event
-                        for masked in shown.masked(event) if is_held else ():
+                        for masked in await shown.masked(event) if is_held else ():
                             yield masked
             except Exception as error:
                 output = await self._failed(call, request, error)

@@ -20,15 +20,14 @@ class MaskedEvents:
         self._first: Any = None
         """The model's delta at which text was first shown."""
 
-    def masked(self, event: Any) -> Iterator[Any]:
+    async def masked(self, event: Any) -> list[Any]:
         """What can be shown now, given the model's next event."""
         if event.type in _STARTS:
             self._starts.append(event)
-        elif event.type == _DELTA and (piece := self._text.feed(event.delta)):
-            if self._first is None:
-                self._first = event
-                yield from self._opening(event)
-            yield self._delta(piece)
+        if event.type != _DELTA or not (piece := await self._text.afeed(event.delta)):
+            return []
+        is_first, self._first = self._first is None, self._first or event
+        return [*(self._opening(event) if is_first else ()), self._delta(piece)]
 
     def ending(self, events: Sequence[Any], judged: str) -> Iterator[Any]:
         """The events of the judged reply, without what has been shown."""

@@ -28,7 +28,7 @@ class MaskedResponse(CompletedStreamedResponse):
         parts, failure = self._parts_manager, None
         try:
             async for event in self._source:
-                if piece := self._text.feed(_text_of(event)):
+                if piece := await self._text.afeed(_text_of(event)):
                     for shown in parts.handle_text_delta(vendor_part_id="text", content=piece):
                         yield shown
         except Exception as error:

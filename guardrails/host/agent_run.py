@@ -121,7 +121,7 @@ class AgentRun:
                 values[position] = self._with_quotes_masked(item.value)
         if (history := History(call)).has_rules:
             wanted = [each for each in supplied if items[each].role == "call"] if history.only_arguments else supplied
-            values |= masked_values(history, items, wanted)
+            values |= await masked_values(history, items, wanted)
             live = set(unseen).difference(supplied)
             roles = ("assistant", "call", "tool") if call.binding.has_rules("after_tool") else ("assistant", "call")
             remember(history, items, [each for each in live if items[each].role in roles])

@@ -168,5 +168,6 @@ class GuardBinding(RuleQueries):
             submit(runner.record, decision)
             return decision
 
-    async def _use_store(self, function: Callable[..., Any], *arguments: Any) -> Any:
+    async def _off_loop(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """Call a function that may block, such as one that uses the store."""
         return await in_thread(function, *arguments) if self.is_async else function(*arguments)

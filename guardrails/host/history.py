@@ -4,7 +4,7 @@ import ast
 import zlib
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import orjson
 
@@ -29,6 +29,8 @@ _SHORTEST_IDENTIFIER = 10**8
 """A smaller number is an amount or a count. A larger one may be a card or an account."""
 _CONTENT_HOOKS = frozenset({"before_agent", "after_model", "after_agent", "before_tool", "after_tool"})
 _REFUSAL_STATUSES = [hook.refusal_status for hook in HOOKS.values() if hook.refusal_status]
+_Outcome: TypeAlias = tuple[str, tuple[Any, ...]] | None
+"""A message's new text and the new arguments of its calls, or `None` if it stays as it is."""
 
 
 class PastCall(NamedTuple):
@@ -64,8 +66,8 @@ class _Rules:
         self.only_arguments = self.hooks == {"before_tool"}
         self.reads = {path[0] for rule in policies.rules for path in rule.references}
         self.seed = zlib.crc32(repr(sorted(policy.name for policy in policies.policies)).encode())
-        self.outcomes: dict[int, tuple[str, tuple[Any, ...]] | None] = {}
-        """By a hash of the message, so that no unmasked text is kept. `None` if it stays as it is."""
+        self.outcomes: dict[int, _Outcome] = {}
+        """By a hash of the message, so that no unmasked text is kept."""
 
 
 def _applies_to_history(rule: Rule) -> bool:
@@ -92,11 +94,12 @@ class History:
         self.only_arguments = self._rules.only_arguments
         """Whether the rules can change nothing but calls, so that other messages need be neither read nor marked."""
 
-    def masked(self, messages: Sequence[PastMessage]) -> dict[int, PastMessage]:
+    async def masked(self, messages: Sequence[PastMessage]) -> dict[int, PastMessage]:
         """By position, the messages that must change. One that was seen lately costs only a look-up."""
-        changes: dict[int, PastMessage] = {}
         calls: dict[str | None, PastCall] = {}
-        who, outcomes = self._who(), self._rules.outcomes
+        outcomes: dict[int, _Outcome] = {}
+        unseen: dict[int, tuple[int, PastMessage, PastCall | None]] = {}
+        who, known = self._who(), self._rules.outcomes
         for position, message in enumerate(messages if self.has_rules else ()):
             for call in message.calls:
                 calls[call.id] = call
@@ -105,15 +108,20 @@ class History:
             answered = calls.get(message.call_id) if message.role == "tool" and message.call_id else None
             key = self._key(who, message, answered)
             try:
-                outcome = outcomes[key]
+                outcomes[position] = known[key]
             except KeyError:
-                text, args = self._text(message, answered), tuple(map(self._arguments, message.calls))
-                is_same = text == message.text and args == tuple(call.args for call in message.calls)
-                self._keep(key, outcome := None if is_same else (text, args))
-            if outcome is not None:
-                made = tuple(call._replace(args=args) for call, args in zip(message.calls, outcome[1], strict=True))
-                changes[position] = message._replace(text=outcome[0], calls=made)
-        return changes
+                outcomes[position], unseen[position] = None, (key, message, answered)
+        if unseen:  # in a thread, since the history may be long and a rule may call a slow function
+            outcomes |= await self._call.binding._off_loop(
+                lambda: {position: self._outcome(*each) for position, each in unseen.items()}
+            )
+        return {position: _changed(messages[position], *outcome) for position, outcome in outcomes.items() if outcome}
+
+    def _outcome(self, key: int, message: PastMessage, answered: PastCall | None) -> _Outcome:
+        text, args = self._text(message, answered), tuple(map(self._arguments, message.calls))
+        is_same = text == message.text and args == tuple(call.args for call in message.calls)
+        self._keep(key, outcome := None if is_same else (text, args))
+        return outcome
 
     def remember(self, message: PastMessage, answered: PastCall | None = None) -> None:
         """For a host whose messages have no room for a `mark`: this process will take `message` as judged."""
@@ -146,7 +154,7 @@ class History:
         model = message.role == "assistant" and "model" in self._rules.reads and self._call.model
         return hash((who, model, message.role, message.text, message.call_id, calls or message.tool))
 
-    def _keep(self, key: int, outcome: tuple[str, tuple[Any, ...]] | None) -> None:
+    def _keep(self, key: int, outcome: _Outcome) -> None:
         if len(self._rules.outcomes) >= MAX_REMEMBERED_MESSAGES:
             self._rules.outcomes.clear()
         self._rules.outcomes[key] = outcome
@@ -228,6 +236,11 @@ class History:
             return judge(plan, event, self._evaluation(), schema)
         except Exception as error:
             return refuse_for_error(new_decision(hook, event), error)
+
+
+def _changed(message: PastMessage, text: str, args: tuple[Any, ...]) -> PastMessage:
+    calls = tuple(call._replace(args=new) for call, new in zip(message.calls, args, strict=True))
+    return message._replace(text=text, calls=calls)
 
 
 def _parsed(call: PastCall) -> PastCall:

@@ -42,7 +42,7 @@ class ModelCall:
         session, context, error = self.caller
         self.stream = AnswerStream(self.binding.guard._active, session, context, hold=hold or error is not None)
         if self.stream.reads_store:
-            await self.binding._use_store(self.stream.read_store)
+            await self.binding._off_loop(self.stream.read_store)
         return self.stream
 
     async def failed(self, error: BaseException) -> Decision:
@@ -96,4 +96,4 @@ class ModelCall:
                 trials.append(dry_run.after_model(text, [], usage, self.model, session=session, context=context))
             return all(trial.effect is Effect.ALLOW for trial in trials)
 
-        return error is None and bool(await self.binding._use_store(is_allowed))
+        return error is None and bool(await self.binding._off_loop(is_allowed))

@@ -42,5 +42,5 @@ async def judge_content(
     runner, event = _runner(binding), call_event(name, args, caller.session, caller.context) | {"result": content}
     if not runner.plan(RESULT_PART, name).has_rules:
         return new_decision("after_tool", event)
-    decision: Decision = await binding._use_store(runner.decide, RESULT_PART, name, event, call_id, None)
+    decision: Decision = await binding._off_loop(runner.decide, RESULT_PART, name, event, call_id, None)
     return decision

@@ -8,7 +8,7 @@ from guardrails.host.messages import from_text
 from guardrails.host.request_items import Item
 
 
-def masked_values(history: History, items: Sequence[Item], positions: Collection[int]) -> dict[int, Any]:
+async def masked_values(history: History, items: Sequence[Item], positions: Collection[int]) -> dict[int, Any]:
     """The new value of each item at `positions` that must change."""
     if not positions:
         return {}
@@ -16,7 +16,7 @@ def masked_values(history: History, items: Sequence[Item], positions: Collection
     # Of the rest, only calls matter: the rules for a result read its call's arguments.
     places = [at for at, item in enumerate(items) if at in wanted or item.role == "call"]
     past = [_as_past(items, at) if at in wanted else _as_past(items, at)._replace(is_judged=True) for at in places]
-    for index, message in history.masked(past).items():
+    for index, message in (await history.masked(past)).items():
         position = places[index]
         item = items[position]
         if item.role == "call":

@@ -167,14 +167,14 @@ class ToolCall:
         If there is no `response`, ask in the host's prompt. Then `confirm`, or `abandon`.
         """
         reply = self._as_reply(question)
-        return self._adopt(await self.binding._use_store(self._approvals.reserve, reply))
+        return self._adopt(await self.binding._off_loop(self._approvals.reserve, reply))
 
     async def confirm(self, by: str | None = None) -> None:
         """The tool has run, so log the approval of its reserved question, if it has one."""
         question = await self.question()
         if question is not None and question.reservation is not None:
             reply = self._as_reply(question.id, approved=True, by=by, is_trusted=False)
-            await self.binding._use_store(self._approvals.decide, reply)
+            await self.binding._off_loop(self._approvals.decide, reply)
 
     async def abandon(self, why: str) -> bool:
         """For a paused call that can no longer be resumed: close its question. False if it never had one."""
@@ -185,7 +185,7 @@ class ToolCall:
             return False  # the host will come across the call again
         if question.status in PENDING:
             reply = Reply(question.id, False, why_not=why, is_from_host=True)
-            self.substitute(await self.binding._use_store(self._approvals.decide, reply))
+            self.substitute(await self.binding._off_loop(self._approvals.decide, reply))
         else:
             self.response = HOOKS["before_tool"].refusal(f"{question.reason} (the call did not run)")
         return True
@@ -198,7 +198,7 @@ class ToolCall:
         """
         if (allowed := self._allowed) is not None and (allowed._receipt or allowed._question):
             self._allowed, self.is_decided = None, False
-            await self.binding._use_store(self.binding.guard._active.runner.withdraw, allowed, why)
+            await self.binding._off_loop(self.binding.guard._active.runner.withdraw, allowed, why)
 
     def withdraw_soon(self) -> None:
         """`withdraw` in the background, for a task that is being cancelled and cannot wait."""
@@ -226,13 +226,13 @@ class ToolCall:
 
     async def question(self) -> Question | None:
         """That question, while the store has it."""
-        found: Question | None = await self.binding._use_store(self._approvals.find, await self.question_id())
+        found: Question | None = await self.binding._off_loop(self._approvals.find, await self.question_id())
         return found
 
     async def preview(self) -> Decision:
         """What `before` would decide now. Nothing is counted, stored or logged."""
         dry_run, (session, context, _) = DryRun(self.binding.guard._active.runner), self.caller
-        decision: Decision = await self.binding._use_store(
+        decision: Decision = await self.binding._off_loop(
             lambda: dry_run.before_tool(self.name, self.args, session=session, context=context, schema=self.schema)
         )
         return decision
@@ -338,7 +338,7 @@ class ToolCall:
 
     async def _with_notes(self, step: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
         transact = self.binding.guard._active.manager.transact
-        return await self.binding._use_store(transact, lambda transaction: step(transaction, *arguments, **options))
+        return await self.binding._off_loop(transact, lambda transaction: step(transaction, *arguments, **options))
 
 
 def _parse_answer(value: Any) -> dict[str, Any]:

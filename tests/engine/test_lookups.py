@@ -4,11 +4,12 @@ import asyncio
 import runpy
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 
 import pytest
 
-from guardrails import AuditLog, Lookup
+from guardrails import AuditLog, GuardrailsError, Lookup
 from guardrails.audit.reading import decisions
 from guardrails.cli import main
 from support.shared import ROOT
@@ -177,3 +178,34 @@ def test_a_function_gets_an_object_as_data(load):
 
     guard = load(POLICY, functions={"tenant": (tenants := Tenants())})
     assert (pay(guard, tenant=Tenant("acme")).reason, tenants.calls) == ("over 100", [{"name": "acme"}])
+
+
+def test_expired_values_leave_the_cache(load):
+    now, lookup = [1_800_000_000], Lookup(Tenants(), cache="60s")
+    guard = load(POLICY, functions={"tenant": lookup}, clock=lambda: now[0])
+    for name in "abc":
+        pay(guard, tenant=name)
+        now[0] += 60
+    assert len(lookup._cached) <= 1
+
+
+def test_an_async_lookup_that_outlives_its_timeout_still_counts_as_running(load, monkeypatch):
+    release = threading.Event()
+
+    async def stubborn(name):
+        while not release.is_set():
+            with suppress(asyncio.CancelledError):
+                await asyncio.sleep(0.01)
+
+    monkeypatch.setattr("guardrails.functions.lookup.MAX_RUNNING", 2)
+    guard = load(POLICY, functions={"tenant": Lookup(stubborn, timeout=0.02)})
+    reasons = [pay(guard, tenant=name).reason for name in "abc"]
+    release.set()
+    assert ["did not answer" in reason for reason in reasons] == [True, True, False]
+    assert "could not be evaluated" in reasons[2]
+
+
+@pytest.mark.parametrize("limit", [None, -1, 1.5])
+def test_the_caches_limit_cannot_be_switched_off(limit):
+    with pytest.raises(GuardrailsError, match="`max_cached` must be"):
+        Lookup(len, max_cached=limit)

@@ -1,5 +1,7 @@
 """In every host that can be given a conversation: what the guard did not judge live is masked before the model."""
 
+import asyncio
+
 import pytest
 
 from guardrails.host import REFUSED_MESSAGE, WITHHELD_ARGUMENT, PastCall, PastMessage
@@ -107,3 +109,16 @@ def test_a_refusal_that_is_not_about_the_text_leaves_history_alone(stage: Stage)
     scene = stage(policy, "done", history=exchange())
     assert scene.send().answer == "closed"
     assert scene.requests[0].texts == ("hi", "no", "hello")
+
+
+@needs("history")
+def test_a_slow_function_in_a_rule_for_history_does_not_hold_the_event_loop(stage: Stage) -> None:
+    on_loop: dict[str, bool] = {}
+
+    def is_rude(text: str) -> bool:
+        on_loop[text] = asyncio._get_running_loop() is not None
+        return False
+
+    policy = "rules: [{id: rude, hook: before_agent, when: isRude(text), effect: deny}]"
+    stage(policy, "done", history=exchange(said="earlier"), options={"functions": {"isRude": is_rude}}).send()
+    assert on_loop["earlier"] is False
