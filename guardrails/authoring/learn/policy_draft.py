@@ -80,7 +80,7 @@ class _ToolProfile:
 
 
 def learn(logs: Sequence[Source], application: Application | None = None, progress: Progress | None = None) -> Learned:
-    """PolicyDraft a policy and its tests. The logs are read twice."""
+    """Draft a policy and its tests. The logs are read twice."""
     application = application or Application()
     schemas = None if application.tools is None else schemas_by_name(application.tools)
     left_out: Counter[str] = Counter()

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from guardrails.audit.masking.known_secrets import HIDDEN
 from guardrails.audit.reading import Record, seconds
+from guardrails.authoring.replay.approvals import is_enough
 from guardrails.authoring.replay.recorded_events import (
     Gap,
     Unrecorded,
@@ -57,7 +58,7 @@ class Replayer:
     def __init__(self, index: RuleIndex) -> None:
         self._index = index
         self._sandbox = Sandbox(index, 0.0)
-        self._rules = {rule.name: rule for rule in index.policies.rules}
+        self._rules = index.rules_by_name
         self._uncertain_until: dict[str, float] = {}
         self._always_uncertain: dict[str, float] = {}
         """Trackers fed by a hook that the log lacks. They stay uncertain even after a reset."""
@@ -137,15 +138,34 @@ class Replayer:
 
         def step(transaction: Transaction | None) -> Decision | UnknownDecision:
             evaluation.begin(transaction)
-            replayed = self._judge(plan, event, gaps, evaluation, given, record)
+            approvals = self._approvals(given, record, evaluation)
+            replayed = self._judge(plan, event, gaps, evaluation, given, record, False not in approvals.values())
             if transaction is not None and transaction.receipt:
                 _put_bounded(self._receipts, record["id"], transaction.receipt, _MAX_RECEIPTS)
             if hook == "before_tool":
                 self._track_call(record, plan, event, replayed, evaluation)
+            unsure = tuple(name for name, result in approvals.items() if result is None)
+            if unsure and isinstance(replayed, Decision) and replayed.effect == record["effect"] != Effect.DENY:
+                return UnknownDecision(unsure, "what `approvers` reads")  # the state goes on as if it was approved
             return replayed
 
-        needs_state = plan.trackers or (self._index.policies.trackers and record["effect"] != "allow")
+        needs_state = plan.trackers or (self._index.policies.trackers and (answer or record["effect"] != "allow"))
         return self._sandbox.manager.transact(step) if needs_state else step(None)
+
+    def _approvals(
+        self, asked: Decision | UnknownDecision | None, record: Record, evaluation: ReplayContext
+    ) -> dict[str, bool | None]:
+        """For each rule that asked and has `approvers`: whether the logged approval is enough, if that is known."""
+        if (
+            not (isinstance(asked, Decision) and _is_approval(record))
+            or record["policy"] == self._index.policies.digest
+        ):
+            return {}
+        return {
+            name: is_enough(approvers, record, asked.outcome, evaluation)
+            for name in asked.asking
+            if name in self._rules and (approvers := self._rules[name].approvers)
+        }
 
     def _erased(self, record: Record, plan: Plan) -> UnknownDecision:
         """The person's own keys were erased with it. Any other key may have counted it."""
@@ -178,6 +198,7 @@ class Replayer:
         evaluation: ReplayContext,
         asked: Decision | UnknownDecision | None,
         record: Record,
+        enough_approved: bool,
     ) -> Decision | UnknownDecision:
         replayed: Decision | UnknownDecision
         if isinstance(asked, UnknownDecision):
@@ -185,7 +206,7 @@ class Replayer:
         elif asked is not None and not _is_approval(record):
             replayed = refuse(new_decision(plan.hook, asked.outcome), Cause(record["cause"]), asked.reason)
             replayed.rules = asked.rules
-        elif asked is not None and record["cause"] == Cause.ARGUMENTS_CHANGED:
+        elif asked is not None and (record["cause"] == Cause.ARGUMENTS_CHANGED or not enough_approved):
             replayed = asked
         else:
             evaluation.asked = asked.time if asked else None

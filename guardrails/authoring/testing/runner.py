@@ -113,8 +113,8 @@ class _CaseRun:
             for repetition in range(1, step.repeat + 1):
                 self._sandbox.now += to_seconds(step.wait) if step.wait else 0
                 self.events += 1
+                self._suite.facts.use(self._suite.model.facts | self.case.facts | step.facts)
                 if self.events == self._stop_before:
-                    self._suite.facts.use(self._suite.model.facts | self.case.facts | step.facts)
                     return []
                 if problems := self._run_step(number, step, place):
                     suffix = f" (on turn {repetition} of {step.repeat})" if step.repeat > 1 else ""
@@ -123,7 +123,6 @@ class _CaseRun:
 
     def _run_step(self, number: int, step: CaseStep, place: Located) -> list[Problem]:
         self.latest = None
-        self._suite.facts.use(self._suite.model.facts | self.case.facts | step.facts)
         if step.approve is not None:
             asked = max(self._questions, default=0) if step.question is None else step.question
             if asked not in self._questions:
