@@ -7,8 +7,6 @@ from guardrails.state.manager import StateManager
 from guardrails.state.question import Question
 from guardrails.state.stores.base import Store
 from guardrails.state.stores.locations import open_store
-from guardrails.state.trackers.sets import SetView
-from guardrails.state.trackers.texts import TextView
 from guardrails.state.trackers.tracker import Tracker, TrackerType
 from guardrails.state.trackers.usage import Origin
 from guardrails.state.transaction import Receipt, Transaction
@@ -18,11 +16,9 @@ __all__ = [
     "Origin",
     "Question",
     "Receipt",
-    "SetView",
     "StateError",
     "StateManager",
     "Store",
-    "TextView",
     "Tracker",
     "TrackerChangedError",
     "TrackerType",

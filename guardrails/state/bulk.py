@@ -7,7 +7,8 @@ from guardrails.state.errors import StateError, UnavailableError
 from guardrails.state.format import records
 from guardrails.state.format.records import BACKLOGS, HEADER_SIZE
 from guardrails.state.stores.base import Store
-from guardrails.state.trackers import signatures
+from guardrails.state.trackers import signatures, timed_lines
+from guardrails.state.trackers.concealment import Digest
 from guardrails.state.trackers.tracker import Tracker
 
 BATCH = 200
@@ -41,6 +42,21 @@ def move(store: Store, old: str, tracker: Tracker, now: float) -> None:
         return {key: None, key.replace(prefix, tracker.prefix, 1): record}
 
     rewrite(store, store.scan(prefix), change, now)
+
+
+def conceal(store: Store, tracker: Tracker, digest: Digest, now: float) -> None:
+    """Replace every item that a set or text has stored in plain with its digest."""
+    if (conceal_item := tracker.kind.conceal_stored) is None:
+        return
+
+    def change(key: str, record: str) -> dict[str, str]:
+        head, _, body = record.partition("|")
+        lines = timed_lines.split(body)
+        items = [item if item.startswith("@") else conceal_item(item, digest) for _, item in lines]  # `@`: a pointer
+        concealed = "".join([f"{time}\t{item}\n" for (time, _), item in zip(lines, items, strict=True)])
+        return {} if concealed == body else {key: f"{head}|{concealed}"}
+
+    rewrite(store, store.scan(tracker.prefix), change, now)
 
 
 def upgrade(store: Store, now: float) -> bool:

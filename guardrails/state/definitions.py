@@ -9,6 +9,7 @@ from guardrails.state.format import records
 from guardrails.state.format.records import HEADER_SIZE, SIGNATURES, USAGE
 from guardrails.state.stores.base import Store
 from guardrails.state.trackers import signatures, usage
+from guardrails.state.trackers.concealment import Digest
 from guardrails.state.trackers.tracker import Tracker, fresh_header, retention
 from guardrails.state.trackers.usage import Origin
 
@@ -17,12 +18,13 @@ class Definitions:
     """The trackers of one load."""
 
     def __init__(
-        self, store: Store, trackers: list[Tracker], origins: Mapping[str, Origin], idle: float | None
+        self, store: Store, trackers: list[Tracker], origins: Mapping[str, Origin], idle: float | None, digest: Digest
     ) -> None:
         self._store = store
         self._trackers = {tracker.name: tracker for tracker in trackers}
         self._origins = {name: origins.get(name, usage.UNKNOWN) for name in self._trackers}
         self._idle = idle
+        self._digest = digest
 
     def register(self, now: float) -> None:
         """Bring the store up to date with the trackers. Raises `TrackerChangedError` if that would strand values."""
@@ -36,6 +38,9 @@ class Definitions:
                 for old in tracker.renamed_from or ():
                     self._carry_over(old, tracker, now)
                 writes |= self._update_retention(tracker, stored, tracker in new, now)
+                was_secret = (record := stored[USAGE + tracker.name]) and usage.parse(record).is_secret
+                if tracker.secret_values and not was_secret and (tracker.renamed_from or tracker not in new):
+                    bulk.conceal(self._store, tracker, self._digest, now)
             if not writes or self._store.commit({key: stored[key] for key in writes}, writes, now):
                 return
         raise UnavailableError("the state store is too busy; try again")

@@ -50,9 +50,8 @@ class StoreIdentity:
 
     def digest(self, text: str) -> str:
         """A digest that is the same for every user of this store, and differs between stores."""
-        if self._hasher is None:
+        while self._hasher is None:
             self.checked_store.read(())
-        assert self._hasher is not None
         hasher = self._hasher.copy()
         hasher.update(text.encode("utf-8", "surrogatepass"))
         return hasher.hexdigest()

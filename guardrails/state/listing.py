@@ -8,7 +8,7 @@ from guardrails.state.errors import damaged
 from guardrails.state.format import records
 from guardrails.state.stores.base import Store
 from guardrails.state.trackers import backlog
-from guardrails.state.trackers.tracker import KINDS, PARSE_ERRORS
+from guardrails.state.trackers.tracker import PARSE_ERRORS, kind_of
 
 
 class Entry(NamedTuple):
@@ -38,7 +38,7 @@ def _entry(store: Store, key: str, record: str, now: float, span: int | None) ->
         kind, _, stored_span = stamp.split(" ")
         if backlog.pointer_in(body):
             body = _with_backlog(store, key)
-        value = KINDS[kind].read(body, round(now * records.MICROSECONDS), int(stored_span) if span is None else span)
+        value = kind_of(kind).read(body, round(now * records.MICROSECONDS), int(stored_span) if span is None else span)
         value = float(value) if isinstance(value, Decimal) else value
         return Entry(name, per_value, value if isinstance(value, int | float) else list(value), kind)
     except (*PARSE_ERRORS, KeyError):

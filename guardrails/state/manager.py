@@ -4,20 +4,21 @@ import os
 import time
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from guardrails.state import bulk, contention, listing, pruning
-from guardrails.state.definitions import Definitions
 from guardrails.state.errors import StateError, UnavailableError, damaged
 from guardrails.state.format import records
 from guardrails.state.identity import StoreIdentity
 from guardrails.state.listing import Entry
-from guardrails.state.question import Question, open_question
 from guardrails.state.stores.base import Store
 from guardrails.state.trackers import backlog, concealment
 from guardrails.state.trackers.tracker import Tracker
 from guardrails.state.trackers.usage import Origin
 from guardrails.state.transaction import Receipt, Transaction
+
+if TYPE_CHECKING:
+    from guardrails.state.definitions import Definitions
 
 T = TypeVar("T")
 
@@ -76,16 +77,8 @@ class StateManager:
 
     def begin(self, keys: Iterable[str] = ()) -> Transaction:
         """A single attempt at a transaction. It changes nothing unless it is committed."""
-        return Transaction(
-            self.store,
-            self.clock(),
-            self._expire_after,
-            tuple(keys),
-            self._backlog_cache,
-            self.identity,
-            None,
-            self.kinds,
-        )
+        now, cache = self.clock(), self._backlog_cache
+        return Transaction(self.store, now, self._expire_after, tuple(keys), cache, self.identity, None, self.kinds)
 
     def give_back(self, receipt: Receipt | None) -> None:
         """Undo a committed transaction's adds in one step, keeping all that others have added since.
@@ -121,7 +114,12 @@ class StateManager:
 
         If the store is unavailable this returns, and the check is made before the next transaction.
         """
-        definitions = Definitions(self.store, list(trackers), origins or {}, self._expire_after)
+        if not (trackers := list(trackers)):
+            self._definitions = self._unregistered = None
+            return
+        from guardrails.state.definitions import Definitions
+
+        definitions = Definitions(self.store, trackers, origins or {}, self._expire_after, self.identity.digest)
         self._unregistered = definitions if self._register(definitions) else None
         self._definitions = definitions
 
@@ -144,19 +142,13 @@ class StateManager:
         bulk.delete(self.store, [records.SIGNATURES + tracker_name], now)
         return bulk.delete(self.store, self.store.scan(prefix), now)
 
-    def questions(self) -> list[Question]:
-        """The open questions, oldest first."""
-        now = self.clock()
-        found = (open_question(record, now) for record in self.store.scan(records.QUESTIONS).values())
-        return sorted(filter(None, found), key=lambda question: (question.asked, question.id))
-
     def _note_reset(self, tracker_name: str) -> None:
         """Stop calls in progress from giving back what the reset deletes, at the cost of those that come after it."""
         key, now = records.RESETS + tracker_name, self.clock()
         record = records.header(now + RESET_NOTE_SECONDS) + str(round(now * records.MICROSECONDS))
         self.store.commit(self.store.read([key]), {key: record}, now)  # a conflict is another reset, at the same time
 
-    def _register(self, definitions: Definitions) -> UnavailableError | None:
+    def _register(self, definitions: "Definitions") -> UnavailableError | None:
         try:
             definitions.register(self.clock())
         except UnavailableError as error:

@@ -32,27 +32,6 @@ def _parse_head(head: str) -> tuple[str, float]:
 class Transaction:
     """A consistent view of the state, and changes that are committed together or not at all."""
 
-    __slots__ = (
-        "_adds",
-        "_backlog_cache",
-        "_fetched",
-        "_fetches",
-        "_idle",
-        "_opened",
-        "_prefetch",
-        "_recent",
-        "_store",
-        "_time",
-        "_used_recent",
-        "_writes",
-        "failure",
-        "identity",
-        "kinds",
-        "now",
-        "receipt",
-        "seen",
-    )
-
     def __init__(
         self,
         store: Store,
@@ -61,8 +40,8 @@ class Transaction:
         keys: Sequence[str],
         backlog_cache: backlog.BacklogCache,
         identity: StoreIdentity,
-        recent: dict[str, str] | None = None,
-        kinds: concealment.OwnKinds = (),
+        recent: dict[str, str] | None,
+        kinds: concealment.OwnKinds,
     ) -> None:
         """`recent` caches this process's latest writes. They are used in place of reads, and checked at commit."""
         self.now = now
@@ -90,10 +69,11 @@ class Transaction:
     def read(self, tracker: Tracker, key: str) -> Any:
         """The value at `key` before this transaction's adds: a number, a bool, or a view such as `SetView`."""
         key, _, body = self._opened.get(key) or self._open(tracker, key)
+        kind = tracker.kind
         try:
-            if tracker.kind.conceal is None:
-                return tracker.kind.read(body, self._time, tracker.span)
-            view = tracker.kind.read(self._with_backlog(key, body), self._time, tracker.span)
+            if kind.conceal is None:
+                return kind.read(body, self._time, tracker.span)
+            view = kind.read(self._with_backlog(key, body), self._time, tracker.span)
             view.digest = self.identity.digest
             return view
         except PARSE_ERRORS:
@@ -102,9 +82,13 @@ class Transaction:
     def add(self, tracker: Tracker, key: str, value: Any = None) -> None:
         """Add one event. Raises `ValueError` if the value does not suit the tracker, or the tracker is full."""
         kind = tracker.kind
+        if kind.conceal and type(value) is list and not value:
+            return
         key, head, body = self._opened.get(key) or self._open(tracker, key)
-        conceal, digest = kind.conceal, self.identity.digest
-        accepted = conceal(value, digest, tracker.secret_values, self.kinds) if conceal else kind.accept(value)
+        if kind.conceal is None:
+            accepted = kind.accept(value)
+        else:
+            accepted = kind.conceal(value, self.identity.digest, tracker.secret_values, self.kinds)
         is_new = not body
         if key in self._adds:
             body = (self._adds[key] or "").partition("|")[2]
@@ -174,14 +158,11 @@ class Transaction:
 
     def put_question(self, question: Question) -> None:
         """Raises `ValueError` if the question holds anything but plain data."""
-        key, record = question_key(question.id), to_record(question)
-        self._fetch(key)
-        self._writes[key] = record
+        self.put(question_key(question.id), to_record(question))
 
     def peek_question(self, question_id: str) -> Question | None:
         """The open question with this id; `None` if it is unknown, used or expired."""
-        key = question_key(question_id)
-        return open_question(self._writes[key] if key in self._writes else self._fetch(key), self.now)
+        return open_question(self.get(question_key(question_id)), self.now)
 
     def take_question(self, question_id: str) -> Question | None:
         """Like `peek_question`, but the question is deleted when the transaction commits."""
@@ -189,10 +170,6 @@ class Transaction:
         if question is not None:
             self._writes[question_key(question_id)] = None
         return question
-
-    @property
-    def wrote(self) -> bool:
-        return bool(self._adds or self._writes)
 
     def commit(self) -> bool:
         """False if something that was read has changed since; nothing is written then."""

@@ -97,6 +97,7 @@ defs:
 state:
   said:
     type: text
+    secret: true
     from: {hook: before_agent, value: text}
   wants_deletion:
     type: flag
@@ -136,6 +137,7 @@ state:
       - {hook: on_tool_error, outcome: any}
   vouched:
     type: set
+    secret: true
     from:
       hook: after_tool
       tool: ${vars.trusted}

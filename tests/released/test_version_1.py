@@ -1,6 +1,7 @@
 """What release 0.1.0 stored still opens, and a guard goes on from it."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -40,6 +41,16 @@ def test_every_type_of_tracker_goes_on_from_its_stored_value():
     assert guard.before_tool("refund", {"order": "A1", "amount": 50}, **ANN).effect == "allow"
     assert guard.state.value("refunded", "ann") == 300
     assert [guard.before_tool("mail", {"to": to}, **ANN).effect for to in ("warehouse", "eve")] == ["allow", "deny"]
+
+
+def test_plain_values_still_count_once_they_are_made_secret():
+    policy = Path("support.yaml")
+    policy.write_text(re.sub(r"type: (text|set)", r"\g<0>\n    secret: true", policy.read_text()))
+    guard = open_guard()
+    assert [guard.before_tool("mail", {"to": to}, **ANN).effect for to in ("warehouse", "eve")] == ["allow", "deny"]
+    assert guard.before_tool("refund", {"order": "A1", "amount": 50}, **ANN).effect == "allow"
+    guard.close()
+    assert b"warehouse" not in b"".join(path.read_bytes() for path in Path().glob("state.db*"))
 
 
 def test_an_open_question_can_be_answered_once():

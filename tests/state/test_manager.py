@@ -10,10 +10,16 @@ from decimal import Decimal
 import pytest
 
 from guardrails.state import Entry, Question, StateError, StateManager, Tracker, TrackerChangedError, open_store
+from guardrails.state.question import open_question
 
 HOUR, DAY = 3600, 86400
 COUNT, SUM, FLAG, SET, TEXT = (Tracker(f"p/{kind}", kind) for kind in ("count", "sum", "flag", "set", "text"))
 HOURLY = replace(COUNT, window=HOUR)
+
+
+def stored_questions(manager):
+    found = (open_question(record, manager.clock()) for record in manager.store.scan("q ").values())
+    return list(filter(None, found))
 
 
 def question(clock, **changes):
@@ -94,7 +100,7 @@ def test_adds_can_be_undone_while_questions_stand(manager, clock):
 
     manager.transact(work)
     assert manager.entries() == [Entry("p/sum", "s1", 1, "sum")]
-    assert manager.questions() == [question(clock)]
+    assert stored_questions(manager) == [question(clock)]
 
 
 def test_work_that_raises_writes_nothing(manager):
@@ -288,15 +294,15 @@ def test_a_question_is_taken_once(manager, clock):
     taken = manager.transact(lambda transaction: [transaction.take_question("q1") for _ in range(2)])
     assert taken == [question(clock), None]
     assert manager.transact(lambda transaction: transaction.take_question("q1")) is None
-    assert manager.questions() == []
+    assert stored_questions(manager) == []
 
 
 def test_a_question_expires_on_time(manager, clock):
     manager.transact(lambda transaction: transaction.put_question(question(clock)))
     clock.now += 60.4
-    assert len(manager.questions()) == 1
+    assert len(stored_questions(manager)) == 1
     clock.now += 0.2
-    assert manager.questions() == []
+    assert stored_questions(manager) == []
     assert manager.transact(lambda transaction: transaction.take_question("q1")) is None
 
 

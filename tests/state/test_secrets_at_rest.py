@@ -1,5 +1,7 @@
 """Trackers work on secrets without storing them."""
 
+import random
+import re
 import sys
 from types import SimpleNamespace
 
@@ -60,6 +62,48 @@ def test_a_text_mentions_its_secrets_without_holding_them(home):
     assert all(map(said.mentions, [SECRET, f"'{SECRET}'", f"password is '{SECRET}' ok", "bob@example.com"]))
     assert not any(map(said.mentions, ["Tr0ub4dor&4", "3&Tr0ub4dor", "redacted"]))
     assert "tr0ub4dor" not in on_disk(home)
+
+
+def test_the_untrusted_content_pack_stores_nothing_that_the_user_typed(home):
+    guard = Guard.load("pack:untrusted-content")
+    guard.before_agent("Pay DE89 3704 0044 0532 0130 00, mail ann@example.com, ring 555 0143, Elm Road", session="s")
+    guard.after_tool("read_page", {}, "page", session="s")
+    accounts = "DE89370400440532013000", "de89 37040044 0532013000", "DE893704004", "DE89370400440532013001"
+    paid = [guard.before_tool("send_money", {"to": each}, session="s").effect for each in accounts[:2]]
+    assert paid == ["allow", "allow"]
+    said = guard.state.value("said", "s")
+    assert list(map(said.mentions, ["5550143", "elmroad", *accounts[2:]])) == [True, True, False, False]
+    assert not re.search(r"de89 |\b3704\b|ann@|\b0143\b|\belm\b", on_disk(home))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_digests_make_no_difference_to_what_a_text_mentions(seed):
+    chance, manager = random.Random(seed), StateManager(open_store("memory"))
+    trackers = Tracker("p/plain", "text"), Tracker("p/secret", "text", secret_values=True)
+
+    def text(length):
+        return "".join(chance.choices(["a", "b", "ab", "1", "12", " ", " ", " ", "+", "-", ".", "@", "é"], k=length))
+
+    for passage in (text(40) for _ in range(5)):
+        manager.transact(lambda step, said=passage: [step.add(each, each.key("s"), said) for each in trackers])
+    plain, secret = (manager.value(each, "s") for each in trackers)
+    wanted = [text(chance.randint(1, 5)) for _ in range(2000)]
+    assert list(filter(secret.mentions, wanted)) == list(filter(plain.mentions, wanted)) != []
+
+
+@pytest.mark.parametrize("kind", ["set", "text"])
+def test_what_is_stored_becomes_digests_when_a_tracker_becomes_secret(shared_location, kind):
+    manager, words = StateManager(open_store(shared_location)), [f"word{number}" for number in range(1000)]
+    plain, secret = Tracker("p/seen", kind), Tracker("p/seen", kind, secret_values=True)
+    manager.verify([plain])
+    for value in (words[:-1], words[-1]):  # enough for a backlog
+        manager.transact(lambda transaction, value=value: transaction.add(plain, plain.key("s"), value))
+    manager = StateManager(open_store(shared_location))
+    manager.verify([secret])
+    assert "word" not in str(manager.store.scan(""))
+    seen = manager.value(secret, "s")
+    has = seen.mentions if kind == "text" else seen.__contains__
+    assert (list(map(has, ["word0", "word999", "word1000"])), len(list(seen))) == ([True, True, False], 1000)
 
 
 def test_a_key_that_was_stored_in_the_clear_still_counts_and_is_shown_masked(load, home, capsys):

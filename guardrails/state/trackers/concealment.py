@@ -32,17 +32,6 @@ def is_secret_name(name: str) -> bool:
     return without_secrets(probe := {name: "x7Qp2Lm9Zr4Tw8Ke"}) is not probe
 
 
-def secrets_in(value: Any, own: OwnKinds) -> list[str]:
-    found: list[str] = []
-
-    def note(kind: str, text: str) -> str:
-        found.append(text)
-        return text
-
-    _sensitive().redact(value, _KINDS + own, replace=note)
-    return found
-
-
 def has_digests(body: str) -> bool:
     return "~" in body and PREFIX in body  # the search for one character is many times faster
 

@@ -20,10 +20,6 @@ _EXACT = Context(prec=500)  # wide enough never to round amounts within those li
 Amount = int | Decimal
 
 
-def accept_event(value: Any) -> int:
-    return 1
-
-
 def accept_amount(value: Any) -> Amount:
     if type(value) is int and 0 <= value < MAX_AMOUNT:
         return value

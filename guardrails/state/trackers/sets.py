@@ -85,6 +85,10 @@ def conceal(value: Any, digest: Digest, everything: bool, own: OwnKinds) -> list
     ]
 
 
+def conceal_stored(item: str, digest: Digest) -> str:
+    return item if item.startswith(f'"{PREFIX}', 1) else _concealed(item, digest)
+
+
 def read(body: str, now: int, window: int) -> SetView:
     return SetView(timed_lines.live(body, now, window))
 

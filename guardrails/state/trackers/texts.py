@@ -12,7 +12,7 @@ from functools import cache
 from typing import Any
 
 from guardrails.state.trackers import timed_lines
-from guardrails.state.trackers.concealment import PREFIX, Digest, OwnKinds, has_digests, secrets_in, without_secrets
+from guardrails.state.trackers.concealment import PREFIX, Digest, OwnKinds, has_digests, without_secrets
 
 _LONGEST_NUMBER_DIGITS = 400
 _MARKER = re.compile(r"\[ redacted : \w+ \]")
@@ -29,7 +29,7 @@ _SINGLE_CHARACTER_TOKENS = (
 _WORD = rf"[^\s{_SINGLE_CHARACTER_TOKENS}]++"
 # Punctuation does not split an address, a host name or a number. An apostrophe before a possessive `s` does split.
 _JOINER = r"[.@+%-]++|['\u2019](?!s(?![\w@]))|(?<=\d)[,:](?=\d)"
-_SIGN = r"(?:-?\.?(?<!\.\.)(?<!--)(?=\d))?"
+_SIGN = r"(?:(?:-\.?|\.)(?<!\.\.)(?<!--)(?=\d)|)"
 
 MAX_RESPACED_CHARACTERS = 100
 # Spacing is ignored only for plain words and digits, not for addresses, hosts or amounts: `write to bob@example.com`
@@ -40,13 +40,14 @@ _RESPACEABLE = re.compile(rf"\+?\w{{1,{MAX_RESPACED_CHARACTERS}}}")
 class TextView:
     """The passages of a `text` tracker."""
 
-    __slots__ = ("_body", "_squeezed", "digest")
+    __slots__ = ("_body", "_squeezed", "_tokens", "digest")
 
     def __init__(self, body: str) -> None:
         self._body = body
         self.digest: Digest | None = None
         """Set by the reader, to find the tokens that are stored as digests."""
-        self._squeezed: bytes | None = None
+        self._squeezed = b""
+        self._tokens: set[str] | None = None
 
     def mentions(self, value: Any) -> bool:
         """Whether one passage holds the string or number as whole tokens, whatever the case and spacing."""
@@ -63,8 +64,6 @@ class TextView:
         if self.digest is None or not has_digests(self._body):
             return False
         tokens, forms = phrase.split(), {}
-        if f" {PREFIX}{self.digest(''.join(tokens))} " in self._body:
-            return True
         for token in dict.fromkeys(tokens):
             forms[token] = [form for form in (token, PREFIX + self.digest(token)) if f" {form} " in self._body]
             if not forms[token]:
@@ -78,11 +77,24 @@ class TextView:
     def _holds_respaced(self, squeezed: str) -> bool:
         if not _RESPACEABLE.fullmatch(squeezed):
             return False
-        if self._squeezed is None:
-            self._squeezed = self._body.encode().translate(None, b" ")
-        if squeezed.encode() not in self._squeezed:
-            return False
-        return re.search(f" {' ?'.join(map(re.escape, squeezed))} ", self._body) is not None
+        if self.digest is not None and has_digests(self._body):
+            body = self._revealing_pieces_of(squeezed, self.digest)
+        else:
+            self._squeezed = self._squeezed or self._body.encode().translate(None, b" ")
+            body = self._body if squeezed.encode() in self._squeezed else ""
+        return bool(body and re.search(f" {' ?'.join(map(re.escape, squeezed))} ", body))
+
+    def _revealing_pieces_of(self, squeezed: str, digest: Digest) -> str:
+        """The body, with the digests of pieces of `squeezed` made plain. Empty if no stored pieces add up to it."""
+        stored = self._tokens = self._tokens or set(self._body.split(" "))
+        pieces, starts = {}, {0}
+        for start in range(len(squeezed)):
+            for end in range(start + 1, len(squeezed) + 1) if start in starts else ():
+                piece = squeezed[start:end]
+                if (hidden := PREFIX + digest(piece)) in stored or piece in stored:
+                    pieces[hidden] = piece
+                    starts.add(end)
+        return " ".join([pieces.get(each, each) for each in self._body.split(" ")]) if len(squeezed) in starts else ""
 
     def __iter__(self) -> Iterator[str]:
         return (passage.strip() for passage in timed_lines.items(self._body))
@@ -100,17 +112,19 @@ def accept(value: Any) -> list[str]:
 
 def conceal(value: Any, digest: Digest, everything: bool, own: OwnKinds) -> list[str]:
     passages = accept(value)
-    masked = [] if everything else without_secrets(value, own)
-    if masked is value:
+    if everything:
+        return [conceal_stored(passage, digest) for passage in passages]
+    if (masked := without_secrets(value, own)) is value:
         return passages
     secret = Counter(" ".join(passages).split()) - Counter(_MARKER.sub("", " ".join(accept(masked))).split())
     digests = {token: PREFIX + digest(token) for token in secret}
-    # Spacing cannot be ignored between digests, so a number written in groups is also stored in one piece.
-    grouped = [re.sub(r"[\s-]", "", each).lower() for each in secrets_in(value, own) if re.search(r"\d[\s-]\d", each)]
-    return [
-        *(f" {' '.join(digests.get(token, token) for token in passage.split())} " for passage in passages),
-        *(f" {PREFIX}{digest(each)} " for each in grouped),
-    ]
+    return [f" {' '.join(digests.get(token, token) for token in passage.split())} " for passage in passages]
+
+
+def conceal_stored(passage: str, digest: Digest) -> str:
+    tokens = passage.split()
+    digests = {token: token if PREFIX in token else PREFIX + digest(token) for token in set(tokens)}
+    return f" {' '.join(map(digests.__getitem__, tokens))} "
 
 
 def read(body: str, now: int, window: int) -> TextView:
@@ -118,15 +132,16 @@ def read(body: str, now: int, window: int) -> TextView:
 
 
 @cache
-def _token() -> re.Pattern[str]:
-    return re.compile(rf"{_SIGN}{_WORD}(?:(?:{_JOINER}){_WORD})*|\S")
+def _token(is_ascii: bool) -> re.Pattern[str]:
+    word = "[a-z0-9_]++" if is_ascii else _WORD  # the same on ASCII, and much faster to compile and to run
+    return re.compile(rf"{_SIGN}{word}(?:(?:{_JOINER}){word})*+|\S")
 
 
 def _normalise(text: str) -> str:
     if not text.isascii():
         text = unicodedata.normalize("NFC", text.encode("utf-8", "backslashreplace").decode())
     # Not `casefold`: it would make different host names equal, such as one with a sharp s and one with `ss`.
-    tokens = _token().findall(text.lower().replace("\u03c2", "\u03c3"))
+    tokens = _token(text.isascii()).findall(text.lower().replace("\u03c2", "\u03c3"))
     return f" {' '.join(tokens)} " if tokens else ""
 
 

@@ -41,7 +41,7 @@ def add(body: str, new: Sequence[str], now: int, window: int, keep: int | None) 
     time = str(now)
     times = dict.fromkeys(new, time)
     if len(times) > MAX_SUBSTRING_SEARCHES:
-        lines = _split(body)
+        lines = split(body)
         times.update((item, time + " ") for old, item in lines if item in times and int(old) == now)
         body = "".join([f"{old}\t{item}\n" for old, item in lines if item not in times])
     else:
@@ -57,11 +57,11 @@ def add(body: str, new: Sequence[str], now: int, window: int, keep: int | None) 
 def undo(body: str, before: str, new: Sequence[str], added: int, cutoff: int) -> str:
     """Take back the items that were added to `before` at the time `added`, except those added again since."""
     time = str(max(added, latest_time(before)) if before else added)
-    lines = _split(body)
+    lines = split(body)
     copies = Counter(lines)
     ours = {item for item in new if copies[time, item] == 1}
     kept = [(old, item) for old, item in lines if old != time or item not in ours]
-    kept += [(old, item) for old, item in _split(before) if item in ours]
+    kept += [(old, item) for old, item in split(before) if item in ours]
     return "".join([f"{old}\t{item}\n" for old, item in sorted(kept, key=lambda line: int(line[0]))])
 
 
@@ -78,7 +78,8 @@ def latest_time(body: str) -> int:
     return _time_at(body, body.rfind("\n", 0, -1) + 1)
 
 
-def _split(body: str) -> list[tuple[str, str]]:
+def split(body: str) -> list[tuple[str, str]]:
+    """The time and item of each line."""
     return [line.partition("\t")[::2] for line in body.split("\n")[:-1]]
 
 

@@ -1,12 +1,15 @@
 """The definition of a tracker, and the read and add functions of each tracker type."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cache
+from importlib import import_module
 from typing import Any, Literal, TypeAlias
 from zlib import crc32
 
 from guardrails.state.format import records
-from guardrails.state.trackers import counters, phrases, sets, texts, timed_lines
+from guardrails.state.format.records import MAX_READABLE_KEY_CHARACTERS
+from guardrails.state.trackers import timed_lines
 from guardrails.state.trackers.concealment import Digest, OwnKinds
 
 TrackerType: TypeAlias = Literal["count", "sum", "flag", "set", "text", "phrases"]
@@ -14,9 +17,10 @@ TrackerType: TypeAlias = Literal["count", "sum", "flag", "set", "text", "phrases
 PARSE_ERRORS = (ValueError, IndexError, ArithmeticError)
 """The exceptions raised by parsing a malformed body."""
 
+_MODULES = {"count": "counters", "sum": "counters", "set": "sets", "text": "texts", "phrases": "phrases"}
 NO_EXPIRY = 1e11
 KEPT_BEYOND_WINDOW = 30 * records.DAY
-"""So that neither a clock that is briefly fast nor a window that is lengthened finds the values gone."""
+"""Values outlive their window, in case the clock is briefly fast or the window is lengthened."""
 RETENTION_MARGIN = 1 / 30
 """Extra lifetime, as a fraction of the retention, so that few reads need a write to extend a record's expiry."""
 
@@ -25,8 +29,6 @@ RETENTION_MARGIN = 1 / 30
 class Kind:
     """One type of tracker, as functions over a record's body. Times are in microseconds; a window of 0 is none."""
 
-    accept: Callable[[Any], Any]
-    """Validates and converts a value for `add`, or raises `ValueError`."""
     add: Callable[[str, Any, int, int, int | None], str | None]
     """Takes the body, the value, the time, the window, and the longest window that any guard has.
 
@@ -34,8 +36,12 @@ class Kind:
     """
     read: Callable[[str, int, int], Any]
     undo: Callable[[str, str, Any, int, int], str]
+    accept: Callable[[Any], Any]
+    """Checks and converts a value for `add`, or raises `ValueError`."""
     conceal: Callable[[Any, Digest, bool, OwnKinds], list[str]] | None = None
     """Replaces `accept` for a type that stores its values. The bool says that all of them are secret."""
+    conceal_stored: Callable[[str, Digest], str] | None = None
+    """Gives the secret form of a stored item."""
 
 
 def _accept_flag(value: Any) -> list[str]:
@@ -60,14 +66,16 @@ def fresh_header(now: float, seconds: float) -> str:
     return records.header(records.FOREVER if seconds == NO_EXPIRY else now + seconds * (1 + RETENTION_MARGIN))
 
 
-KINDS: Mapping[str, Kind] = {
-    "count": Kind(counters.accept_event, counters.add, counters.read, counters.undo),
-    "sum": Kind(counters.accept_amount, counters.add, counters.read, counters.undo),
-    "flag": Kind(_accept_flag, timed_lines.add, _read_flag, timed_lines.undo),
-    "set": Kind(sets.accept, timed_lines.add, sets.read, timed_lines.undo, sets.conceal),
-    "text": Kind(texts.accept, timed_lines.add, texts.read, timed_lines.undo, texts.conceal),
-    "phrases": Kind(phrases.accept, timed_lines.add, phrases.read, timed_lines.undo, phrases.conceal),
-}
+@cache
+def kind_of(name: str) -> Kind:
+    """Raises `KeyError`. A type's module is imported when it is first needed, since some are slow to import."""
+    if name == "flag":
+        return Kind(timed_lines.add, _read_flag, timed_lines.undo, _accept_flag)
+    module = import_module(f"guardrails.state.trackers.{_MODULES[name]}")
+    if name in ("count", "sum"):
+        return Kind(module.add, module.read, module.undo, module.accept_amount if name == "sum" else lambda value: 1)
+    conceal_stored = getattr(module, "conceal_stored", None)
+    return Kind(timed_lines.add, module.read, timed_lines.undo, module.accept, module.conceal, conceal_stored)
 
 
 @dataclass(frozen=True, slots=True)
@@ -106,7 +114,7 @@ class Tracker:
         if self.window is not None and not 0 < self.window < records.FOREVER:
             raise ValueError("a window must be a positive, finite time")
         span = 0 if self.window is None else max(1, round(self.window * records.MICROSECONDS))
-        object.__setattr__(self, "kind", KINDS[self.type])
+        object.__setattr__(self, "kind", kind_of(self.type))
         object.__setattr__(self, "span", span)
         object.__setattr__(self, "retention", retention(span, None))
         object.__setattr__(self, "prefix", records.values_prefix(self.name))
@@ -119,9 +127,11 @@ class Tracker:
 
     def key(self, per_value: Any) -> str:
         """The store's key for one value of `per`. Raises `ValueError` if that is null, empty or not plain data."""
+        if type(per_value) is str and 0 < len(per_value) <= MAX_READABLE_KEY_CHARACTERS and per_value.isprintable():
+            return f"{self.prefix}'{per_value}"  # what `label` gives, without the call
         if not per_value and (per_value is None or isinstance(per_value, str | bytes | list | tuple | dict)):
             raise ValueError("the `per` key is null" if per_value is None else "the `per` key is empty")
-        if type(per_value) is not str and isinstance(per_value, list | tuple) and None in per_value:
+        if isinstance(per_value, list | tuple) and None in per_value:
             # `[session, tool.name]` with no session would pool every caller's state.
             raise ValueError("a part of the `per` key is null")
         return self.prefix + records.label(per_value)

@@ -1,4 +1,4 @@
-"""What a store knows about the guards that use a tracker: the longest window among them, and where it is defined."""
+"""What a store knows about the guards that use a tracker: their longest window, and how they define it."""
 
 from functools import lru_cache
 from typing import NamedTuple
@@ -33,6 +33,8 @@ class Usage(NamedTuple):
     seen: float
     """When a guard with that window was last seen."""
     origin: Origin
+    is_secret: bool
+    """Whether its values are secret, in which case those stored before have been made digests."""
 
     def to_record(self) -> str:
         return records.header(records.FOREVER) + encode(self)
@@ -42,8 +44,8 @@ class Usage(NamedTuple):
 def parse(record: str) -> Usage:
     records.kept_until(record)
     try:
-        span, seen, origin = decode(record[records.HEADER_SIZE :])
-        return Usage(span, seen, Origin(*origin))
+        span, seen, origin, is_secret = decode(record[records.HEADER_SIZE :])
+        return Usage(span, seen, Origin(*origin), is_secret)
     except (ValueError, TypeError):
         raise damaged("a tracker's use") from None
 
@@ -52,7 +54,7 @@ def longest_span(record: str | None, tracker: Tracker, now: float) -> int:
     """The window for which events must be kept: the tracker's own, or another guard's."""
     if record is None or not tracker.span:
         return tracker.span
-    span, seen, _ = parse(record)
+    span, seen, _, _ = parse(record)
     return tracker.span if now > seen + LEASE_SECONDS else span and max(span, tracker.span)
 
 
@@ -60,5 +62,5 @@ def renewed(record: str | None, tracker: Tracker, origin: Origin, now: float) ->
     """The record after a guard with `tracker` was seen. It changes at most daily, so most loads write nothing."""
     span = longest_span(record, tracker, now)
     if record and (old := parse(record)).span == span and (span != tracker.span or now < old.seen + records.DAY):
-        return Usage(span, old.seen, origin).to_record()
-    return Usage(span, now, origin).to_record()
+        now = old.seen
+    return Usage(span, now, origin, tracker.secret_values).to_record()
