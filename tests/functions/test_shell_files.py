@@ -183,3 +183,28 @@ def test_work_that_multiplies_is_refused(text, monkeypatch):
 def test_code_that_is_searched_again_for_each_command_is_refused():
     with pytest.raises(ValueError, match="expands to more than"):
         matching(parse_shell("a=" + "x" * 100_000 + "; psql $a" * 50), "@database-change")
+
+
+@pytest.mark.parametrize(
+    "before",
+    [
+        *["if test -d x; then d=build; fi;", "test -d x && d=build;", "test -d x || d=build;", "(d=build);"],
+        *["case $1 in a) d=build;; esac;", "while a; do d=build; done;", "d=build | a;", "d=build &"],
+        *["if a; then d=build; elif b; then d=build; fi;", "if a; then d=build; else b; fi;", "a && d=build ||"],
+        *["bash -c 'd=build';", "f() { :; }; a && d=build;", ""],
+    ],
+)
+def test_a_variable_whose_assignment_may_not_have_run_is_unknown(before):
+    assert changed(f"{before} rm -r $d/x; a && d=build") == {"/w/build/x", "/w/$?/x"}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *["d=build; rm -r $d", "a && d=build && rm -r $d", "e=1 && d=build; rm -r $d", "{ d=build; }; rm -r $d"],
+        *["if a; then d=build; rm -r $d; fi", "if a; then d=build; else d=build; fi; rm -r $d"],
+        *["d=build; a & rm -r $d", "f() { rm -r $d; }; d=build; f", "trap 'rm -r $d' EXIT; export d=build"],
+    ],
+)
+def test_a_variable_that_is_certainly_set_is_known(text):
+    assert changed(text) == {"/w/build"}

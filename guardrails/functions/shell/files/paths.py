@@ -16,7 +16,7 @@ from guardrails.functions.shell.commands.command_list import DECLARATIONS, Comma
 from guardrails.functions.shell.commands.programs import CONTAINER_PROGRAMS
 from guardrails.functions.shell.files.access import FileAccess, file_accesses, folder_access, found_by, possible_file
 from guardrails.functions.shell.files.containers import Container, container_of
-from guardrails.functions.shell.files.folders import MAX_CHOICES, UNKNOWN, FolderTracker
+from guardrails.functions.shell.files.flow import MAX_CHOICES, UNKNOWN, FlowTracker
 from guardrails.functions.shell.limits import check_files
 from guardrails.functions.shell.parse.grammar import FUNCTION
 
@@ -68,7 +68,13 @@ def files_of(text: str, start: str, script: ParsedScript) -> list[ShellFile]:
     """List the files that `text` accesses. `script` is its parsed form, and `start` is the shell's current folder."""
     if not start:
         raise ValueError("the starting folder is empty")
-    return _FileCollector(text, os.path.abspath(os.path.expanduser(start)), script).files()
+    start = os.path.abspath(os.path.expanduser(start))
+    collector = _FileCollector(text, start, script)
+    if "=" in text and not collector.in_order:  # a function or a trap may use a variable that is set below it
+        trial = _FileCollector(text, start, script)
+        trial.files()
+        collector.tracker.assign(trial.tracker.assigned)
+    return collector.files()
 
 
 class _FileCollector:
@@ -77,7 +83,8 @@ class _FileCollector:
         self._start = start
         self._flow = script.flow
         self._commands = script.shell["commands"]
-        self._tracker = FolderTracker(start, in_order=_runs_in_order(script))
+        self.in_order = _runs_in_order(script)
+        self.tracker = FlowTracker(start, in_order=self.in_order)
         self._container: Container | None = None
         self._lookups = self._steps = 0
         self._found: dict[tuple[str, str, bool, bool], ShellFile] = {}
@@ -89,6 +96,11 @@ class _FileCollector:
     @cached_property
     def _values(self) -> dict[str, list[str]]:
         return _variables(self._text, self._commands)
+
+    @cached_property
+    def _set_elsewhere(self) -> set[str]:
+        """The variables that need no assignment: a loop's own, and those of the environment whose values are known."""
+        return {*_variables("", []), *(name for name, _ in _LOOP.findall(self._text))}
 
     def _step(self, characters: int) -> None:
         self._steps += 1 + characters // 256
@@ -104,7 +116,7 @@ class _FileCollector:
                 self._add_command(index, inherited_redirects=outer[-1][1] if outer and self._container else 0)
                 self._follow(step, position)
                 continue
-            self._tracker.operator(step)
+            self.tracker.operator(step)
             if step == "wrap":
                 wrapper = self._commands[index]
                 outer.append((self._container, len(wrapper["redirects"])))
@@ -128,7 +140,7 @@ class _FileCollector:
         if name in _ARGUMENT_FEEDERS and not command["piped"]:
             self._items = _ANYTHING
         self._feeding = name in _ARGUMENT_FEEDERS or (self._feeding and command["unknownArgs"])
-        if self._start not in self._tracker.folders and not self._container and (access := folder_access(command)):
+        if self._start not in self.tracker.folders and not self._container and (access := folder_access(command)):
             self._add(FileAccess(".", access), expands=False)
         if not self._only_wraps(index):
             self._add_operands(command, self._items if self._feeding and name != "find" else None)
@@ -138,10 +150,12 @@ class _FileCollector:
             self._items = _listed_by(command)
 
     def _follow(self, command: Command, position: int) -> None:
-        """Apply the command's effect on the current folder."""
+        """Apply the command's effect on the current folder and on which variables are set."""
         name, operands = command["name"], command["args"]
+        if name in ("", *DECLARATIONS) and not (command["piped"] or self._operator_after(position) in ("|", "&")):
+            self.tracker.assign(command["env"])
         for folder in command["options"].get("--chdir", ()):
-            self._tracker.change(self._reached(folder), certain=False)
+            self.tracker.change(self._reached(folder), certain=False)
         if name in ("cd", "pushd", "popd"):
             target = (operands or ["~" if name == "cd" else "-"])[0]
             if self._container:
@@ -150,13 +164,13 @@ class _FileCollector:
             reached = self._reached(target)
             in_pipeline = command["piped"] or self._operator_after(position) == "|"
             succeeds = len(operands) < 2 and all(map(self._can_enter, reached))
-            self._tracker.change(reached, certain=not in_pipeline, succeeds=succeeds)
+            self.tracker.change(reached, certain=not in_pipeline, succeeds=succeeds)
         elif name == "exit" and self._operator_after(position) == ";":
-            self._tracker.exit()
+            self.tracker.exit()
         elif name == "mkdir" and not self._container:
             self._made.update(path for word in operands for path in self._reached(word) if _can_make(path, command))
         elif name not in _RELIABLE:
-            self._tracker.may_fail()
+            self.tracker.may_fail()
 
     def _operator_after(self, position: int) -> str:
         depth = 0
@@ -199,7 +213,7 @@ class _FileCollector:
 
         An unknown part becomes `$?`, which is not a valid variable name.
         """
-        for folder in self._tracker.folders:
+        for folder in self.tracker.folders:
             for choice in self._filled(word, folder) if expands else [word]:
                 if choice[:1] == "~":
                     choice = os.path.expanduser(re.sub(r"^~\+", ".", choice))
@@ -219,6 +233,8 @@ class _FileCollector:
             if match is None or values is None or len(word) > MAX_LENGTH:
                 done.append(re.sub(r"\$\??|`", UNKNOWN, word))
                 continue
+            if name in self._values and not (name in self._set_elsewhere or self.tracker.is_assigned(name)):
+                values = [*values, UNKNOWN]  # its assignment may not have run
             for value in values:
                 for part in _split(value.removesuffix(match[3] or "")):
                     pending.append(word[: match.start()] + part + word[match.end() :])
@@ -240,7 +256,7 @@ class _FileCollector:
                     path = os.path.join(self._container.folder or "/", word)
                     self._record(path, file_access, known=not (expands and "$" in path), in_container=True)
                 return
-        if file_access.unless_branch and all(has_branch(folder, word) for folder in self._tracker.folders):
+        if file_access.unless_branch and all(has_branch(folder, word) for folder in self.tracker.folders):
             return
         for path in self._paths(word, expands):
             if file_access.copy_of is not None and (path.endswith(("/", "/.", "/..")) or os.path.isdir(path)):
@@ -262,7 +278,7 @@ class _FileCollector:
 
     def _matches(self, pattern: str) -> list[str] | None:
         """The files that match a glob, or `None` if there are too many to check."""
-        start = next((each for each in self._tracker.folders if pattern.startswith(each + "/")), "")
+        start = next((each for each in self.tracker.folders if pattern.startswith(each + "/")), "")
         found = [start or "/"]
         for name in filter(None, pattern[len(start) :].split("/")):
             self._lookups += len(found)

@@ -1,6 +1,7 @@
-"""Follow `cd` through a script, to find the folders that each command may run in."""
+"""Follow a script's control flow, to find the folders that each command may run in and the variables that are set."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 
 from guardrails.functions.shell.parse.grammar import FUNCTION, NO_COMMAND, REDIRECTS
 
@@ -10,6 +11,7 @@ UNKNOWN = "$?"
 _SUBSHELLS = ("(", "$(")
 _BLOCKS = ("if", "while", "until", "case", "{", "wrap")
 _BLOCK_ENDS = ("fi", "done", "esac", "}", "unwrap")
+_NEXT_BRANCH = ("elif", "else", ";;", ";&", ";;&")
 
 Folders = tuple[str, ...]
 
@@ -30,9 +32,17 @@ class _Block:
     may_have_stopped: bool = False  # whether an earlier command of the chain may have failed
     may_be_skipped: bool = False  # whether the chain can go on without a `cd` having had its effect
     before_or: Folders = ()  # `current` before the chain's `||`
+    assigned: set[str] = field(default_factory=set)  # the variables that are set for the rest of this branch
+    assigned_in_chain: set[str] = field(default_factory=set)  # those set only if the chain has got this far
+    assigned_in_branches: set[str] | None = None  # those that every earlier branch sets
+    covers_all_cases: bool = False  # whether it has an `else`
+
+    @property
+    def assigned_in_all_branches(self) -> set[str]:
+        return self.assigned if self.assigned_in_branches is None else self.assigned & self.assigned_in_branches
 
 
-class FolderTracker:
+class FlowTracker:
     def __init__(self, start: str, *, in_order: bool) -> None:
         """`in_order` is false if commands may run in another order than written, as in a function or a trap."""
         self._in_order = in_order
@@ -42,8 +52,24 @@ class FolderTracker:
     def folders(self) -> Folders:
         return self._blocks[-1].current
 
+    @property
+    def assigned(self) -> set[str]:
+        """The variables that are set at the top level."""
+        return self._blocks[0].assigned
+
+    def is_assigned(self, name: str) -> bool:
+        return any(name in block.assigned or name in block.assigned_in_chain for block in self._blocks)
+
+    def assign(self, names: Iterable[str]) -> None:
+        block = self._blocks[-1]
+        if not block.may_be_skipped:
+            (block.assigned_in_chain if block.may_have_stopped else block.assigned).update(names)
+
     def operator(self, token: str) -> None:
         block = self._blocks[-1]
+        if token in _NEXT_BRANCH:
+            block.assigned_in_branches, block.assigned = block.assigned_in_all_branches, set()
+            block.covers_all_cases = token == "else"
         if token in _SUBSHELLS or token in _BLOCKS:
             self._blocks.append(_Block(token, block.current, block.current, block.current))
         elif token == ")" and block.opener in _SUBSHELLS:
@@ -51,10 +77,12 @@ class FolderTracker:
             self._blocks[-1].may_have_stopped |= block.opener == "("
         elif token in _BLOCK_ENDS:
             self._blocks.pop()
+            self.assign(block.assigned_in_all_branches if token == "}" or block.covers_all_cases else ())
             self.change(block.visited, certain=False)
         elif token in ("||", "!"):
             block.before_or = block.current if token == "||" and not block.may_be_skipped else ()
             block.current, block.may_be_skipped = _union(block.current, block.after_chain), True
+            block.assigned_in_chain.clear()
         elif token in (NO_COMMAND, FUNCTION):
             block.may_have_stopped = True
         elif token not in ("&&", "|", REDIRECTS):
@@ -62,6 +90,7 @@ class FolderTracker:
             follows = token in (";", "then", "do") and self._in_order
             block.current = block.after_chain = block.after_chain if follows else block.visited
             block.may_have_stopped = block.may_be_skipped = False
+            block.assigned_in_chain.clear()
             block.before_or = ()
 
     def change(self, reached: Folders, *, certain: bool, succeeds: bool = False) -> None:
