@@ -1,15 +1,16 @@
-"""`Guard`: what an application loads, calls and decorates its tools with."""
+"""`Guard`: what an application loads, calls and decorates its tools with.
+
+What only some guards use is imported where it is needed, so that the command line starts quickly.
+"""
 
 import os
 import time
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager
 from datetime import timedelta
-from functools import partial
-from typing import Any, TypeVar, overload
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, TypeVar, overload
 
-from guardrails.audit import AuditLog
-from guardrails.audit.masking.masker import Masker
 from guardrails.audit.masking.pseudonyms import SHARED_SALT
 from guardrails.durations import to_seconds
 from guardrails.engine.active_policies import ActivePolicies
@@ -20,19 +21,21 @@ from guardrails.engine.approvals.workflow import Approvals
 from guardrails.engine.core import GuardCore, answer_to, statuses
 from guardrails.engine.decide.runner import QuestionSettings
 from guardrails.engine.hooks import Context
-from guardrails.engine.metrics import MeasuredRunner, Metrics, metrics_of
 from guardrails.engine.storage import AuditOption, Default, StateOption, StateView, open_log, open_state
 from guardrails.engine.tools.schemas import schemas_by_name
 from guardrails.engine.watcher import Watcher
 from guardrails.errors import GuardrailsError
 from guardrails.events import Decision
 from guardrails.home import home_path
-from guardrails.host.binding import Approver
-from guardrails.host.caller import session_scope
-from guardrails.host.decorator import ToolDecorator
-from guardrails.sensitive.kinds import Kind, by_name
 from guardrails.state import Question, StateManager
 from guardrails.state.question import Status
+
+if TYPE_CHECKING:
+    from guardrails.audit import AuditLog
+    from guardrails.engine.metrics import Metrics
+    from guardrails.host.binding import Approver
+    from guardrails.host.decorator import ToolDecorator
+    from guardrails.sensitive import Kind
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _Length = str | float | timedelta
@@ -48,7 +51,6 @@ class Guard(GuardCore):
         self._watcher: Watcher | None = None
         self._notifications: Notifications | None = None
         self._metrics: Metrics | None = None
-        self._decorator = ToolDecorator()
 
     @classmethod
     def load(
@@ -56,7 +58,7 @@ class Guard(GuardCore):
         *sources: str | os.PathLike[str],
         tools: Iterable[Any] | None = None,
         functions: Mapping[str, Callable[..., Any]] | None = None,
-        kinds: Iterable[Kind] = (),
+        kinds: Iterable["Kind"] = (),
         audit: AuditOption = Default.IN_HOME,
         state: StateOption = Default.IN_HOME,
         watch: bool = False,
@@ -78,11 +80,14 @@ class Guard(GuardCore):
         `metrics` is an OpenTelemetry `MeterProvider`, or `True` for the global one.
         """
         started = time.time_ns()
-        own_kinds = tuple(by_name(kinds).values())
+        own_kinds = _distinct(kinds) if kinds else ()
         schemas = None if tools is None else schemas_by_name(tools)
         active = ActivePolicies(sources, schemas, functions, own_kinds, revision)
-        instruments = metrics_of(metrics) if metrics else None
-        if instruments is not None:
+        instruments = None
+        if metrics:
+            from guardrails.engine.metrics import MeasuredRunner, metrics_of
+
+            instruments = metrics_of(metrics)
             active.new_runner = partial(MeasuredRunner, instruments)
         home = home_path() if state is Default.IN_HOME else None
         idle = None if state_idle is None else _seconds("state_idle", state_idle)
@@ -119,7 +124,7 @@ class Guard(GuardCore):
         """
         return Approvals(self._active.runner).answer(answer_to(question, approved, by, note))
 
-    def wait_for_answer(self, timeout: _Length) -> Approver:
+    def wait_for_answer(self, timeout: _Length) -> "Approver":
         """An approver that waits, for at most `timeout`, until the question has been answered from elsewhere."""
         return AnswerWaiter(
             lambda question: Approvals(self._active.runner).find(question), _seconds("timeout", timeout)
@@ -167,7 +172,7 @@ class Guard(GuardCore):
 
     @overload
     def tool(
-        self, *, name: str | None = None, approver: Approver | None = None, session: Any = None, context: Any = None
+        self, *, name: str | None = None, approver: "Approver | None" = None, session: Any = None, context: Any = None
     ) -> Callable[[_Function], _Function]: ...
 
     def tool(self, function: Any = None, **options: Any) -> Any:
@@ -181,14 +186,30 @@ class Guard(GuardCore):
             return lambda function: self._decorator.wrap(self, function, **options)
         return self._decorator.wrap(self, function, **options)
 
+    @cached_property
+    def _decorator(self) -> "ToolDecorator":
+        from guardrails.host.decorator import ToolDecorator
+
+        return ToolDecorator()
+
     def session(self, session: Any, context: Context = None) -> AbstractContextManager[None]:
         """Inside this `with` block, events from adapters and `@guard.tool` are judged in that session and context."""
+        from guardrails.host.caller import session_scope
+
         return session_scope(session, context)
 
 
+def _distinct(kinds: Iterable["Kind"]) -> tuple["Kind", ...]:
+    from guardrails.sensitive.kinds import by_name
+
+    return tuple(by_name(kinds).values())
+
+
 def _notifications(
-    on_question: Any, active: ActivePolicies, log: AuditLog | None, kinds: Iterable[Kind]
+    on_question: Any, active: ActivePolicies, log: "AuditLog | None", kinds: Iterable["Kind"]
 ) -> Notifications:
+    from guardrails.audit.masking.masker import Masker
+
     if not callable(on_question):
         raise GuardrailsError("`on_question` must be a function of the question")
     if isinstance(masker := getattr(on_question, "masker", None), Masker):

@@ -12,9 +12,14 @@ class HomeError(GuardrailsError):
     """The folder for the log and state cannot be written."""
 
 
+def user_path(path: str | os.PathLike[str]) -> Path:
+    """A path with `~` expanded. As in a shell, `~name` is left alone if there is no such user."""
+    return Path(os.path.expanduser(path))
+
+
 def home_path() -> Path:
     """The folder's path: `GUARDRAILS_HOME`, or `.guardrails` in the working directory."""
-    return Path(os.environ.get("GUARDRAILS_HOME") or ".guardrails").expanduser().absolute()
+    return user_path(os.environ.get("GUARDRAILS_HOME") or ".guardrails").absolute()
 
 
 def home_folder(path: Path | None = None) -> Path:

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from guardrails.cli import CommandError
-from guardrails.home import home_folder
+from guardrails.home import home_folder, user_path
 from guardrails.terminal import printable
 
 if TYPE_CHECKING:
@@ -58,7 +58,7 @@ def home_of(options: argparse.Namespace) -> Path:
             if os.environ.get("GUARDRAILS_HOME"):
                 print_notice(f"warning: GUARDRAILS_HOME is not an absolute path, so the log and state are in {home}")
         return home
-    home = Path(options.home).expanduser()
+    home = user_path(options.home)
     if not home.is_absolute():
         raise CommandError(f"`--home {options.home}` would change with the working directory; give an absolute path")
     return home
@@ -70,12 +70,12 @@ def print_notice(line: str) -> None:
 
 
 def _from_environment(name: str) -> Path | None:
-    path = Path(os.environ.get(name, "")).expanduser()
+    path = user_path(os.environ.get(name, ""))
     return path if path.is_absolute() else None
 
 
 def absolute_sources(sources: Sequence[str], base: Path) -> list[str]:
-    return [source if source.startswith("pack:") else str(base / Path(source).expanduser()) for source in sources]
+    return [source if source.startswith("pack:") else str(base / user_path(source)) for source in sources]
 
 
 def load(options: argparse.Namespace, sources: Sequence[str], **settings: Any) -> tuple["Guard", dict[str, Any]]:

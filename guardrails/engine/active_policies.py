@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from guardrails.audit import AuditError, AuditLog
+from guardrails.audit import AuditError
 from guardrails.engine.decide.plans import RuleIndex
 from guardrails.engine.decide.runner import DecisionRunner, QuestionSettings
 from guardrails.engine.storage import prepare_state
@@ -21,6 +21,7 @@ from guardrails.policy.problems import PolicyError, PolicyWarning, Problem
 from guardrails.state import StateManager
 
 if TYPE_CHECKING:
+    from guardrails.audit import AuditLog
     from guardrails.sensitive import Kind
 
 
@@ -53,7 +54,7 @@ class ActivePolicies:
         self.policies = self._load()
 
     def start(
-        self, manager: StateManager, home: Path | None, log: AuditLog | None, questions: QuestionSettings
+        self, manager: StateManager, home: Path | None, log: "AuditLog | None", questions: QuestionSettings
     ) -> None:
         """Separate from loading, so that a policy with a mistake leaves no files behind."""
         self.manager, self._home, self._log, self._questions = manager, home, log, questions

@@ -5,15 +5,18 @@ from collections.abc import Sequence
 from contextlib import suppress
 from enum import Enum
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
-from guardrails.audit import AuditError, AuditLog, Destination
+from guardrails.audit import AuditError
 from guardrails.engine.decide.runner import DecisionRunner
 from guardrails.home import home_folder, home_path
 from guardrails.policy.compile.trackers import origin_of
 from guardrails.policy.loader import PolicySet
 from guardrails.policy.problems import PolicyError
 from guardrails.state import Entry, StateError, StateManager, Store, Tracker, TrackerChangedError, open_store
+
+if TYPE_CHECKING:
+    from guardrails.audit import AuditLog, Destination
 
 STATE_FILE = "state.db"
 _ALL: Any = object()
@@ -23,12 +26,16 @@ class Default(Enum):
     IN_HOME = "in the home folder"
 
 
-AuditOption: TypeAlias = AuditLog | Destination | Sequence[Destination] | Default | None
+AuditOption: TypeAlias = "AuditLog | Destination | Sequence[Destination] | Default | None"
 StateOption: TypeAlias = str | os.PathLike[str] | Store | Default
 
 
-def open_log(audit: AuditOption) -> AuditLog | None:
-    if audit is None or isinstance(audit, AuditLog):
+def open_log(audit: AuditOption) -> "AuditLog | None":
+    if audit is None:
+        return None
+    from guardrails.audit import AuditLog  # slow to import
+
+    if isinstance(audit, AuditLog):
         return audit
     if audit is Default.IN_HOME:
         return AuditLog()
@@ -44,7 +51,7 @@ def open_state(state: StateOption) -> Store:
     return open_store(home_path() / STATE_FILE if isinstance(state, Default) else state)
 
 
-def prepare_state(policies: PolicySet, manager: StateManager, home: Path | None, log: AuditLog | None) -> None:
+def prepare_state(policies: PolicySet, manager: StateManager, home: Path | None, log: "AuditLog | None") -> None:
     """Make `home` if the policies will need the store in it, and refuse trackers that would strand stored values."""
     digest, place, clock = policies.digest, manager.store.place, manager.clock
 

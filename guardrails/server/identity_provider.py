@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from json import JSONDecodeError
-from pathlib import Path
 from typing import Any
 
 import jwt
 
 from guardrails.engine.approvals.eligibility import approver_of
 from guardrails.errors import AnswerError, GuardrailsError
+from guardrails.home import user_path
 from guardrails.server.messages import HttpError
 from guardrails.server.tokens import Identity
 
@@ -28,7 +28,7 @@ class IdentityProvider:
         self.header = header and header.lower().encode()
         self._issuer, self._audience = issuer, audience
         self._grants = [_grant(text) for text in grants]
-        self._file = Path(keys).expanduser()
+        self._file = user_path(keys)
         self._client = jwt.PyJWKClient(keys, timeout=5) if keys.startswith("https://") else None
         if self._client is None:
             self._keys_in_file()

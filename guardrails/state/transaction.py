@@ -50,7 +50,7 @@ class Transaction:
         """Every record that was read. The commit succeeds only if none has changed."""
         self.receipt: Receipt | None = None
         """What was added, if anything."""
-        self._store = store
+        self.store = store
         self._time = floor(now * 1e6 + 0.5)  # microseconds; `round` is slower
         self._idle = idle
         self._prefetch = keys
@@ -178,7 +178,7 @@ class Transaction:
             return True  # a single fetch is already a consistent snapshot
         if self.failure:
             raise self.failure
-        if not self._store.commit(self.seen, writes, self.now):
+        if not self.store.commit(self.seen, writes, self.now):
             return False
         if (recent := self._recent) is not None:
             if len(recent) >= MAX_RECENT_RECORDS:
@@ -268,7 +268,7 @@ class Transaction:
                 older = record.partition("|")[2]
                 self._backlog_cache.put(key, pointer.token, older)
                 return older + pointer.newer
-        if self._store.read([key])[key] == self.seen[key]:
+        if self.store.read([key])[key] == self.seen[key]:
             raise ValueError("the backlog is missing")
         return pointer.newer  # the key has changed since it was read, so this attempt cannot commit
 
@@ -297,11 +297,11 @@ class Transaction:
                 keys = (key, *keys)
             if likely_next:
                 keys = (*keys, likely_next)
-            if self._store.remote:
+            if self.store.remote:
                 values = [each for each in keys if each.startswith(records.VALUES)]
                 keys = list(dict.fromkeys([*keys, *(other for each in values for other in records.tracker_keys(each))]))
             try:
-                found = self._store.read(keys)
+                found = self.store.read(keys)
             except StateError as error:
                 self.failure = error
                 raise

@@ -1,9 +1,9 @@
 """Events as JSON Lines in a file."""
 
 import os
-from pathlib import Path
 
 from guardrails.audit.errors import AuditError
+from guardrails.home import user_path
 
 
 class TraceFile:
@@ -12,7 +12,7 @@ class TraceFile:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         if "://" in os.fspath(path):
             raise AuditError("the first argument is a file; give a collector's address as `endpoint=`")
-        self._path = Path(path).expanduser().absolute()
+        self._path = user_path(path).absolute()
         self._is_torn = False
         self.dropped = 0
         self.last_error: str | None = None

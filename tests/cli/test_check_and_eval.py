@@ -118,3 +118,9 @@ def test_diff_takes_the_applications_kinds(run, write, monkeypatch):
     write("""rules: [{id: a, effect: deny, when: 'size(sensitive(args, "badge")) > 0'}]""")
     code, output = run("diff", "policy.yaml", "policy.yaml", "--kinds", "own:KINDS")
     assert (code, output.splitlines()[-1][:4]) == (0, "same")
+
+
+@pytest.mark.parametrize("command", [["audit", "show"], ["state", "show", "--state"], ["test"]])
+def test_a_path_under_an_unknown_users_home_is_a_clear_error(command, capsys):
+    assert main([*command, "~no-such-user/x"]) == 2
+    assert "~no-such-user/x" in capsys.readouterr().err

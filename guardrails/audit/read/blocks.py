@@ -14,7 +14,7 @@ from typing import BinaryIO, NamedTuple, TypeAlias
 from guardrails.audit.chain import find_seal
 from guardrails.audit.errors import AuditError
 from guardrails.audit.layout import DEFAULT_NAME, MAX_LINE_BYTES, is_torn, rotated_files
-from guardrails.home import home_path
+from guardrails.home import home_path, user_path
 
 Source: TypeAlias = str | os.PathLike[str]
 Progress: TypeAlias = Callable[[int, int], object]
@@ -35,7 +35,7 @@ class Block(NamedTuple):
 
 def log_paths(sources: Sequence[Source]) -> list[Path]:
     """The logs that `sources` name. No sources means the default log; a folder means the default file name in it."""
-    paths = [Path(source).expanduser() for source in sources] or [home_path() / DEFAULT_NAME]
+    paths = [user_path(source) for source in sources] or [home_path() / DEFAULT_NAME]
     paths = [_copy_of_pipe(path) if str(path) == "-" or path.is_fifo() else path for path in paths]
     paths = [path / DEFAULT_NAME if path.is_dir() else path for path in paths]
     paths = [path.resolve() if path.is_symlink() and path.resolve().is_file() else path for path in paths]

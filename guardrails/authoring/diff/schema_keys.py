@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from guardrails.policy.loader import PolicySet
-from guardrails.policy.source.base_model import Model as BaseModel
+from guardrails.policy.source.base_model import Model
 from guardrails.policy.source.located import Located
 
 _TRIGGER = {"hook", "tool", "except_tool", "when"}
@@ -58,14 +58,14 @@ def _keys(policies: PolicySet) -> Iterator[Key]:
 
 
 def _below(value: Any, steps: tuple[Any, ...]) -> Iterator[tuple[tuple[Any, ...], bool]]:
-    if isinstance(value, BaseModel):
+    if isinstance(value, Model):
         model = type(value)
         for name in sorted(value.model_fields_set):
             inner = *steps, model.model_fields[name].alias or name
             if name not in UNDERSTOOD.get(model.__name__, ()):
                 yield inner, name in NOT_COMPARED.get(model.__name__, ())
-            elif isinstance(item := getattr(value, name), BaseModel | list | dict):
+            elif isinstance(item := getattr(value, name), Model | list | dict):
                 yield from _below(item, inner)
     else:
         for step, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _below(item, (*steps, step)) if isinstance(item, BaseModel) else ()
+            yield from _below(item, (*steps, step)) if isinstance(item, Model) else ()

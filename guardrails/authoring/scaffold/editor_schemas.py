@@ -7,10 +7,10 @@ from typing import Any
 from pydantic.json_schema import GenerateJsonSchema
 
 from guardrails.authoring.testing.models import SuiteModel
-from guardrails.policy.source.base_model import Model as BaseModel
+from guardrails.policy.source.base_model import Model
 from guardrails.policy.source.models import PolicyModel
 
-SCHEMAS: dict[str, type[BaseModel]] = {"policy": PolicyModel, "test": SuiteModel}
+SCHEMAS: dict[str, type[Model]] = {"policy": PolicyModel, "test": SuiteModel}
 
 
 class _ForEditors(GenerateJsonSchema):

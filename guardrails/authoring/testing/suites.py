@@ -15,6 +15,7 @@ from guardrails.authoring.yaml_writer import flow
 from guardrails.engine.decide.plans import RuleIndex
 from guardrails.engine.tools.schemas import ToolSchema
 from guardrails.errors import GuardrailsError
+from guardrails.home import user_path
 from guardrails.policy.files import PACK_PREFIX, is_test_file, pack_path, shipped_policies, yaml_files
 from guardrails.policy.problems import PolicyError, Problem, raise_errors
 from guardrails.policy.source.field_types import validate
@@ -29,7 +30,7 @@ def find_test_files(sources: Iterable[str]) -> list[Path]:
     found: list[Path] = []
     for source in sources:
         try:
-            path = pack_path(source) if source.startswith(PACK_PREFIX) else Path(source).expanduser()
+            path = pack_path(source) if source.startswith(PACK_PREFIX) else user_path(source)
         except LookupError as error:
             raise PolicyError([Problem(error.args[0], help=error.args[1])]) from None
         if path.is_dir():
@@ -92,7 +93,7 @@ class Suite:
                 return PACK_PREFIX + pack_path(reference).stem
         except LookupError as error:
             raise PolicyError([place.problem(*error.args)]) from None
-        path = self.path.parent / Path(reference).expanduser()
+        path = self.path.parent / user_path(reference)
         if not path.exists():
             raise PolicyError([place.problem(f"there is no `{path}`", "a path starts from this file's folder")])
         is_pack = path.is_file() and path.resolve().parent == (shipped_policies() / "packs").resolve()

@@ -29,6 +29,7 @@ from guardrails.audit.render.table import RecordTable, print_columns, styled
 from guardrails.audit.render.trace_tree import Traces
 from guardrails.cli import FINE, FOUND_PROBLEM, CommandError
 from guardrails.cli.progress import ProgressLine
+from guardrails.home import user_path
 from guardrails.terminal import counted, printable
 
 MAX_WARNINGS = 10
@@ -79,7 +80,7 @@ def _shared_salt(place: str | None) -> bytes | None:
     from guardrails.state import StateManager, open_store
     from guardrails.state.format.records import SECRETS
 
-    if "://" not in place and not Path(place).expanduser().is_file():
+    if "://" not in place and not user_path(place).is_file():
         raise CommandError(f"there is no state store at `{place}`")
     with closing(open_store(place)) as store:
         has_salt = any(store.read([SECRETS + SHARED_SALT]).values())  # a reader must not create one
@@ -247,7 +248,7 @@ def report(options: Namespace) -> int:
 @contextmanager
 def _output(name: str, inputs: Iterable[str] = ()) -> Iterator[TextIO]:
     """Write a private file atomically, through a temporary one. It refuses to overwrite a log."""
-    path = Path(name).expanduser().resolve()
+    path = user_path(name).resolve()
     if not path.parent.is_dir() or (path.exists() and not path.is_file()):
         raise CommandError(f"cannot write `{name}`: give the name of a file in a folder that exists")
     if path.exists():

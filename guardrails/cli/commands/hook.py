@@ -22,6 +22,7 @@ from typing import Any, BinaryIO
 
 from guardrails.cli import FINE, CommandError, host_setup
 from guardrails.errors import GuardrailsError, ReportedError
+from guardrails.home import user_path
 from guardrails.terminal import printable
 
 BLOCK = 2
@@ -140,7 +141,7 @@ def _cause(error: BaseException) -> str:
 def _print_settings(options: argparse.Namespace) -> int:
     adapter = import_module(f"{_ADAPTER}.settings")
     sources = host_setup.absolute_sources(options.policy, Path.cwd())
-    options.home = str(Path(options.home).expanduser().absolute() if options.home else host_setup.home_of(options))
+    options.home = str(user_path(options.home).absolute() if options.home else host_setup.home_of(options))
     guard, _ = host_setup.load(options, sources)
     arguments = [word for source in sources for word in ("--policy", source)]
     arguments += ["--home", options.home, "--timeout", f"{options.timeout:g}"]

@@ -19,7 +19,7 @@ from typing import Any
 
 from guardrails.cli import FINE, FOUND_PROBLEM, CommandError
 from guardrails.durations import to_seconds
-from guardrails.home import home_folder, home_path
+from guardrails.home import home_folder, home_path, user_path
 from guardrails.server.tokens import CACHE_SECONDS, PERMISSIONS, Identity, Tokens
 from guardrails.state.format.records import FOREVER, TOKENS
 from guardrails.terminal import counted, printable
@@ -35,7 +35,7 @@ def add_storage(parser: argparse.ArgumentParser) -> None:
 def home_of(options: argparse.Namespace) -> Path:
     if options.state is not None and "://" not in options.state:
         raise CommandError("`--state` takes a `redis://` or `postgresql://` URL; use `--home` to move the state file")
-    return home_path() if options.home is None else Path(options.home).expanduser().absolute()
+    return home_path() if options.home is None else user_path(options.home).absolute()
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

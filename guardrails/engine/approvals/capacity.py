@@ -31,7 +31,7 @@ def check_room(transaction: Transaction, size: int) -> None:
 
     Counting scans the store, so it is done only after each twentieth of a limit, or once a second while it is full.
     """
-    store = transaction._store
+    store = transaction.store
     usage, now = _USAGE.setdefault(store, _Usage()), time.monotonic()
     usage.uncounted += max(1 / MAX_PENDING, size / MAX_PENDING_CHARACTERS)
     if (now - usage.counted_at >= RECOUNT_SECONDS) if usage.is_full else (usage.uncounted >= _RECOUNT_SHARE):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from guardrails.cel.errors import CelError
 from guardrails.cel.runtime.frame import Frame
@@ -11,10 +11,12 @@ from guardrails.engine.approvals.capacity import check_room
 from guardrails.engine.approvals.snapshots import snapshot
 from guardrails.engine.decide.plans import RuleIndex
 from guardrails.events import Decision
-from guardrails.sensitive import KINDS, Kind, redact
 from guardrails.state import Question, StateError, StateManager, Transaction
 from guardrails.state.format import records
 from guardrails.state.question import Status, from_record, open_question, question_key, to_record
+
+if TYPE_CHECKING:
+    from guardrails.sensitive import Kind
 
 DEFAULT_QUESTION_TTL = 24 * 3600.0
 SUMMARY_SECONDS = 7 * 24 * 3600.0
@@ -80,7 +82,9 @@ def save(transaction: Transaction, question: Question) -> None:
     transaction.put(records.SUMMARIES + question.id, to_record(summary, question.expires + SUMMARY_SECONDS))
 
 
-def _summary(question: Question, own: Sequence[Kind]) -> Question:
+def _summary(question: Question, own: Sequence["Kind"]) -> Question:
+    from guardrails.sensitive import KINDS, redact  # slow to import
+
     answers = [replace(each, approver=None, note=redact(each.note, ["secret", *own])) for each in question.answers]
     emptied: dict[str, Any] = dict.fromkeys(("args", "original_args", "converted_args", "reservation"))
     return replace(question, **emptied, context={}, reason=redact(question.reason, (*KINDS, *own)), answers=answers)

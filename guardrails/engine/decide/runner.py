@@ -3,9 +3,8 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from guardrails.audit import AuditLog
 from guardrails.audit.errors import LogBusyError
 from guardrails.cel.runtime.interop import plain
 from guardrails.engine.approvals import question_store
@@ -19,6 +18,9 @@ from guardrails.events import HOOKS, RESULT_PART, Cause, Decision, Event
 from guardrails.policy.eval_context import EvalContext
 from guardrails.state import Question, StateError, StateManager, Transaction
 from guardrails.state.question import question_key
+
+if TYPE_CHECKING:
+    from guardrails.audit import AuditLog
 
 MAX_TOOL_NAME_LENGTH = 1024
 
@@ -34,7 +36,7 @@ class DecisionRunner:
     """Serves one loaded set of policies. A reload makes a new one, so that no decision sees half of each."""
 
     def __init__(
-        self, index: RuleIndex, manager: StateManager, log: AuditLog | None, questions: QuestionSettings
+        self, index: RuleIndex, manager: StateManager, log: "AuditLog | None", questions: QuestionSettings
     ) -> None:
         self.index = index
         self.names = [policy.name for policy in index.policies.policies]

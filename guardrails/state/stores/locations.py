@@ -2,8 +2,8 @@
 
 import os
 import re
-from pathlib import Path
 
+from guardrails.home import user_path
 from guardrails.state.errors import StateError
 from guardrails.state.stores.base import Store
 from guardrails.state.stores.memory import MemoryStore
@@ -36,4 +36,4 @@ def open_store(location: str | os.PathLike[str]) -> Store:
         raise StateError(f"`{text}` names no state store; {_CHOICES}")
     from guardrails.state.stores.sqlite import SqliteStore
 
-    return SqliteStore(Path(text).expanduser().absolute())
+    return SqliteStore(user_path(text).absolute())

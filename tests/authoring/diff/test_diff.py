@@ -11,7 +11,7 @@ import pytest
 from guardrails.authoring.diff import schema_keys, versions
 from guardrails.authoring.diff.smt import limits
 from guardrails.policy.source import models
-from guardrails.policy.source.base_model import Model as BaseModel
+from guardrails.policy.source.base_model import Model
 
 SHOP = r"""
 name: shop
@@ -346,7 +346,7 @@ def choices(annotation):
 
 
 def models_in(annotation):
-    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+    if isinstance(annotation, type) and issubclass(annotation, Model):
         return [annotation]
     return [each for inner in get_args(annotation) for each in models_in(inner)]
 
