@@ -112,7 +112,7 @@ class LogFile:
             self._release()
 
     def __del__(self) -> None:
-        self._release()
+        self._drop_file()  # no unlocking: the collector may have closed the descriptor, and its number may be reused
 
     def _lock_if_unchanged(self) -> bool:
         try:

@@ -1,6 +1,8 @@
 """Find policy files and packs."""
 
+import errno
 import os
+import stat
 from collections.abc import Iterator
 from importlib.util import find_spec
 from pathlib import Path
@@ -48,7 +50,17 @@ def _below(folder: Path, visited: set[str]) -> Iterator[Path]:
     for path in folder.iterdir():
         if path.name.startswith("."):
             continue
-        if path.is_dir():
+        if _is_folder(path):
             yield from _below(path, visited)
         elif path.suffix.lower() in _SUFFIXES:
             yield path
+
+
+def _is_folder(path: Path) -> bool:
+    """From Python 3.14, `Path.is_dir` is false where permission is denied, which would skip a folder's policies."""
+    try:
+        return stat.S_ISDIR(path.stat().st_mode)
+    except OSError as error:
+        if error.errno not in (errno.ENOENT, errno.ENOTDIR, errno.ELOOP):  # a broken link
+            raise
+        return False
