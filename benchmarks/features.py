@@ -56,23 +56,24 @@ def start(driver, policy, text, folder):
     script, name, path = Inbox(turns), next(NUMBERS), policy_file({"name": "mail", **policy})
     script.text = text
     storage = {"audit": folder / f"{name}.jsonl", "state": folder / f"{name}.db"}
-    return driver(Guard.load(path, functions={"limit": Lookup(lambda _: 1000, cache="60s")}, **storage), script)
+    guard = Guard.load(path, functions={"limit": Lookup(lambda _: 1000, cache="60s")}, **storage)
+    return driver(guard, script), script
 
 
-def seconds_per_call(host):
-    host.script.requests.clear()
+def seconds_per_call(host, script):
+    script.requests.clear()
     started = time.perf_counter()
     answer = host.send("Read my mail.", session=f"s{next(NUMBERS)}", user="u1", stream=False).answer
     seconds = time.perf_counter() - started
     assert answer == "done", answer
-    assert all(str(result.value).startswith("page") for result in host.script.requests[-1].results)
+    assert all(str(result.value).startswith("page") for result in script.requests[-1].results)
     return seconds / CALLS
 
 
 def row(driver, text, folder):
     hosts = [start(driver, policy, text, folder) for policy in (BASELINE, *FEATURES.values())]
-    base, *times = map(min, zip(*([*map(seconds_per_call, hosts)] for _ in range(ROUNDS)), strict=True))
-    for host in hosts:
+    base, *times = map(min, zip(*([*itertools.starmap(seconds_per_call, hosts)] for _ in range(ROUNDS)), strict=True))
+    for host, _ in hosts:
         host.close()
     return [driver.name, duration(base), *(f"{(each - base) * 1000:+.2f} ms" for each in times)]
 
