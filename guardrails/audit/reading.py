@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
@@ -12,15 +13,17 @@ from guardrails.audit.layout import VERSION
 from guardrails.audit.read.blocks import Block, Progress, Source, blocks, log_paths
 from guardrails.audit.read.collected import RecordLines, is_one_log, sorting_table
 from guardrails.audit.read.migration import upgrade
-from guardrails.audit.record import COMMON_FIELDS, Record
+from guardrails.audit.record import COMMON_FIELDS, Record, blank_note
 from guardrails.events import HOOKS, Cause, Effect
 
 __all__ = ["Record", "decisions", "records", "seconds", "unfaithful_paths", "user_of"]
 
 _TOO_DEEP_BYTES = 2 * 255
+_INVALID = (ValueError, TypeError, KeyError, AttributeError)
 _EFFECTS = frozenset(effect.value for effect in Effect)
 _CAUSES = frozenset(cause.value for cause in Cause)
 _KEYS = COMMON_FIELDS | {"seq", "hash"}
+_CHECKED_TOGETHER = (("kind", "hook", "effect", "cause"), ("seq", "hash"))
 _GAPS = """
     SELECT writer, max(seq) - min(seq) + 1 - count(DISTINCT seq) AS missing FROM lines
     WHERE writer != '' GROUP BY writer HAVING missing
@@ -94,10 +97,8 @@ def parse_block(block: Block, on_damage: Callable[[str], object] | None) -> Iter
             record = orjson.loads(line)
             if "cause" not in record:
                 upgrade(record)
-            is_valid = _is_valid(record)
-            if len(line) > _TOO_DEEP_BYTES:
-                orjson.dumps(record)  # orjson reads deeper nesting than it can write, and commands write records
-        except (ValueError, TypeError, KeyError, AttributeError):
+            is_valid = _is_valid(record, len(line) > _TOO_DEEP_BYTES)
+        except _INVALID:
             is_valid = False
         if is_valid:
             yield record
@@ -108,7 +109,7 @@ def parse_block(block: Block, on_damage: Callable[[str], object] | None) -> Iter
             on_damage(problem)
 
 
-def _is_valid(record: Any) -> bool:
+def _is_valid(record: Any, may_be_deep: bool) -> bool:
     """Whether the fields that the library fills in have the right types. An invalid record may also raise."""
     if not (record["v"] == VERSION and record.keys() >= _KEYS):
         return False
@@ -123,6 +124,8 @@ def _is_valid(record: Any) -> bool:
     if not (type(rules) is type(masked) is list and (type(policy) is str or policy is None)):
         return False
     "".join((record["kind"], record["id"], record["reason"], *rules, *masked))  # the quickest test that all are text
+    if may_be_deep:
+        orjson.dumps(record)  # orjson reads deeper nesting than it can write, and commands write records
     seq = record["seq"]
     return (
         type(seq) is int
@@ -147,7 +150,19 @@ def _fault(record: Any) -> str:
         return f"the record is of version {version}, and this release reads version {VERSION}"
     if missing := _KEYS - record.keys() - {"cause"}:
         return f"the line is not a decision record: it lacks `{min(missing)}`"
-    return "the line is not a decision record: a field has the wrong type or format"
+    return f"the line is not a decision record: {_invalid_field(record)} has the wrong type or format"
+
+
+def _invalid_field(record: Record) -> str:
+    """Found by copying the fields into a valid record, since `_is_valid` is written for speed and names none."""
+    valid = blank_note("note", None, 0) | {"seq": 1, "hash": ""}
+    alone = [(name,) for name in record if not any(name in group for group in _CHECKED_TOGETHER)]
+    for names in (*alone, *_CHECKED_TOGETHER):
+        with suppress(*_INVALID):
+            if _is_valid(valid | {name: record[name] for name in names}, may_be_deep=True):
+                continue
+        return " or ".join(f"`{name:.100}`" for name in names)
+    return "a field"
 
 
 def seconds(record: Record) -> float:

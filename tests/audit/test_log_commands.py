@@ -237,6 +237,14 @@ def test_a_log_saved_by_an_editor_reads_and_verifies_the_same(log, audit, resave
     assert (audit(), audit("verify")) == before
 
 
+@pytest.mark.parametrize("order", [sorted, reversed])
+def test_a_log_whose_keys_were_reordered_is_read_but_does_not_verify(log, audit, order):
+    before = list(records(log))
+    log.write_text("".join(json.dumps({key: each[key] for key in order(each)}) + "\n" for each in lines_of(log)))
+    assert list(records(log)) == before
+    assert "failed" in audit("verify", code=1)
+
+
 def test_what_is_not_a_log_gets_a_message_that_names_the_cause(log, audit, tmp_path):
     assert "there is no decision log at" in audit(tmp_path / "absent", code=2)
     assert "cannot read the time `noon`" in audit("--since", "noon", code=2)
@@ -272,5 +280,6 @@ def test_a_damaged_record_is_reported_and_the_rest_are_read(log, audit, fields):
     shown = audit("stats", code=1)
     assert "8 decisions" in shown
     assert f"{log}:8: the line is not a decision record" in shown
+    assert f"`{next(iter(fields))}`" in shown.partition(":8: ")[2].partition("has the wrong type")[0]
     with pytest.raises(AuditError, match=":8: "):
         list(records(log))

@@ -102,9 +102,10 @@ def test_file_logs_are_told_apart_in_one_file_and_mix_with_released_ones():
     assert problems("b", "late") == ["removed"]
 
 
-def test_what_the_released_version_sent_to_a_logger_is_read_but_is_not_called_intact():
+@pytest.mark.parametrize("order", [list, sorted])
+def test_what_the_released_version_sent_to_a_logger_is_read_but_is_not_called_intact(order):
     old = [json.loads(line) for line in RELEASED.read_text().splitlines()]
-    sent = [json.dumps({name: each[name] for name in each if name not in ("seq", "hash")}) for each in old]
+    sent = [json.dumps({name: each[name] for name in order(each) if name not in ("seq", "hash")}) for each in old]
     assert [each["id"] for each in decisions(save(sent + NOISE))] == [each["id"] for each in decisions(RELEASED)]
     assert set(problems("all.log")) == {"damaged"}
 

@@ -21,6 +21,8 @@ _PART_OF_RECORD = re.compile(
     rb'"(?:kind\\?": ?\\?"decision\\?", ?\\?"id\\?"'
     rb'|policy\\?": ?(?:null|\\?"[0-9a-f]*\\?").{0,300}"masked\\?": ?\[|writer": ?"[0-9a-f]{16}", ?"seq")'
 )
+_FIELD_NAMES = tuple(f'"{name}"'.encode() for name in sorted(COMMON_FIELDS - {"cause"}))
+"""In every record of any release, in whatever order a logger or `jq` has put them."""
 _WRITER = re.compile("[0-9a-f]{16}").fullmatch
 
 
@@ -55,7 +57,7 @@ def find_record(line: bytes) -> tuple[str, bytes] | None:
 
     What looks like part of a record is returned as it is, so that it is reported as damage.
     """
-    if _MARK not in line and not _PART_OF_RECORD.search(line):
+    if not (_MARK in line or _PART_OF_RECORD.search(line) or all(map(line.__contains__, _FIELD_NAMES))):
         return ("", line) if line.startswith(LINE_START) and is_torn(line) else None
     for start in (line.find(b"{"), line.find(LINE_START)):  # `kubectl logs` and the like put a prefix before it
         with suppress(ValueError, TypeError, KeyError):

@@ -24,7 +24,7 @@ _MESSAGES = {
     "removed": "{records} removed from before this line",
     "inserted": "a record numbered {first} was inserted",
     "reordered": "{records} moved out of order",
-    "damaged": "the line is not a sealed record: it was inserted or damaged",
+    "damaged": "the line is not a sealed record: it was inserted, damaged or reformatted",
     "unkeyed": "{records} written without the key",
     "other_key": "{records} written under another key",
     "cut": "{records} cut from the end",
