@@ -161,7 +161,14 @@ def test_a_result_past_a_limit_is_kept_from_the_model(run_hook, event, monkeypat
     given = json.dumps(event("PostToolUse", tool, tool_response="HERE")).replace('"HERE"', response)
     code, out, _ = run_hook(given.encode(), "--policy", "pack:secrets")
     assert (code, "swordfish" in out) == (0, False)
-    assert '"continue": false' in out if tool == "Grep" else "withheld" in out
+    if tool != "Grep":
+        assert "withheld" in out
+    elif '"continue": false' not in out:
+        # The host takes a replacement only in the tool's own shape. Whether one this deep can be built depends on
+        # how much of the stack this version of Python uses for each level.
+        emptied = '{"a": ' * depth + '""' + "}" * depth
+        assert f'"updatedToolOutput": {emptied}' in out
+        assert "withheld" in out
 
 
 @pytest.mark.parametrize("text", ["Full output saved to " * 100_000, "Full output saved to a\0.txt"], ids=len)
