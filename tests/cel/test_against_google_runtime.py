@@ -1,13 +1,18 @@
 """Generated expressions give the same value here and in Google's C++ runtime, or an error in both."""
 
 import random
+import sys
 
 import pytest
-from cel_expr_python import cel as google
-from cel_expr_python.ext import ext_bindings, ext_math, ext_optional, ext_strings
 
 from guardrails import cel
 from support.cel_values import typed
+
+if sys.version_info >= (3, 15):
+    pytest.skip("cel-expr-python has no build for this version of Python", allow_module_level=True)
+
+from cel_expr_python import cel as google
+from cel_expr_python.ext import ext_bindings, ext_math, ext_optional, ext_strings
 
 VARIABLES = {
     "i": 7,
