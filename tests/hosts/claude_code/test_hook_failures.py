@@ -163,12 +163,14 @@ def test_a_result_past_a_limit_is_kept_from_the_model(run_hook, event, monkeypat
     assert (code, "swordfish" in out) == (0, False)
     if tool != "Grep":
         assert "withheld" in out
-    elif '"continue": false' not in out:
-        # The host takes a replacement only in the tool's own shape. Whether one this deep can be built depends on
-        # how much of the stack this version of Python uses for each level.
+    elif depth == 900 and sys.version_info >= (3, 12):
+        # The host takes a replacement only in the tool's own shape. From 3.12 a comprehension takes no stack frame,
+        # so one this deep can be built.
         emptied = '{"a": ' * depth + '""' + "}" * depth
         assert f'"updatedToolOutput": {emptied}' in out
         assert "withheld" in out
+    else:
+        assert '"continue": false' in out
 
 
 @pytest.mark.parametrize("text", ["Full output saved to " * 100_000, "Full output saved to a\0.txt"], ids=len)
